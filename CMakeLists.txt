@@ -1,0 +1,57 @@
+cmake_minimum_required(VERSION 3.20)
+project(linwise LANGUAGES CXX)
+
+option(LINWISE_WERROR "Treat warnings as errors" OFF)
+option(LINWISE_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
+
+# Each set's flags must be covered by its test in src/native/executor/module.cpp.
+set(flags_avx2 -mavx2 -mfma)
+set(flags_avx512 ${flags_avx2} -mavx512f -mavx512dq -mavx512vl -mprefer-vector-width=512)
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64)$")
+  set(all_sets baseline avx2 avx512)
+elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "^(aarch64|arm64)$")
+  set(all_sets neon)
+else()
+  set(all_sets baseline)
+endif()
+set(LINWISE_INSTRUCTION_SETS "${all_sets}" CACHE STRING "The kernel libraries to build")
+
+find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module NumPy)
+find_package(Threads REQUIRED)
+
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
+set(CMAKE_CXX_VISIBILITY_PRESET hidden)
+set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
+include_directories(src/native)
+# Nothing here relaxes IEEE arithmetic: the kernels rely on NaN and infinity spreading.
+add_compile_options(-Wall -Wextra -ffp-contract=fast -fno-math-errno -fopenmp-simd)
+if(LINWISE_WERROR)
+  add_compile_options(-Werror)
+endif()
+if(LINWISE_SANITIZE)
+  add_compile_options(-fsanitize=address,undefined -fno-sanitize-recover=all -O1 -g1)
+  add_link_options(-fsanitize=address,undefined)
+  add_compile_definitions(LINWISE_SANITIZE)
+endif()
+
+function(add_extension name)
+  python_add_library(${name} MODULE WITH_SOABI ${ARGN})
+  target_link_libraries(${name} PRIVATE Threads::Threads)
+  install(TARGETS ${name} DESTINATION linwise)
+endfunction()
+
+file(GLOB executor_sources CONFIGURE_DEPENDS src/native/executor/*.cpp)
+add_extension(_native ${executor_sources})
+target_link_libraries(_native PRIVATE Python::NumPy)
+
+file(GLOB kernel_sources CONFIGURE_DEPENDS
+  src/native/*.cpp src/native/support/*.cpp src/native/kernels/*.cpp
+  src/native/drivers/*.cpp src/native/lanes/*.cpp)
+foreach(set IN LISTS LINWISE_INSTRUCTION_SETS)
+  add_extension(_kernels_${set} ${kernel_sources})
+  target_compile_options(_kernels_${set} PRIVATE ${flags_${set}})
+  target_compile_definitions(_kernels_${set} PRIVATE
+    LINWISE_MODULE_INIT=PyInit__kernels_${set} LINWISE_MODULE_NAME="linwise._kernels_${set}")
+endforeach()

@@ -1,0 +1,100 @@
+// LAPACK's symmetric eigensolvers. Our own is in lanes/eigh.cpp.
+#include "drivers/engine.hpp"
+#include "kernel_list.hpp"
+#include "kernels/phase.hpp"
+
+namespace linwise {
+namespace {
+
+template <class T>
+struct Workspace {
+  T* work;
+  Real<T>* real_work;
+  int* integer_work;
+  Index work_size, real_size, integer_size;  // -1 asks for the sizes instead.
+};
+
+// The vectors overwrite a, except that evr writes them to z.
+template <class T>
+int call_solver(const Lapack& library, char jobz, char uplo, Index n, T* a, Real<T>* values, T* z,
+                int* support, Workspace<T> w) {
+  int info = 0, found;
+  const auto call = [&](auto... arguments) {
+    if (library.preferred == kEv) {
+      if constexpr (kIsComplex<T>) {
+        lapack::call(library, kEv, arguments..., w.work, w.work_size, w.real_work, &info);
+      } else {
+        lapack::call(library, kEv, arguments..., w.work, w.work_size, &info);
+      }
+    } else if constexpr (kIsComplex<T>) {
+      lapack::call(library, library.preferred, arguments..., w.work, w.work_size, w.real_work,
+                   w.real_size, w.integer_work, w.integer_size, &info);
+    } else {
+      lapack::call(library, library.preferred, arguments..., w.work, w.work_size, w.integer_work,
+                   w.integer_size, &info);
+    }
+  };
+  const Real<T> unused = 0;
+  library.preferred == kEvr
+      ? call(jobz, 'A', uplo, n, a, n, unused, unused, 0, 0, unused, &found, values, z, n, support)
+      : call(jobz, uplo, n, a, n, values);
+  return info;
+}
+
+template <class T>
+bool decompose(const Lapack& library, char jobz, char uplo, Index n, T* a, Real<T>* values, T* z) {
+  const Scratch<int> support(2 * n);
+  T work_size = 1;
+  Real<T> real_size = static_cast<Real<T>>(3 * n);
+  int integer_size = 1;
+  call_solver<T>(library, jobz, uplo, n, a, values, z, support.data(),
+                 {&work_size, &real_size, &integer_size, -1, -1, -1});
+  // A size reported in single precision may have been rounded down.
+  const auto padded = [](double size) { return static_cast<Index>(size * (1 + 1e-6)) + 1; };
+  const Index sizes[] = {padded(std::real(work_size)), padded(real_size), integer_size};
+  if (std::max(sizes[0], sizes[1]) > INT_MAX) return false;
+  const Scratch<T> work(sizes[0]);
+  const Scratch<Real<T>> real_work(sizes[1]);
+  const Scratch<int> integer_work(sizes[2]);
+  return call_solver<T>(library, jobz, uplo, n, a, values, z, support.data(),
+                        {work.data(), real_work.data(), integer_work.data(), sizes[0], sizes[1],
+                         sizes[2]}) == 0;
+}
+
+template <class T>
+void fix_phase(T* vector, Index n) {
+  Real<T> peak = 0;
+  for (Index i = 0; i < n; ++i) peak = std::max(peak, std::norm(vector[i]));
+  Index leader = 0;
+  while (std::norm(vector[leader]) < peak * kLeadingShare * kLeadingShare) ++leader;
+  const Real<T> size = std::abs(vector[leader]);
+  const T turn = conjugate(vector[leader]) / size;
+  for (Index i = 0; i < n; ++i) vector[i] *= turn;
+  vector[leader] = size;
+}
+
+}  // namespace
+
+bool eigh(const Job& job) {
+  return for_each_matrix(job, [&]<class T>(const Engine<T>& engine, Index position) {
+    const auto a = matrix_of<T>(job, 0, position);
+    const auto values = matrix_of<Real<T>>(job, 1, position);
+    const Index n = a.rows;
+    const bool wants_vectors = job.operand_count == 3;
+    const bool in_place = wants_vectors && engine.library->preferred != kEvr;
+    const Scratch<T> spare(in_place ? 0 : n * n);
+    T* const vectors = wants_vectors ? matrix_of<T>(job, 2, position).data : spare.data();
+    const auto work = Matrix<T>::by_columns(in_place ? vectors : spare.data(), n, n);
+    job.flags.lower ? copy_lower(a, work) : copy_lower(a.t(), work.t());
+    // The iterations are not guaranteed to notice a NaN, so the used triangle is always checked.
+    if (!all_finite(job.flags.check_finite ? a : work) ||
+        !decompose(*engine.library, wants_vectors ? 'V' : 'N', job.flags.lower ? 'L' : 'U', n,
+                   work.data, values.data, vectors)) {
+      return false;
+    }
+    for (Index j = 0; wants_vectors && j < n; ++j) fix_phase(vectors + j * n, n);
+    return all_finite(values);
+  });
+}
+
+}  // namespace linwise

@@ -1,0 +1,100 @@
+// A square matrix made ready for `solve` and `inv`, in the cheapest form its structure allows.
+#pragma once
+
+#include <optional>
+
+#include "drivers/engine.hpp"
+
+namespace linwise {
+
+enum class Form { kDiagonal, kTriangular, kCholesky, kLu };
+
+template <class T>
+class Factored {
+ public:
+  Factored(const Engine<T>& engine, Index n) : pivots(n), engine_(engine) {}
+
+  // Returns false if the matrix is not finite, singular, or better left to SciPy.
+  bool prepare(Matrix<T> a, const Flags& flags) {
+    if (flags.assume == Assume::kNothing) {
+      const int below = reach_below_diagonal(a), above = reach_below_diagonal(a.t());
+      if (below == 0 || above == 0) return use_as_it_is(a, below, above);
+      // SciPy has a linear-time solver for these.
+      if (below == 1 && above == 1 && a.rows > kSmallestWorthTridiagonal) return false;
+    }
+    factors = storage_.emplace(a.rows, a.rows).view;
+    if (flags.assume == Assume::kNothing || flags.assume == Assume::kGeneral) {
+      const bool hermitian = flags.assume == Assume::kNothing && is_hermitian(a, engine_.threads());
+      // A failed attempt has spoilt the copy, so LU starts from the input again.
+      return (hermitian && load(a) && factor_by_cholesky()) || (load(a) && factor_by_lu());
+    }
+    if (flags.check_finite && !all_finite(a, engine_.threads())) return false;
+    copy(a, factors, engine_.threads());
+    mirror_lower(flags.lower ? factors : factors.t(), flags.assume != Assume::kSymmetric,
+                 engine_.threads());
+    return measure(factors) &&
+           (flags.assume == Assume::kPositive ? factor_by_cholesky() : factor_by_lu());
+  }
+
+  void solve(Matrix<T> x, bool adjoint = false) const {
+    switch (form) {
+      case Form::kDiagonal:
+        for (Index i = 0; i < x.rows; ++i) {
+          const T divisor = adjoint ? conjugate(factors(i, i)) : factors(i, i);
+          for (Index j = 0; j < x.cols; ++j) x(i, j) /= divisor;
+        }
+        return;
+      case Form::kTriangular:
+        return engine_.substitute(adjoint ? triangle().t() : triangle(), x, adjoint);
+      case Form::kCholesky:
+        return engine_.solve_with_cholesky(factors, x);
+      case Form::kLu:
+        return engine_.solve_with_lu(factors, pivots.data(), x, adjoint, adjoint);
+    }
+  }
+
+  Triangle<T> triangle() const { return {factors, lower_}; }
+
+  Form form = Form::kLu;
+  Matrix<T> factors{};  // The caller's own matrix in the first two forms.
+  const Scratch<Pivot> pivots;
+  Real<T> norm = 0;
+
+ private:
+  static constexpr Index kSmallestWorthTridiagonal = 64;
+
+  bool measure(Matrix<T> a) {
+    norm = one_norm(a, engine_.threads());
+    return std::isfinite(norm);
+  }
+
+  bool load(Matrix<T> a) {
+    copy(a, factors, engine_.threads());
+    return measure(factors);
+  }
+
+  bool use_as_it_is(Matrix<T> a, int below, int above) {
+    form = below == above ? Form::kDiagonal : Form::kTriangular;
+    factors = a;
+    lower_ = above == 0;
+    const Matrix<T> diagonal{a.data, 1, a.rows, 1, a.row_stride + a.col_stride};
+    return has_sound_diagonal(a) && measure(form == Form::kDiagonal ? diagonal : a);
+  }
+
+  bool factor_by_cholesky() {
+    form = Form::kCholesky;
+    return engine_.cholesky(factors);
+  }
+
+  bool factor_by_lu() {
+    form = Form::kLu;
+    engine_.lu(factors, pivots.data());
+    return has_sound_diagonal(factors);
+  }
+
+  const Engine<T>& engine_;
+  std::optional<ScratchMatrix<T>> storage_;
+  bool lower_ = true;
+};
+
+}  // namespace linwise

@@ -1,0 +1,78 @@
+#include "drivers/factored.hpp"
+#include "kernel_list.hpp"
+#include "kernels/condition.hpp"
+
+namespace linwise {
+namespace {
+
+// Narrow blocks skip more of the zeros, wide ones make faster products.
+Index block_width(Index n) { return std::clamp<Index>(round_up(n / 8, 16), 16, 128); }
+
+template <class T>
+int threads_to_invert(const Engine<T>& engine, Index n) {
+  return threads_for(static_cast<double>(n * n) * n / 6, kMultiplyAddsPerThread, engine.threads());
+}
+
+// Solves for the identity by blocks of columns, each against the part of the triangle it meets.
+template <class T>
+void invert_triangle(const Engine<T>& engine, Triangle<T> a, Matrix<T> x) {
+  const Index n = a.size(), width = block_width(n);
+  const int threads = threads_to_invert(engine, n);
+  parallel_ranges(n, 1, threads,
+                  [&](Index first, Index count) { fill_with_zeros(x.row_range(first, count)); }, 1);
+  for (Index i = 0; i < n; ++i) x(i, i) = 1;
+  parallel_for(ceil_div(n, width), threads, [&](Index task) {
+    const Index done = task * width, count = std::min(width, n - done);
+    const Index top = a.first_row(done, n - done);
+    engine.serial().substitute(a.diagonal_block(top, n - done),
+                               x.block(top, a.first_row(done, count), n - done, count));
+  });
+}
+
+// With Z the inverse of L^T, the answer is Z Z^T. It is formed over the spent factor.
+template <class T>
+void invert_over_cholesky_factor(const Engine<T>& engine, Matrix<T> factor, Matrix<T> z) {
+  if (engine.library) return void(lapack::on_lower_triangle(*engine.library, kPotri, factor));
+  const Index n = z.rows, width = block_width(n);
+  invert_triangle(engine, {factor.t(), false}, z);
+  parallel_for(ceil_div(n, width), threads_to_invert(engine, n), [&](Index task) {
+    const Index top = task * width, count = std::min(width, n - top), end = top + count;
+    multiply<T>({factor.block(top, 0, count, end), z.block(top, top, count, n - top),
+                 z.block(0, top, end, n - top).t(), Update::kAssign},
+                engine.tuning.serial());
+  });
+}
+
+template <class T>
+void invert(const Engine<T>& engine, const Factored<T>& a, Matrix<T> x) {
+  switch (a.form) {
+    case Form::kDiagonal:
+      fill_with_zeros(x);
+      for (Index i = 0; i < x.rows; ++i) x(i, i) = T{1} / a.factors(i, i);
+      return;
+    case Form::kTriangular:
+      return invert_triangle(engine, a.triangle(), x);
+    case Form::kCholesky:
+      invert_over_cholesky_factor(engine, a.factors, x);
+      copy(a.factors, x, engine.threads());
+      return mirror_lower(x, true, engine.threads());
+    case Form::kLu:
+      invert_triangle(engine, {a.factors, true, true}, x);
+      engine.substitute({a.factors, false}, x);
+      return exchange_rows(x.t(), a.pivots.data(), x.rows, true, engine.threads());
+  }
+}
+
+}  // namespace
+
+bool inv(const Job& job) {
+  return for_each_matrix(job, [&]<class T>(const Engine<T>& engine, Index position) {
+    const auto x = matrix_of<T>(job, 1, position);
+    Factored<T> factored(engine, x.rows);
+    if (!factored.prepare(matrix_of<T>(job, 0, position), job.flags)) return false;
+    invert(engine, factored, x);
+    return factored.norm * one_norm(x, engine.threads()) < kConditionLimit<T>;
+  });
+}
+
+}  // namespace linwise

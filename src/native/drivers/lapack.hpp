@@ -1,0 +1,120 @@
+// SciPy's BLAS and LAPACK on strided views. A row-major view is passed as the transpose of a
+// column-major one, so only views with no contiguous direction are copied.
+#pragma once
+
+#include <climits>
+#include <utility>
+
+#include "kernels/copy.hpp"
+#include "kernels/lu.hpp"
+
+namespace linwise::lapack {
+
+// Fortran takes every argument by address, and its integers have 32 bits.
+template <class Argument>
+auto narrowed(Argument argument) {
+  if constexpr (std::is_same_v<Argument, Index>) {
+    return static_cast<int>(argument);
+  } else {
+    return argument;
+  }
+}
+
+template <class Argument>
+void* address(Argument& argument) {
+  if constexpr (std::is_pointer_v<Argument>) {
+    return argument;
+  } else {
+    return &argument;
+  }
+}
+
+template <class... Arguments>
+void call(const Lapack& library, Routine routine, Arguments... arguments) {
+  [&](auto... values) {
+    using Function = void (*)(decltype(address(values))...);
+    reinterpret_cast<Function>(library.routines[routine])(address(values)...);
+  }(narrowed(arguments)...);
+}
+
+template <class T>
+bool is_column_major(Matrix<T> a) {
+  return a.has_contiguous_columns() &&
+         (a.cols == 1 || (a.col_stride >= a.rows && a.col_stride <= INT_MAX / a.cols));
+}
+
+// A matrix as BLAS is told about it: column-major storage, perhaps of the transpose.
+template <class T>
+class Stored {
+ public:
+  explicit Stored(Matrix<T> a) : copy_(is_column_major(a) || is_column_major(a.t()), a) {
+    transposed = !is_column_major(copy_.view);
+    storage = transposed ? copy_.view.t() : copy_.view;
+  }
+
+  T* data() const { return storage.data; }
+  Index leading() const { return storage.cols == 1 ? storage.rows : storage.col_stride; }
+  char trans(bool flip = false) const { return transposed != flip ? 'T' : 'N'; }
+  char uplo(bool lower) const { return lower != transposed ? 'L' : 'U'; }
+
+  bool transposed;
+  Matrix<T> storage;
+
+ private:
+  CopyUnless<T> copy_;
+};
+
+// c = a b, for a row-major c.
+template <class T>
+void multiply(const Lapack& library, Matrix<T> c, Matrix<T> a, Matrix<T> b) {
+  if (library.preferred == kGemv) {
+    if (c.cols > 1) c = c.t(), a = std::exchange(b, a.t()).t();
+    const Stored matrix(a);
+    const CopyUnless vector(b.has_contiguous_columns(), b);
+    return call(library, kGemv, matrix.trans(), matrix.storage.rows, matrix.storage.cols, T{1},
+                matrix.data(), matrix.leading(), vector.view.data, 1, T{0}, c.data, 1);
+  }
+  const Stored left(b.t()), right(a.t());
+  call(library, kGemm, left.trans(), right.trans(), c.cols, c.rows, a.cols, T{1}, left.data(),
+       left.leading(), right.data(), right.leading(), T{0}, c.data, c.cols);
+}
+
+// x is ours: row-major or column-major.
+template <class T>
+void substitute(const Lapack& library, Triangle<T> triangle, Matrix<T> x) {
+  const Stored a(triangle.matrix), b(x);
+  const char uplo = a.uplo(triangle.lower), diag = triangle.unit_diagonal ? 'U' : 'N';
+  const Index n = x.rows;
+  if (library.preferred == kTrtrs) {
+    int info;
+    call(library, kTrtrs, uplo, a.trans(), diag, n, x.cols, a.data(), a.leading(), x.data,
+         b.leading(), &info);
+  } else if (library.preferred == kTrsv || (library.preferred != kTrsm && x.cols == 1)) {
+    for (Index j = 0; j < x.cols; ++j) {
+      call(library, kTrsv, uplo, a.trans(), diag, n, a.data(), a.leading(), x.at(0, j),
+           x.row_stride);
+    }
+  } else {
+    call(library, kTrsm, b.transposed ? 'R' : 'L', uplo, a.trans(b.transposed), diag,
+         b.storage.rows, b.storage.cols, T{1}, a.data(), a.leading(), x.data, b.leading());
+  }
+}
+
+// Runs potrf or potri on the lower triangle. For a row-major matrix LAPACK sees the upper triangle
+// of the conjugate, and its answer read by rows is the one we want.
+template <class T>
+bool on_lower_triangle(const Lapack& library, Routine routine, Matrix<T> matrix) {
+  const Stored a(matrix);
+  int info;
+  call(library, routine, a.uplo(true), matrix.rows, a.data(), a.leading(), &info);
+  return info == 0;
+}
+
+template <class T>
+void lu(const Lapack& library, Matrix<T> a, Pivot* pivots) {
+  int info;
+  call(library, kGetrf, a.rows, a.cols, a.data, Stored(a).leading(), pivots, &info);
+  for (Index i = 0; i < std::min(a.rows, a.cols); ++i) --pivots[i];
+}
+
+}  // namespace linwise::lapack

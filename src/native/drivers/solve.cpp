@@ -1,0 +1,47 @@
+#include "drivers/factored.hpp"
+#include "kernel_list.hpp"
+#include "kernels/condition.hpp"
+
+namespace linwise {
+namespace {
+
+// The bound grows exponentially with the size, so beyond this it would rarely settle the matter.
+constexpr Index kLargestBounded = 32;
+
+template <class T>
+bool bound_is_below(const Factored<T>& a, Real<T> limit) {
+  const Matrix<T> f = a.factors;
+  Real<T> weights[kLargestBounded];
+  std::fill_n(weights, f.rows, 1);
+  if (a.form == Form::kLu) bound_inverse(f.rows, f, false, false, weights);
+  if (a.form == Form::kCholesky) bound_inverse(f.rows, f.t(), false, false, weights);
+  bound_inverse(f.rows, f, a.triangle().lower, a.form == Form::kLu, weights);
+  return std::all_of(weights, weights + f.rows, [&](Real<T> weight) { return weight < limit; });
+}
+
+template <class T>
+bool is_well_conditioned(const Factored<T>& a) {
+  const Index n = a.factors.rows;
+  const Real<T> limit = kConditionLimit<T> / a.norm;
+  // `magnitude` overstates a complex diagonal, which would spoil the bound.
+  if (!kIsComplex<T> && n <= kLargestBounded && bound_is_below(a, limit)) return true;
+  const Scratch<T> probe(n);
+  return inverse_norm_is_below<Real<T>>(limit, n, probe.data(), [&](T* x, bool adjoint) {
+    a.solve(Matrix<T>::by_columns(x, n, 1), adjoint);
+  });
+}
+
+}  // namespace
+
+bool solve(const Job& job) {
+  return for_each_matrix(job, [&]<class T>(const Engine<T>& engine, Index position) {
+    const auto a = matrix_of<T>(job, 0, position), x = matrix_of<T>(job, 2, position);
+    Factored<T> factored(engine, a.rows);
+    if (!factored.prepare(job.flags.transpose ? a.t() : a, job.flags)) return false;
+    copy(matrix_of<T>(job, 1, position), x, engine.threads());
+    factored.solve(x);
+    return all_finite(x, engine.threads()) && is_well_conditioned(factored);
+  });
+}
+
+}  // namespace linwise

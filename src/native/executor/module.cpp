@@ -1,0 +1,42 @@
+// `linwise._native`: the executor, the thread pool and the choice of kernel library.
+#define LINWISE_IMPORTS_NUMPY
+#include "executor/dispatcher.hpp"
+#include "executor/kernel.hpp"
+#include "executor/pool.hpp"
+
+namespace linwise {
+namespace {
+
+// Widest first. Each test covers every flag that CMakeLists.txt gives to that build.
+PyObject* runnable_instruction_sets() {
+#if defined(__x86_64__)
+  const bool avx2 = __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma");
+  const bool avx512 = avx2 && __builtin_cpu_supports("avx512f") &&
+                      __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512vl");
+  if (avx512) return Py_BuildValue("(sss)", "avx512", "avx2", "baseline");
+  if (avx2) return Py_BuildValue("(ss)", "avx2", "baseline");
+#elif defined(__aarch64__)
+  return Py_BuildValue("(s)", "neon");
+#endif
+  return Py_BuildValue("(s)", "baseline");
+}
+
+PyObject* make_module() {
+  static PyModuleDef definition = {
+      PyModuleDef_HEAD_INIT, "linwise._native", nullptr, -1, {}, {}, {}, {}, {}};
+  if (PyArray_ImportNumPyAPI() < 0) return nullptr;
+  Ref module(PyModule_Create(&definition));
+  const auto add = [&](const char* name, PyObject* owned) {
+    return PyModule_AddObjectRef(module.get(), name, Ref(owned).get()) == 0;
+  };
+  const bool complete = module && add("Kernel", make_kernel_type()) &&
+                        add("Dispatcher", make_dispatcher_type()) &&
+                        add("pool", PyCapsule_New(erased(run_tasks), kPoolCapsule, nullptr)) &&
+                        add("instruction_sets", runnable_instruction_sets());
+  return complete ? module.release() : nullptr;
+}
+
+}  // namespace
+}  // namespace linwise
+
+PyMODINIT_FUNC PyInit__native() { return linwise::make_module(); }

@@ -1,0 +1,122 @@
+#include "executor/pool.hpp"
+
+#include <algorithm>
+#include <atomic>
+#include <chrono>
+#include <condition_variable>
+#include <cstdint>
+#include <mutex>
+#include <new>
+#include <system_error>
+#include <thread>
+
+#include "system.hpp"
+
+namespace linwise {
+namespace {
+
+// Long enough to bridge the gaps inside one factorisation or a tight loop of calls.
+constexpr auto kStayAwake = std::chrono::microseconds(300);
+
+class Pool {
+ public:
+  bool try_reserve() { return !reserved_.exchange(true, std::memory_order_acquire); }
+
+  void run(Index count, int helpers, TaskFunction function, void* context) {
+    hire(helpers);
+    function_ = function;
+    context_ = context;
+    count_ = count;
+    next_ = 0;
+    out_of_memory_ = false;
+    state_ = static_cast<std::uint32_t>(helpers);
+    wake(helpers);
+    work();
+    state_ &= ~kOpenSeats;
+    wait_until([&] { return state_ == 0; });
+    const bool failed = out_of_memory_;
+    reserved_.store(false, std::memory_order_release);
+    if (failed) throw std::bad_alloc();
+  }
+
+ private:
+  // One word holds the open seats and the workers inside, so that taking a seat and closing the
+  // door cannot cross.
+  static constexpr std::uint32_t kOpenSeats = 0xffff;
+  static constexpr std::uint32_t kOneInside = 0x10000;
+
+  void hire(int helpers) {
+    try {
+      for (; workers_ < helpers; ++workers_) std::thread([this] { serve(); }).detach();
+    } catch (const std::system_error&) {
+      // At the process's thread limit the caller does the work with whoever exists.
+    }
+  }
+
+  void wake(int helpers) {
+    const int needed = helpers - (workers_ - sleepers_);
+    if (needed <= 0) return;
+    { const std::lock_guard lock(mutex_); }
+    for (int i = 0; i < needed; ++i) doorbell_.notify_one();
+  }
+
+  void work() {
+    try {
+      for (Index task = next_++; task < count_; task = next_++) function_(context_, task);
+    } catch (const std::bad_alloc&) {
+      out_of_memory_ = true;
+    }
+  }
+
+  bool seat_is_open() const { return (state_ & kOpenSeats) != 0; }
+
+  void serve() {
+    for (;;) {
+      const auto bedtime = std::chrono::steady_clock::now() + kStayAwake;
+      wait_until([&] { return seat_is_open() || std::chrono::steady_clock::now() > bedtime; });
+      if (!seat_is_open()) sleep();
+      std::uint32_t state = state_;
+      if ((state & kOpenSeats) && state_.compare_exchange_strong(state, state - 1 + kOneInside)) {
+        work();
+        state_ -= kOneInside;
+      }
+    }
+  }
+
+  // Returns after one ring even if that job is over by now: the next one is probably close.
+  void sleep() {
+    std::unique_lock lock(mutex_);
+    ++sleepers_;
+    if (!seat_is_open()) doorbell_.wait(lock);
+    --sleepers_;
+  }
+
+  alignas(64) std::atomic<std::uint32_t> state_{0};
+  TaskFunction function_ = nullptr;
+  void* context_ = nullptr;
+  Index count_ = 0;
+  alignas(64) std::atomic<Index> next_{0};
+  alignas(64) std::atomic<bool> reserved_{false};
+  std::atomic<bool> out_of_memory_{false};
+  std::atomic<int> sleepers_{0};
+  int workers_ = 0;
+  std::mutex mutex_;
+  std::condition_variable doorbell_;
+};
+
+// Never destroyed: workers outlive static destructors, and a forked child inherits the locks
+// without the threads, so it abandons the pool for a new one.
+Pool* pool = [] {
+  after_fork_in_child([] { pool = new Pool; });
+  return new Pool;
+}();
+
+}  // namespace
+
+void run_tasks(Index count, int threads, TaskFunction function, void* context) {
+  const int helpers = static_cast<int>(std::min<Index>(threads, count)) - 1;
+  if (helpers > 0 && pool->try_reserve()) return pool->run(count, helpers, function, context);
+  for (Index task = 0; task < count; ++task) function(context, task);
+}
+
+}  // namespace linwise

@@ -1,0 +1,49 @@
+// The Python and NumPy C APIs, and an owning reference.
+#pragma once
+
+#define PY_SSIZE_T_CLEAN
+#include <Python.h>
+#include <structmember.h>
+
+#define NPY_NO_DEPRECATED_API NPY_2_0_API_VERSION
+#define PY_ARRAY_UNIQUE_SYMBOL linwise_numpy_api
+#ifndef LINWISE_IMPORTS_NUMPY
+#define NO_IMPORT_ARRAY
+#endif
+#include <numpy/arrayobject.h>
+
+#include <utility>
+
+namespace linwise {
+
+class Ref {
+ public:
+  Ref() = default;
+  explicit Ref(PyObject* owned) : object_(owned) {}
+  static Ref share(PyObject* borrowed) { return Ref(Py_XNewRef(borrowed)); }
+  Ref(const Ref& other) : object_(Py_XNewRef(other.object_)) {}
+  Ref& operator=(Ref other) {
+    std::swap(object_, other.object_);
+    return *this;
+  }
+  ~Ref() { Py_XDECREF(object_); }
+
+  PyObject* get() const { return object_; }
+  PyObject* release() { return std::exchange(object_, nullptr); }
+  explicit operator bool() const { return object_ != nullptr; }
+
+ private:
+  PyObject* object_ = nullptr;
+};
+
+inline PyArrayObject* as_array(PyObject* object) {
+  return reinterpret_cast<PyArrayObject*>(object);
+}
+
+// Type slots and method tables hold functions of every signature behind one pointer type.
+template <class Target = void*, class Function>
+Target erased(Function* function) {
+  return reinterpret_cast<Target>(reinterpret_cast<void (*)()>(function));
+}
+
+}  // namespace linwise

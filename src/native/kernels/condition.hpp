@@ -1,0 +1,68 @@
+// Decides cheaply whether a matrix is too well conditioned for SciPy to warn about it.
+// `Value` is a scalar, or a vector with one matrix in each lane.
+#pragma once
+
+#include <cstdint>
+
+#include "support/simd.hpp"
+
+namespace linwise {
+
+// SciPy warns above 1 / epsilon. The margin covers the difference between two estimates.
+template <class T>
+constexpr Real<T> kConditionLimit = 1 / (4 * kEpsilon<T>);
+
+// Multiplies the row vector `weights` by the inverse of the triangle's comparison matrix, which
+// bounds |inverse| entry by entry. From all ones, the largest weight bounds the inverse's 1-norm.
+template <class Size, class Entry, class Weight>
+LINWISE_INLINE void bound_inverse(Size n, Entry entry, bool lower, bool unit, Weight* weights) {
+  for (Index step = 0; step < n; ++step) {
+    const Index i = lower ? n - 1 - step : step;
+    if (!unit) weights[i] /= magnitude(entry(i, i));
+    const Weight weight = weights[i];
+    for (Index j = lower ? 0 : i + 1; j < (lower ? i : Index{n}); ++j) {
+      weights[j] += weight * magnitude(entry(i, j));
+    }
+  }
+}
+
+// Hager's estimate of the inverse's 1-norm, tested against `limit`. `solve(x, adjoint)` applies
+// the inverse in place. The start is irregular because a vector of ones is orthogonal to the null
+// vectors of many matrices that people write down.
+template <class R, class Value, class Norm, class Solve>
+bool inverse_norm_is_below(Norm limit, Index n, Value* x, Solve solve) {
+  constexpr R kBeyondDoubt = 1e6;
+  std::uint32_t state = 1;
+  R start_norm = 0;
+  for (Index i = 0; i < n; ++i) {
+    state = state * 1664525 + 1013904223;
+    const R entry = static_cast<R>(static_cast<std::int32_t>(state) / 2147483648.0);
+    x[i] = Value{} + entry;
+    start_norm += std::abs(entry);
+  }
+  Norm estimate{};
+  for (int round = 0; round < 4; ++round) {
+    solve(x, false);
+    Norm total{};
+    for (Index i = 0; i < n; ++i) {
+      const Norm size = magnitude(x[i]);
+      total += size;
+      x[i] = size > 0 ? x[i] / size : Value{} + R{1};
+    }
+    if (!all(total < limit * (round == 0 ? start_norm : R{1}))) return false;
+    solve(x, true);
+    Norm peak{}, position{};
+    for (Index i = 0; i < n; ++i) {
+      const Norm size = magnitude(x[i]);
+      if (!all(size < limit)) return false;
+      position = size > peak ? Norm{} + R(i) : position;
+      peak = larger(size, peak);
+    }
+    if (all(peak * kBeyondDoubt < limit) || all(peak <= estimate * R(1.1))) break;
+    estimate = larger(peak, estimate);
+    for (Index i = 0; i < n; ++i) x[i] = position == R(i) ? Value{} + R{1} : Value{};
+  }
+  return true;
+}
+
+}  // namespace linwise

@@ -1,0 +1,124 @@
+#include "kernels/copy.hpp"
+
+#include "support/parallel.hpp"
+#include "support/simd.hpp"
+
+namespace linwise {
+namespace {
+
+constexpr Index kSquare = 32;  // Side of the squares in which a transposition uses whole lines.
+
+// Short runs are common, and a call to memcpy would dominate them.
+template <class T>
+LINWISE_INLINE void copy_run(const T* source, T* target, Index count) {
+  if constexpr (!kIsComplex<T>) {
+    constexpr Index kStep = kLanes<T>;
+    if (count >= kStep && count <= 256) {
+      store(target + count - kStep, load(source + count - kStep));
+      for (Index j = 0; j + kStep < count; j += kStep) store(target + j, load(source + j));
+      return;
+    }
+  }
+  std::copy_n(source, count, target);
+}
+
+template <class T>
+void copy_elements(Matrix<T> source, Matrix<T> target) {
+  for (Index first = 0; first < source.cols; first += kSquare) {
+    const Index last = std::min(first + kSquare, source.cols);
+    for (Index i = 0; i < source.rows; ++i) {
+      for (Index j = first; j < last; ++j) target(i, j) = source(i, j);
+    }
+  }
+}
+
+// From contiguous columns to contiguous rows. Squares at the edges overlap their neighbours.
+template <class T>
+void copy_transposing(Matrix<T> source, Matrix<T> target) {
+  constexpr Index kSide = kLanes<T>;
+  for (Index top = 0; top < source.rows; top += kSquare) {
+    const Index bottom = std::min(top + kSquare, source.rows);
+    for (Index left = 0; left < source.cols; left += kSide) {
+      const Index j = std::min(left, source.cols - kSide);
+      for (Index row = top; row < bottom; row += kSide) {
+        const Index i = std::min(row, source.rows - kSide);
+        const T* from = source.data + (j * source.col_stride + i);
+        T* to = target.data + (i * target.row_stride + j);
+        Vec<T> square[kSide];
+        LINWISE_UNROLL for (Index k = 0; k < kSide; ++k) {
+          square[k] = load(from + k * source.col_stride);
+        }
+        transpose<T>(square);
+        LINWISE_UNROLL for (Index k = 0; k < kSide; ++k) {
+          store(to + k * target.row_stride, square[k]);
+        }
+      }
+    }
+  }
+}
+
+template <class T>
+void copy_serially(Matrix<T> source, Matrix<T> target) {
+  if (target.prefers_columns()) source = source.t(), target = target.t();
+  if (source.has_contiguous_rows() && target.has_contiguous_rows()) {
+    for (Index i = 0; i < source.rows; ++i) copy_run(source.at(i, 0), target.at(i, 0), source.cols);
+    return;
+  }
+  if constexpr (!kIsComplex<T>) {
+    if (source.has_contiguous_columns() && target.has_contiguous_rows() &&
+        std::min(source.rows, source.cols) >= kLanes<T>) {
+      return copy_transposing(source, target);
+    }
+  }
+  copy_elements(source, target);
+}
+
+}  // namespace
+
+template <class T>
+void copy(Matrix<T> source, Matrix<T> target, int threads) {
+  if (threads == 1) return copy_serially(source, target);
+  if (target.prefers_columns()) source = source.t(), target = target.t();
+  parallel_ranges(source.rows, kSquare, threads_to_visit(source, threads),
+                  [&](Index first, Index count) {
+                    copy_serially(source.row_range(first, count), target.row_range(first, count));
+                  });
+}
+
+template <class T>
+void copy_lower(Matrix<T> source, Matrix<T> target, int threads) {
+  const Index n = source.rows;
+  // Strips run along the target's lines. By columns, the lower triangle is an upper one by rows.
+  const bool upper = target.prefers_columns();
+  if (upper) source = source.t(), target = target.t();
+  parallel_for(ceil_div(n, kSquare), threads_to_visit(source, threads), [&](Index strip) {
+    const Index top = strip * kSquare, height = std::min(kSquare, n - top);
+    const Index left = upper ? top : 0, width = upper ? n - top : top + height;
+    copy_serially(source.block(top, left, height, width), target.block(top, left, height, width));
+    for (Index i = top; i < top + height; ++i) {
+      std::fill_n(target.at(i, upper ? 0 : i + 1), upper ? i : n - i - 1, T{});
+    }
+  });
+}
+
+template <class T>
+void mirror_lower(Matrix<T> a, bool conjugated, int threads) {
+  parallel_for(ceil_div(a.rows, kSquare), threads_to_visit(a, threads), [&](Index strip) {
+    const Index top = strip * kSquare, height = std::min(kSquare, a.rows - top);
+    const Matrix<T> above = a.block(0, top, top, height);
+    copy_serially(a.block(top, 0, height, top).t(), above);
+    if (conjugated) conjugate_in_place(above);
+    for (Index i = top; i < top + height; ++i) {
+      for (Index j = top; j < i; ++j) a(j, i) = conjugated ? conjugate(a(i, j)) : a(i, j);
+      if (conjugated) a(i, i) = std::real(a(i, i));
+    }
+  });
+}
+
+#define INSTANTIATE(T)                                 \
+  template void copy(Matrix<T>, Matrix<T>, int);       \
+  template void copy_lower(Matrix<T>, Matrix<T>, int); \
+  template void mirror_lower(Matrix<T>, bool, int);
+LINWISE_FOR_SCALARS(INSTANTIATE)
+
+}  // namespace linwise

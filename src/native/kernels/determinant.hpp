@@ -1,0 +1,56 @@
+// The product of LU's diagonal, with its exponent kept apart so that it cannot overflow on the way.
+#pragma once
+
+#include <numbers>
+
+#include "support/matrix.hpp"
+#include "support/scalar.hpp"
+
+namespace linwise {
+
+template <class T>
+class Determinant {
+ public:
+  using Wide = std::conditional_t<kIsComplex<T>, std::complex<double>, double>;
+
+  void multiply(Wide factor) { fraction_ = normalised(fraction_ * normalised(factor)); }
+
+  // Writes det's result, or slogdet's two. Returns false if an entry or the result is not finite.
+  bool write(const Job& job, Index position) const {
+    if (job.operand_count == 2) {
+      // Adding zero turns the -0 of a singular matrix into 0.
+      const Wide value = scaled(fraction_, exponent_) + 0.0;
+      matrix_of<Wide>(job, 1, position)(0, 0) = value;
+      return is_finite(value);
+    }
+    const double size = std::abs(fraction_);
+    matrix_of<T>(job, 1, position)(0, 0) = size == 0 ? T{} : T(fraction_ / size);
+    matrix_of<Real<T>>(job, 2, position)(0, 0) =
+        static_cast<Real<T>>(std::log(size) + exponent_ * std::numbers::ln2);
+    return is_finite(fraction_);
+  }
+
+ private:
+  static Wide scaled(Wide x, int exponent) {
+    if (exponent == 0) return x;
+    if constexpr (kIsComplex<T>) {
+      return {std::ldexp(x.real(), exponent), std::ldexp(x.imag(), exponent)};
+    } else {
+      return std::ldexp(x, exponent);
+    }
+  }
+
+  Wide normalised(Wide x) {
+    const double size = magnitude(x);
+    if ((size > 1e-100 && size < 1e100) || !std::isfinite(size)) return x;
+    int exponent;
+    std::frexp(size, &exponent);
+    exponent_ += exponent;
+    return scaled(x, -exponent);
+  }
+
+  Wide fraction_ = 1;
+  int exponent_ = 0;
+};
+
+}  // namespace linwise

@@ -1,0 +1,20 @@
+#pragma once
+
+#include <cstdint>
+
+#include "support/matrix.hpp"
+
+namespace linwise {
+
+using Pivot = std::int32_t;
+
+// LU with partial pivoting, in place, for a real matrix with contiguous columns. Step i exchanged
+// rows i and pivots[i]. A zero pivot stays on the diagonal and the elimination goes on.
+template <class T>
+void lu(Matrix<T> a, Pivot* pivots, const Tuning& tuning);
+
+// Makes the first `count` exchanges on the rows of x, or takes them back.
+template <class T>
+void exchange_rows(Matrix<T> x, const Pivot* pivots, Index count, bool undo, int threads);
+
+}  // namespace linwise

@@ -1,0 +1,144 @@
+#include "kernels/scan.hpp"
+
+#include "kernels/copy.hpp"
+#include "support/parallel.hpp"
+#include "support/simd.hpp"
+
+namespace linwise {
+namespace {
+
+// Reads `Rows` rows side by side, because one stream alone cannot fill the memory bus.
+template <Index Rows, class R>
+bool rows_are_finite(const R* first, Index stride, Index count) {
+  constexpr Index kStep = kLanes<R>;
+  FiniteCheck<Vec<R>> check;
+  for (Index next = 0; next < count; next += kStep) {
+    const Index j = std::min(next, count - kStep);
+    LINWISE_UNROLL for (Index i = 0; i < Rows; ++i) check.add(load(first + i * stride + j));
+  }
+  return check.passed();
+}
+
+template <class T>
+bool all_finite_by_rows(Matrix<T> a) {
+  using R = Real<T>;
+  constexpr Index kParts = sizeof(T) / sizeof(R), kRows = 8;
+  if (a.has_contiguous_rows() && a.row_stride == a.cols && a.cols < 64) {
+    a = Matrix<T>::by_rows(a.data, 1, a.rows * a.cols);
+  }
+  bool finite = true;
+  if (!a.has_contiguous_rows() || a.cols * kParts < kLanes<R>) {
+    for (Index i = 0; i < a.rows; ++i) {
+      for (Index j = 0; j < a.cols; ++j) finite &= is_finite(a(i, j));
+    }
+    return finite;
+  }
+  const auto row = [&](Index i) { return reinterpret_cast<const R*>(a.at(i, 0)); };
+  Index i = 0;
+  for (; i + kRows <= a.rows; i += kRows) {
+    finite &= rows_are_finite<kRows>(row(i), a.row_stride * kParts, a.cols * kParts);
+  }
+  for (; i < a.rows; ++i) finite &= rows_are_finite<1>(row(i), 0, a.cols * kParts);
+  return finite;
+}
+
+template <class T>
+void sum_columns(Matrix<T> a, Real<T>* sums) {
+  if (a.has_contiguous_columns()) {
+    for (Index j = 0; j < a.cols; ++j) {
+      const T* column = a.at(0, j);
+      Real<T> total = 0;
+      Index i = 0;
+      if constexpr (!kIsComplex<T>) {
+        Vec<T> totals{};
+        for (; i + kLanes<T> <= a.rows; i += kLanes<T>) totals += magnitude(load(column + i));
+        total = sum(totals);
+      }
+      for (; i < a.rows; ++i) total += magnitude(column[i]);
+      sums[j] = total;
+    }
+    return;
+  }
+  std::fill_n(sums, a.cols, 0);
+  for (Index i = 0; i < a.rows; ++i) {
+    for (Index j = 0; j < a.cols; ++j) sums[j] += magnitude(a(i, j));
+  }
+}
+
+template <class T>
+bool all_zero(const T* first, Index stride, Index count) {
+  int nonzero = 0;
+  for (Index j = 0; j < count; ++j) nonzero |= first[j * stride] != T{};
+  return !nonzero;
+}
+
+}  // namespace
+
+template <class T>
+bool all_finite(Matrix<T> a, int threads) {
+  if (a.prefers_columns()) a = a.t();
+  return all_ranges(a.rows, 8, threads_to_visit(a, threads), [&](Index first, Index count) {
+    return all_finite_by_rows(a.row_range(first, count));
+  });
+}
+
+template <class T>
+Real<T> one_norm(Matrix<T> a, int threads) {
+  const Scratch<Real<T>> sums(a.cols);
+  parallel_ranges(
+      a.cols, 16, threads_to_visit(a, threads),
+      [&](Index first, Index count) { sum_columns(a.col_range(first, count), &sums[first]); }, 1);
+  Real<T> norm = 0;
+  for (Index j = 0; j < a.cols; ++j) {
+    if (std::isnan(sums[j])) return sums[j];
+    norm = std::max(norm, sums[j]);
+  }
+  return norm;
+}
+
+template <class T>
+int reach_below_diagonal(Matrix<T> a) {
+  const Index n = a.rows;
+  if (n > 2 && a(n - 1, 0) != T{}) return 2;
+  for (Index k = 2; k < n; ++k) {
+    const bool clear = a.has_contiguous_columns() ? all_zero(a.at(k, k - 2), 1, n - k)
+                                                  : all_zero(a.at(k, 0), a.col_stride, k - 1);
+    if (!clear) return 2;
+  }
+  return n > 1 && !all_zero(a.at(1, 0), a.row_stride + a.col_stride, n - 1);
+}
+
+template <class T>
+bool is_hermitian(Matrix<T> a, int threads) {
+  constexpr Index kSide = 32;
+  const Index n = a.rows;
+  if (a(n - 1, 0) != conjugate(a(0, n - 1))) return false;
+  if (a.prefers_columns()) a = a.t();
+  return all_ranges(n, kSide, threads_to_visit(a, threads), [&](Index first, Index count) {
+    T buffer[kSide * kSide];
+    for (Index top = first; top < first + count; top += kSide) {
+      for (Index left = 0; left <= top; left += kSide) {
+        const Matrix<T> below = a.row_range(top, kSide).col_range(left, kSide);
+        const Matrix<T> mirrored{buffer, below.rows, below.cols, kSide, 1};
+        copy(a.t().block(top, left, below.rows, below.cols), mirrored);
+        int differs = 0;
+        for (Index i = 0; i < below.rows; ++i) {
+          for (Index j = 0; j < below.cols; ++j) {
+            differs |= below(i, j) != conjugate(buffer[i * kSide + j]);
+          }
+        }
+        if (differs) return false;
+      }
+    }
+    return true;
+  });
+}
+
+#define INSTANTIATE(T)                          \
+  template bool all_finite(Matrix<T>, int);     \
+  template Real<T> one_norm(Matrix<T>, int);    \
+  template int reach_below_diagonal(Matrix<T>); \
+  template bool is_hermitian(Matrix<T>, int);
+LINWISE_FOR_SCALARS(INSTANTIATE)
+
+}  // namespace linwise

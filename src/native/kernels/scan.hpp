@@ -1,0 +1,33 @@
+// Passes that read a matrix once.
+#pragma once
+
+#include "support/matrix.hpp"
+#include "support/scalar.hpp"
+
+namespace linwise {
+
+template <class T>
+bool all_finite(Matrix<T> a, int threads = 1);
+
+// The largest column sum of `magnitude`; not finite if any entry is not.
+template <class T>
+Real<T> one_norm(Matrix<T> a, int threads = 1);
+
+// How far below the diagonal the nonzero entries reach: 0, 1, or 2 for anything further.
+template <class T>
+int reach_below_diagonal(Matrix<T> a);
+
+template <class T>
+bool is_hermitian(Matrix<T> a, int threads = 1);
+
+// Whether every diagonal entry is finite and nonzero.
+template <class T>
+bool has_sound_diagonal(Matrix<T> a) {
+  bool sound = true;
+  for (Index i = 0; i < std::min(a.rows, a.cols); ++i) {
+    sound &= is_finite(a(i, i)) && a(i, i) != T{};
+  }
+  return sound;
+}
+
+}  // namespace linwise

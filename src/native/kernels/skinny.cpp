@@ -1,0 +1,108 @@
+// Products with a few columns, where reading a is the whole cost.
+#include "kernels/copy.hpp"
+#include "kernels/multiply.hpp"
+#include "support/simd.hpp"
+#include "support/sizes.hpp"
+
+namespace linwise {
+namespace {
+
+// Lines of a read side by side: as many streams as the registers allow.
+template <Index Cols>
+constexpr Index kStreams = Cols == 1 ? 8 : (Cols == 4 && kVectorBytes < 64 ? 3 : 4);
+
+template <class T, Index Rows, Index Cols>
+LINWISE_INLINE void dot_rows(const Product<T>& p, Index top) {
+  const T *a = p.a.at(top, 0), *b = p.b.data;
+  const Index a_stride = p.a.row_stride, b_stride = p.b.col_stride, depth = p.a.cols;
+  Vec<T> sums[Rows][Cols] = {};
+  const auto accumulate = [&](Index k, auto keep) {
+    Vec<T> rows[Rows];
+    LINWISE_UNROLL for (Index i = 0; i < Rows; ++i) rows[i] = keep(load(a + i * a_stride + k));
+    LINWISE_UNROLL for (Index j = 0; j < Cols; ++j) {
+      const Vec<T> column = keep(load(b + j * b_stride + k));
+      LINWISE_UNROLL for (Index i = 0; i < Rows; ++i) sums[i][j] += rows[i] * column;
+    }
+  };
+  Index k = 0;
+  for (; k + kLanes<T> <= depth; k += kLanes<T>) accumulate(k, [](Vec<T> v) { return v; });
+  if (k < depth) {
+    // The last vector overlaps the one before; lanes already counted are dropped.
+    const auto fresh = lane_numbers<T>() >= T(k + kLanes<T> - depth);
+    accumulate(depth - kLanes<T>, [&](Vec<T> v) { return fresh ? v : Vec<T>{}; });
+  }
+  LINWISE_UNROLL for (Index j = 0; j < Cols; ++j) {
+    T* c = p.c.at(top, j);
+    LINWISE_UNROLL for (Index i = 0; i < Rows; ++i) c[i] = updated(c[i], sum(sums[i][j]), p.update);
+  }
+}
+
+template <class T, Index Depth, Index Cols>
+LINWISE_INLINE void add_columns(const Product<T>& p, Index left) {
+  const T* a = p.a.at(0, left);
+  T* c = p.c.data;
+  const Index a_stride = p.a.col_stride, c_stride = p.c.col_stride, rows = p.a.rows;
+  T weights[Depth][Cols];
+  LINWISE_UNROLL for (Index k = 0; k < Depth; ++k) {
+    LINWISE_UNROLL for (Index j = 0; j < Cols; ++j) {
+      weights[k][j] = p.update == Update::kSubtract ? -p.b(left + k, j) : p.b(left + k, j);
+    }
+  }
+  const auto accumulate = [&](Index i, auto lanes) {
+    Vec<T, lanes> sums[Cols];
+    LINWISE_UNROLL for (Index j = 0; j < Cols; ++j) sums[j] = load<T, lanes>(c + j * c_stride + i);
+    LINWISE_UNROLL for (Index k = 0; k < Depth; ++k) {
+      const auto column = load<T, lanes>(a + k * a_stride + i);
+      LINWISE_UNROLL for (Index j = 0; j < Cols; ++j) sums[j] += column * weights[k][j];
+    }
+    LINWISE_UNROLL for (Index j = 0; j < Cols; ++j) store(c + j * c_stride + i, sums[j]);
+  };
+  Index i = 0;
+  for (; i + kLanes<T> <= rows; i += kLanes<T>) {
+    // The next columns start on other pages, where the hardware has no stream to follow.
+    LINWISE_UNROLL for (Index k = 0; k < Depth; ++k) {
+      __builtin_prefetch(a + (k + Depth) * a_stride + i);
+    }
+    accumulate(i, Fixed<kLanes<T>>{});
+  }
+  for (; i < rows; ++i) accumulate(i, Fixed<1>{});
+}
+
+template <class T>
+void multiply_shallow(const Product<T>& p) {
+  for (Index j = 0; j < p.c.cols; ++j) {
+    for (Index i = 0; i < p.c.rows; ++i) {
+      T total = 0;
+      for (Index k = 0; k < p.a.cols; ++k) total += p.a(i, k) * p.b(k, j);
+      p.c(i, j) = updated(p.c(i, j), total, p.update);
+    }
+  }
+}
+
+template <class T, Index Cols>
+void multiply_columns(const Product<T>& p) {
+  constexpr Index kStep = kStreams<Cols>;
+  Index next = 0;
+  if (p.a.has_contiguous_columns() && p.a.prefers_columns()) {
+    if (p.update == Update::kAssign) fill_with_zeros(p.c);
+    for (; next + kStep <= p.a.cols; next += kStep) add_columns<T, kStep, Cols>(p, next);
+    for (; next < p.a.cols; ++next) add_columns<T, 1, Cols>(p, next);
+  } else if (p.a.has_contiguous_rows() && p.a.cols >= kLanes<T>) {
+    for (; next + kStep <= p.a.rows; next += kStep) dot_rows<T, kStep, Cols>(p, next);
+    for (; next < p.a.rows; ++next) dot_rows<T, 1, Cols>(p, next);
+  } else {
+    multiply_shallow(p);
+  }
+}
+
+}  // namespace
+
+template <class T>
+void skinny_product(const Product<T>& p) {
+  with_fixed<1, kSkinnyCols>(p.c.cols, [&](auto cols) { multiply_columns<T, cols>(p); });
+}
+
+#define INSTANTIATE(T) template void skinny_product(const Product<T>&);
+LINWISE_FOR_REALS(INSTANTIATE)
+
+}  // namespace linwise

@@ -1,0 +1,65 @@
+// Halves the triangle until the pieces are small, which leaves nearly all the work to products.
+#include "kernels/substitute.hpp"
+
+#include "kernels/tile.hpp"
+#include "support/parallel.hpp"
+
+namespace linwise {
+namespace {
+
+template <class T>
+void substitute_elements(Triangle<T> a, Matrix<T> x) {
+  const Matrix<T> lower = a.lower ? a.matrix : a.matrix.reversed();
+  if (!a.lower) x = x.upside_down();
+  for (Index i = 0; i < x.rows; ++i) {
+    for (Index j = 0; j < x.cols; ++j) {
+      T rest = x(i, j);
+      for (Index k = 0; k < i; ++k) rest -= lower(i, k) * x(k, j);
+      x(i, j) = a.unit_diagonal ? rest : rest / lower(i, i);
+    }
+  }
+}
+
+template <class T>
+void substitute_by_halves(Triangle<T> a, Matrix<T> x, const Tuning& tuning) {
+  const Index n = a.size();
+  if constexpr (kIsComplex<T>) {
+    if (n <= 16) return substitute_elements(a, x);
+  } else {
+    if (n <= kTrsmRows) return trsm(a, x);
+  }
+  const auto solve = [&](Index done, Index count) {
+    const Index first = a.first_row(done, count);
+    substitute_by_halves(a.diagonal_block(first, count), x.row_range(first, count), tuning);
+  };
+  const Index half = split_point(n, kIsComplex<T> ? 8 : 48);
+  solve(0, half);
+  multiply(elimination(a, x, 0, half, half, n - half), tuning);
+  solve(half, n - half);
+}
+
+}  // namespace
+
+template <class T>
+void substitute(Triangle<T> a, Matrix<T> x, const Tuning& tuning) {
+  if constexpr (!kIsComplex<T>) {
+    if (suits_trsv(a, x)) return void(trsv(a, x, tuning));
+  }
+  constexpr Index kGrain = kTileCols<Real<T>>;
+  const double work = static_cast<double>(x.rows * x.cols) * x.rows / 2;
+  const int threads = threads_for(work, kMultiplyAddsPerThread, tuning.threads);
+  // Columns are independent, but each thread then reads all of a, so there must be enough.
+  if (x.cols < std::clamp<Index>(x.rows / 8, kGrain, 128) * threads) {
+    return substitute_by_halves(a, x, tuning);
+  }
+  const auto solve_columns = [&](Index first, Index count) {
+    substitute_by_halves(a, x.col_range(first, count), tuning.serial());
+  };
+  parallel_ranges(x.cols, kGrain, threads, solve_columns,
+                  static_cast<int>(std::clamp<Index>(x.cols / (384 * threads), 1, 8)));
+}
+
+#define INSTANTIATE(T) template void substitute(Triangle<T>, Matrix<T>, const Tuning&);
+LINWISE_FOR_SCALARS(INSTANTIATE)
+
+}  // namespace linwise

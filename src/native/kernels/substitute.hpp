@@ -1,0 +1,37 @@
+// Triangular solves: x becomes a^-1 x. `substitute` chooses among the others.
+// x has contiguous rows or columns. Nothing outside the triangle is read.
+#pragma once
+
+#include "kernels/multiply.hpp"
+
+namespace linwise {
+
+template <class T>
+void substitute(Triangle<T> a, Matrix<T> x, const Tuning& tuning);
+
+// For real T, at most kSkinnyCols columns, and contiguous rows or columns in a. With `scan`, also
+// reads the other triangle and returns whether that is finite.
+template <class T>
+bool trsv(Triangle<T> a, Matrix<T> x, const Tuning& tuning, bool scan = false);
+
+constexpr Index kTrsmRows = 96;
+
+// For real T and at most kTrsmRows rows.
+template <class T>
+void trsm(Triangle<T> a, Matrix<T> x);
+
+template <class T>
+bool suits_trsv(Triangle<T> a, Matrix<T> x) {
+  return x.cols <= kSkinnyCols && a.matrix.has_contiguous_lines();
+}
+
+// What the `solved` rows reached from step `from` subtract from the `count` reached from step `to`.
+template <class T>
+Product<T> elimination(Triangle<T> a, Matrix<T> x, Index from, Index solved, Index to,
+                       Index count) {
+  const Index source = a.first_row(from, solved), target = a.first_row(to, count);
+  return {x.row_range(target, count), a.matrix.block(target, source, count, solved),
+          x.row_range(source, solved), Update::kSubtract};
+}
+
+}  // namespace linwise

@@ -1,0 +1,114 @@
+// The cyclic Jacobi method, which has no data-dependent order and so suits lanes.
+#include "kernel_list.hpp"
+#include "kernels/phase.hpp"
+#include "lanes/steps.hpp"
+
+namespace linwise {
+
+using namespace lanes;
+
+namespace {
+
+constexpr int kMostSweeps = 40;
+
+// Zeroes entry (q, p) of the lower triangle, for p < q. The rows of v are the vectors so far.
+// Lanes in which the entry is already negligible stay exactly as they are.
+template <class T, class Size>
+LINWISE_INLINE bool rotate(Square<T, Size>& a, Square<T, Size>* v, Index p, Index q) {
+  const Vec<T> entry = a(q, p), gap = (a(q, q) - a(p, p)) / 2;
+  const auto matters = magnitude(entry) > kEpsilon<T> / 16;
+  if (!any(matters)) return false;
+  const Vec<T> radius = square_root(gap * gap + entry * entry);
+  const Vec<T> tangent = matters ? entry / (gap < 0 ? gap - radius : gap + radius) : Vec<T>{};
+  const Vec<T> cosine = 1 / square_root(1 + tangent * tangent), sine = tangent * cosine;
+  const auto turn = [&](Vec<T>& x, Vec<T>& y) {
+    const Vec<T> old = x;
+    x = cosine * old - sine * y;
+    y = sine * old + cosine * y;
+  };
+  a(p, p) -= tangent * entry;
+  a(q, q) += tangent * entry;
+  a(q, p) = matters ? Vec<T>{} : entry;
+  for (Index k = 0; k < p; ++k) turn(a(p, k), a(q, k));
+  for (Index k = p + 1; k < q; ++k) turn(a(k, p), a(q, k));
+  for (Index k = q + 1; k < a.n; ++k) turn(a(k, p), a(k, q));
+  for (Index k = 0; v && k < a.n; ++k) turn((*v)(p, k), (*v)(q, k));
+  return true;
+}
+
+template <class T, class Size>
+bool diagonalise(Square<T, Size>& a, Square<T, Size>* v) {
+  for (int sweep = 0; sweep < kMostSweeps; ++sweep) {
+    bool rotated = false;
+    for (Index p = 0; p + 1 < a.n; ++p) {
+      for (Index q = p + 1; q < a.n; ++q) rotated |= rotate(a, v, p, q);
+    }
+    if (!rotated) return true;
+  }
+  return false;
+}
+
+// Brings the largest entry of the lower triangle to 1, so that squares neither overflow nor vanish.
+template <class T, class Size>
+Vec<T> normalise(Square<T, Size>& a) {
+  Vec<T> scale = splat(std::numeric_limits<T>::min());
+  mirror_lower(a);
+  for (Index e = 0; e < a.n * a.n; ++e) scale = larger(magnitude(a.data()[e]), scale);
+  // Only the exponent is kept, which makes the scaling exact.
+  using Bits = Mask<Vec<T>>;
+  scale = Vec<T>(Bits(scale) & Bits(splat(std::numeric_limits<T>::infinity())));
+  const Vec<T> reciprocal = 1 / scale;
+  for (Index e = 0; e < a.n * a.n; ++e) a.data()[e] *= reciprocal;
+  return scale;
+}
+
+template <class T, class Size>
+void sort(Size n, Vec<T>* values, Square<T, Size>* v) {
+  for (Index i = 0; i + 1 < n; ++i) {
+    for (Index j = i + 1; j < n; ++j) {
+      const auto unordered = values[j] < values[i];
+      swap_where(unordered, values[i], values[j]);
+      for (Index k = 0; v && k < n; ++k) swap_where(unordered, (*v)(i, k), (*v)(j, k));
+    }
+  }
+}
+
+template <class T, class Size>
+void fix_signs(Square<T, Size>& v) {
+  for (Index i = 0; i < v.n; ++i) {
+    Vec<T> peak{}, leader{};
+    for (Index k = 0; k < v.n; ++k) peak = larger(magnitude(v(i, k)), peak);
+    for (Index k = v.n - 1; k >= 0; --k) {
+      leader = magnitude(v(i, k)) >= peak * T(kLeadingShare) ? v(i, k) : leader;
+    }
+    for (Index k = 0; k < v.n; ++k) v(i, k) = leader < 0 ? -v(i, k) : v(i, k);
+  }
+}
+
+}  // namespace
+
+bool eigh_lanes(const Job& job) {
+  return for_each_group(job, [&]<class T, class Size>(const Group<T>& group, Square<T, Size>& a) {
+    const Size n = a.n;
+    group.gather(0, a, !job.flags.lower);
+    if (job.flags.check_finite && !all_finite(a)) return false;
+    const Vec<T> scale = normalise(a);
+    Square<T, Size> vectors(n);
+    Square<T, Size>* const v = job.operand_count == 3 ? &vectors : nullptr;
+    for (Index i = 0; i < n; ++i) {
+      for (Index k = 0; k < n; ++k) vectors(i, k) = splat(T(i == k));
+    }
+    if (!all_finite(a) || !diagonalise(a, v)) return false;
+    Column<T, Size> values;
+    for (Index i = 0; i < n; ++i) values[i] = a(i, i) * scale;
+    sort<T>(n, values, v);
+    group.scatter_column(1, 0, n, values);
+    if (v) {
+      fix_signs(vectors);
+      group.scatter(2, vectors, true);
+    }
+    return all_finite(values, n);
+  });
+}
+
+}  // namespace linwise

@@ -1,0 +1,215 @@
+// A group is as many matrices of a stack as a vector has lanes. Entry (i, j) of all of them is one
+// vector, so the textbook algorithm runs on the whole group at once.
+#pragma once
+
+#include "support/parallel.hpp"
+#include "support/scratch.hpp"
+#include "support/simd.hpp"
+#include "support/sizes.hpp"
+
+namespace linwise::lanes {
+
+// Sizes up to this get their own unrolled code. The baseline build is there to be small.
+#if defined(__x86_64__) && !defined(__AVX2__)
+constexpr Index kLargestFixed = 2;
+#else
+constexpr Index kLargestFixed = 4;
+#endif
+constexpr Index kLargest = 48;  // backends/cpp_backend.py agrees.
+
+template <class Size>
+constexpr Index kRoom = kLargest;
+template <Index N>
+constexpr Index kRoom<Fixed<N>> = N;
+
+template <class T, class Size>
+using Column = Vec<T>[kRoom<Size>];
+
+template <class T, class Size>
+class Square {
+ public:
+  explicit Square(Size size) : n(size), memory_(size * size), data_(memory_.data()) {}
+  Vec<T>* data() { return data_; }
+  Vec<T>& operator()(Index i, Index j) { return data_[i * n + j]; }
+  const Size n;
+
+ private:
+  Scratch<Vec<T>> memory_;
+  Vec<T>* const data_;
+};
+
+template <class T, Index N>
+class Square<T, Fixed<N>> {
+ public:
+  explicit Square(Fixed<N>) {}
+  Vec<T>* data() { return data_; }
+  Vec<T>& operator()(Index i, Index j) { return data_[i * N + j]; }
+  static constexpr Fixed<N> n{};
+
+ private:
+  Vec<T> data_[N * N];
+};
+
+template <class Entries>
+LINWISE_INLINE auto as_is(Entries& a) {
+  return [&a](Index i, Index j) { return a(i, j); };
+}
+
+template <class Entries>
+LINWISE_INLINE auto transposed(Entries& a) {
+  return [&a](Index i, Index j) { return a(j, i); };
+}
+
+template <class T>
+class Group {
+ public:
+  Group(const Job& job, Index first, Index count) : first(first), count(count), job_(job) {}
+
+  template <class Size>
+  LINWISE_INLINE void gather(int operand, Square<T, Size>& a, bool transpose = false) const {
+    const Matrix<T> source = view(operand, transpose);
+    if (!is_full() || !is_dense(source)) return gather_slowly(source, step(operand), a.data());
+    gather_run(source.data, step(operand), area(a.n), a.data());
+    if (!source.has_contiguous_rows()) transpose_in_place(a);
+  }
+
+  // May leave `a` transposed.
+  template <class Size>
+  LINWISE_INLINE void scatter(int operand, Square<T, Size>& a, bool transpose = false) const {
+    const Matrix<T> target = view(operand, transpose);
+    if (!is_full()) return scatter_slowly(target, step(operand), a.data());
+    if (!target.has_contiguous_rows()) transpose_in_place(a);
+    scatter_run(target.data, step(operand), area(a.n), a.data());
+  }
+
+  template <class Size>
+  LINWISE_INLINE void gather_column(int operand, Index j, Size n, Vec<T>* x) const {
+    const Matrix<T> source = view(operand, false).col_range(j, 1);
+    if (!is_full() || source.row_stride != 1) return gather_slowly(source, step(operand), x);
+    gather_run(source.data, step(operand), n, x);
+  }
+
+  template <class Size>
+  LINWISE_INLINE void scatter_column(int operand, Index j, Size n, const Vec<T>* x) const {
+    const Matrix<T> target = view(operand, false).col_range(j, 1);
+    if (!is_full() || target.row_stride != 1) return scatter_slowly(target, step(operand), x);
+    scatter_run(target.data, step(operand), n, x);
+  }
+
+  // Spare lanes of the last group repeat its last matrix, so they raise no false alarm.
+  Index position(Index lane) const { return first + std::min(lane, count - 1); }
+
+  const Index first, count;
+
+ private:
+  static constexpr Index kWidth = kLanes<T>;
+
+  template <Index N>
+  static Fixed<N * N> area(Fixed<N>) {
+    return {};
+  }
+  static Index area(Index n) { return n * n; }
+
+  bool is_full() const { return count == kWidth; }
+  Index step(int operand) const { return job_.operands[operand].stack_stride; }
+  Matrix<T> view(int operand, bool transpose) const {
+    const Matrix<T> matrix = matrix_of<T>(job_, operand, first);
+    return transpose ? matrix.t() : matrix;
+  }
+  static bool is_dense(Matrix<T> a) {
+    return (a.col_stride == 1 && a.row_stride == a.cols) ||
+           (a.row_stride == 1 && a.col_stride == a.rows);
+  }
+
+  template <class Size>
+  LINWISE_INLINE static void transpose_in_place(Square<T, Size>& a) {
+    for (Index i = 1; i < a.n; ++i) {
+      for (Index j = 0; j < i; ++j) std::swap(a(i, j), a(j, i));
+    }
+  }
+
+  // Contiguous runs move in squares of kWidth entries by kWidth matrices, transposed in registers.
+  // The last square overlaps the one before.
+  template <class Length>
+  LINWISE_INLINE static void gather_run(const T* source, Index step, Length length, Vec<T>* to) {
+    if (length < kWidth) {
+      for (Index e = 0; e < length; ++e) to[e] = load_strided(source + e, step);
+      return;
+    }
+    for (Index next = 0; next < length; next += kWidth) {
+      const Index e = std::min(next, length - kWidth);
+      Vec<T> square[kWidth];
+      LINWISE_UNROLL for (Index k = 0; k < kWidth; ++k) square[k] = load(source + k * step + e);
+      transpose<T>(square);
+      LINWISE_UNROLL for (Index k = 0; k < kWidth; ++k) to[e + k] = square[k];
+    }
+  }
+
+  template <class Length>
+  LINWISE_INLINE static void scatter_run(T* target, Index step, Length length, const Vec<T>* from) {
+    if (length < kWidth) {
+      for (Index e = 0; e < length; ++e) {
+        LINWISE_UNROLL for (Index k = 0; k < kWidth; ++k) target[k * step + e] = from[e][k];
+      }
+      return;
+    }
+    for (Index next = 0; next < length; next += kWidth) {
+      const Index e = std::min(next, length - kWidth);
+      Vec<T> square[kWidth];
+      LINWISE_UNROLL for (Index k = 0; k < kWidth; ++k) square[k] = from[e + k];
+      transpose<T>(square);
+      LINWISE_UNROLL for (Index k = 0; k < kWidth; ++k) store(target + k * step + e, square[k]);
+    }
+  }
+
+  [[gnu::noinline]] void gather_slowly(Matrix<T> source, Index step, Vec<T>* to) const {
+    for (Index i = 0; i < source.rows; ++i) {
+      for (Index j = 0; j < source.cols; ++j, ++to) {
+        const T* entry = source.at(i, j);
+        if (count == 1) {
+          *to = splat(*entry);
+        } else if (is_full()) {
+          *to = load_strided(entry, step);
+        } else {
+          for (Index k = 0; k < kWidth; ++k) (*to)[k] = entry[(position(k) - first) * step];
+        }
+      }
+    }
+  }
+
+  [[gnu::noinline]] void scatter_slowly(Matrix<T> target, Index step, const Vec<T>* from) const {
+    for (Index k = 0; k < count; ++k) {
+      for (Index i = 0; i < target.rows; ++i) {
+        for (Index j = 0; j < target.cols; ++j) {
+          target.at(i, j)[k * step] = from[i * target.cols + j][k];
+        }
+      }
+    }
+  }
+
+  const Job& job_;
+};
+
+template <class T, class Size, class Body>
+[[gnu::noinline, gnu::flatten]] bool run_groups(const Job& job, Size n, Index first, Index count,
+                                                Body body) {
+  Square<T, Size> a(n);
+  for (const Index end = first + count; first < end; first += kLanes<T>) {
+    if (!body(Group<T>(job, first, std::min(kLanes<T>, end - first)), a)) return false;
+  }
+  return true;
+}
+
+// Whether body(group, a) holds for every group of the job; `a` is room for the first operand.
+template <class Body>
+bool for_each_group(const Job& job, Body body) {
+  const Index n = job.operands[0].rows;
+  return with_real(job, [&]<class T>(T) {
+    return all_ranges(job.count, 4 * kLanes<T>, job.tuning.threads, [&](Index first, Index count) {
+      const auto run = [&](auto size) { return run_groups<T>(job, size, first, count, body); };
+      return n >= 2 && n <= kLargestFixed ? with_fixed<2, kLargestFixed>(n, run) : run(n);
+    });
+  });
+}
+
+}  // namespace linwise::lanes

@@ -1,0 +1,57 @@
+// Loops on the executor's thread pool. How work is divided depends only on sizes and the thread
+// limit, never on which workers turn up, so results repeat bit for bit.
+#pragma once
+
+#include <atomic>
+
+#include "support/matrix.hpp"
+
+namespace linwise {
+
+inline RunTasks run_tasks = nullptr;  // Set when the library is imported.
+
+// The least that pays for handing work to another core.
+constexpr double kMultiplyAddsPerThread = 60'000;
+constexpr double kElementsPerThread = 12'000;
+
+inline int threads_for(double work, double work_per_thread, int limit) {
+  return limit == 1 ? 1 : static_cast<int>(std::clamp<double>(work / work_per_thread, 1, limit));
+}
+
+template <class Body>
+void parallel_for(Index count, int threads, Body body) {
+  if (threads == 1 || count == 1) {
+    for (Index task = 0; task < count; ++task) body(task);
+    return;
+  }
+  run_tasks(
+      count, threads, [](void* context, Index task) { (*static_cast<Body*>(context))(task); },
+      &body);
+}
+
+// Calls body(first, count) on pieces of [0, total) that start on multiples of `grain`.
+template <class Body>
+void parallel_ranges(Index total, Index grain, int threads, Body body, int pieces_each = 4) {
+  if (threads == 1) return body(Index{0}, total);
+  const Index piece = round_up(ceil_div(total, threads * pieces_each), grain);
+  parallel_for(ceil_div(total, piece), threads,
+               [&](Index task) { body(task * piece, std::min(piece, total - task * piece)); });
+}
+
+// Whether test(first, count) holds on every piece. Pieces after a failure are skipped.
+template <class Test>
+bool all_ranges(Index total, Index grain, int threads, Test test) {
+  if (threads == 1) return test(Index{0}, total);
+  std::atomic<bool> holds{true};
+  parallel_ranges(total, grain, threads, [&](Index first, Index count) {
+    if (holds.load(std::memory_order_relaxed) && !test(first, count)) holds = false;
+  });
+  return holds;
+}
+
+template <class T>
+int threads_to_visit(Matrix<T> a, int limit) {
+  return threads_for(static_cast<double>(a.rows * a.cols), kElementsPerThread, limit);
+}
+
+}  // namespace linwise

@@ -1,0 +1,54 @@
+// One vocabulary for real numbers, complex numbers and (in simd.hpp) vectors of lanes.
+#pragma once
+
+#include <cmath>
+#include <complex>
+#include <concepts>
+#include <limits>
+
+#define LINWISE_INLINE [[gnu::always_inline]] inline
+#define LINWISE_UNROLL _Pragma("GCC unroll 16")
+
+#define LINWISE_FOR_REALS(apply) apply(float) apply(double)
+#define LINWISE_FOR_SCALARS(apply) \
+  LINWISE_FOR_REALS(apply) apply(std::complex<float>) apply(std::complex<double>)
+
+namespace linwise {
+
+template <class T>
+constexpr bool kIsComplex = false;
+template <class T>
+constexpr bool kIsComplex<std::complex<T>> = true;
+
+template <class T>
+using Real = decltype(std::abs(T{}));
+
+template <class T>
+constexpr Real<T> kEpsilon = std::numeric_limits<Real<T>>::epsilon();
+
+template <class T>
+T conjugate(T x) {
+  if constexpr (kIsComplex<T>) return std::conj(x);
+  return x;
+}
+
+template <std::floating_point T>
+T magnitude(T x) {
+  return std::abs(x);
+}
+
+// Within a factor of 1.42 of the modulus and far cheaper; callers leave room for that.
+template <class T>
+T magnitude(std::complex<T> z) {
+  return std::abs(z.real()) + std::abs(z.imag());
+}
+
+template <class T>
+bool is_finite(T x) {
+  return std::isfinite(std::real(x)) && std::isfinite(std::imag(x));
+}
+
+inline bool any(bool condition) { return condition; }
+inline bool all(bool condition) { return condition; }
+
+}  // namespace linwise

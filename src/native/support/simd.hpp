@@ -1,0 +1,185 @@
+// Vectors as wide as the instruction set this library is being built for.
+#pragma once
+
+#include <cstring>
+#include <utility>
+
+#include "job.hpp"
+#include "support/scalar.hpp"
+
+#if defined(__SSE2__)
+#include <immintrin.h>
+#endif
+
+namespace linwise {
+
+#if defined(__AVX512F__)
+constexpr int kVectorBytes = 64;
+#elif defined(__AVX2__)
+constexpr int kVectorBytes = 32;
+#else
+constexpr int kVectorBytes = 16;
+#endif
+
+template <class T>
+constexpr Index kLanes = kVectorBytes / sizeof(T);
+
+template <class T, Index Lanes>
+struct VectorType {
+  typedef T Type __attribute__((vector_size(Lanes * sizeof(T))));
+};
+
+template <class T, Index Lanes = kLanes<T>>
+using Vec = typename VectorType<T, Lanes>::Type;
+
+template <class V>
+concept Vector = !std::is_class_v<V> && !std::is_pointer_v<V> && requires(V v) { v[0]; };
+
+template <Vector V>
+using Element = std::remove_cvref_t<decltype(V{}[0])>;
+
+template <Vector V>
+using Mask = decltype(V{} < V{});
+
+template <class T, Index Lanes = kLanes<T>>
+LINWISE_INLINE Vec<T, Lanes> load(const T* source) {
+  Vec<T, Lanes> v;
+  std::memcpy(&v, source, sizeof v);
+  return v;
+}
+
+template <class T, Index Lanes = kLanes<T>>
+LINWISE_INLINE Vec<T, Lanes> load_strided(const T* source, Index stride) {
+  return [&]<Index... Lane>(std::integer_sequence<Index, Lane...>) {
+    return Vec<T, Lanes>{source[Lane * stride]...};
+  }(std::make_integer_sequence<Index, Lanes>{});
+}
+
+template <Vector V>
+LINWISE_INLINE void store(Element<V>* target, V v) {
+  std::memcpy(target, &v, sizeof v);
+}
+
+// Subtracting zero keeps every value, -0 too, so it compiles to a plain broadcast.
+template <class T>
+LINWISE_INLINE Vec<T> splat(T x) {
+  return x - Vec<T>{};
+}
+
+template <class T>
+LINWISE_INLINE Vec<T> lane_numbers() {
+  Vec<T> v{};
+  LINWISE_UNROLL for (int lane = 0; lane < kLanes<T>; ++lane) v[lane] = T(lane);
+  return v;
+}
+
+template <Vector V>
+LINWISE_INLINE V magnitude(V v) {
+  return V(Mask<V>(v) & ~Mask<V>(-V{}));
+}
+
+template <class V>
+LINWISE_INLINE V larger(V a, V b) {
+  return a > b ? a : b;
+}
+
+template <Vector V>
+LINWISE_INLINE V square_root(V v) {
+  Element<V> values[kLanes<Element<V>>];
+  store(values, v);
+#pragma omp simd
+  for (int lane = 0; lane < kLanes<Element<V>>; ++lane) values[lane] = std::sqrt(values[lane]);
+  return load(values);
+}
+
+template <Vector M>
+LINWISE_INLINE bool any(M mask) {
+#if defined(__AVX2__)
+  if constexpr (sizeof mask == 32) return !_mm256_testz_si256(__m256i(mask), __m256i(mask));
+#endif
+#if defined(__SSE2__)
+  if constexpr (sizeof mask == 16) return _mm_movemask_epi8(__m128i(mask)) != 0;
+#endif
+#if defined(__AVX512F__)
+  if constexpr (sizeof mask == 64) return _mm512_test_epi32_mask(__m512i(mask), __m512i(mask));
+#endif
+  Element<M> bits = 0;
+  LINWISE_UNROLL for (unsigned lane = 0; lane < sizeof mask / sizeof bits; ++lane) {
+    bits |= mask[lane];
+  }
+  return bits != 0;
+}
+
+template <Vector M>
+LINWISE_INLINE bool all(M mask) {
+  return !any(~mask);
+}
+
+// Lane i of the result is lane Choose(i) of a followed by b.
+template <auto Choose, Vector V>
+LINWISE_INLINE V shuffle(V a, V b) {
+  return [&]<int... Lane>(std::integer_sequence<int, Lane...>) {
+#ifdef __clang__
+    return __builtin_shufflevector(a, b, Choose(Lane)...);
+#else
+    return __builtin_shuffle(a, b, Mask<V>{Choose(Lane)...});
+#endif
+  }(std::make_integer_sequence<int, kLanes<Element<V>>>{});
+}
+
+template <int Step>
+constexpr int partner_lane(int lane) {
+  return lane ^ Step;
+}
+
+// Combines all lanes, leaving the outcome in each of them.
+template <Vector V, int Step = kLanes<Element<V>> / 2, class Combine>
+LINWISE_INLINE V across_lanes(V v, Combine combine) {
+  if constexpr (Step == 0) {
+    return v;
+  } else {
+    return across_lanes<V, Step / 2>(combine(v, shuffle<partner_lane<Step>>(v, v)), combine);
+  }
+}
+
+template <Vector V>
+LINWISE_INLINE Element<V> sum(V v) {
+  return across_lanes(v, [](V a, V b) { return a + b; })[0];
+}
+
+template <Vector V>
+LINWISE_INLINE V largest(V v) {
+  return across_lanes(v, [](V a, V b) { return larger(a, b); });
+}
+
+template <int Lanes, int Step, int Offset>
+constexpr int exchanged_lane(int lane) {
+  return (lane & Step ? Lanes + lane - Step : lane) + Offset;
+}
+
+// Transposes a square of vectors by exchanging off-diagonal blocks of side 1, 2, 4...
+template <class T, int Step = 1>
+LINWISE_INLINE void transpose(Vec<T>* rows) {
+  if constexpr (Step < kLanes<T>) {
+    LINWISE_UNROLL for (int i = 0; i < kLanes<T>; ++i) {
+      if (i & Step) continue;
+      const Vec<T> top = rows[i], bottom = rows[i + Step];
+      rows[i] = shuffle<exchanged_lane<kLanes<T>, Step, 0>>(top, bottom);
+      rows[i + Step] = shuffle<exchanged_lane<kLanes<T>, Step, Step>>(top, bottom);
+    }
+    transpose<T, 2 * Step>(rows);
+  }
+}
+
+// Notices infinities and NaNs without a branch: only they give NaN when multiplied by zero.
+template <Vector V>
+class FiniteCheck {
+ public:
+  LINWISE_INLINE void add(V v) { bits_ |= Mask<V>(v * 0); }
+  LINWISE_INLINE bool passed() const { return !any(V(bits_) != 0); }
+
+ private:
+  Mask<V> bits_{};
+};
+
+}  // namespace linwise

@@ -1,0 +1,36 @@
+// Turns run-time sizes and dtypes into compile-time ones.
+#pragma once
+
+#include <type_traits>
+
+#include "job.hpp"
+#include "support/scalar.hpp"
+
+namespace linwise {
+
+template <Index N>
+using Fixed = std::integral_constant<Index, N>;
+
+// Calls body(Fixed<n>{}); n must lie in [First, Last].
+template <Index First, Index Last, class Body>
+LINWISE_INLINE auto with_fixed(Index n, Body&& body) {
+  if constexpr (First < Last) {
+    if (n > First) return with_fixed<First + 1, Last>(n, body);
+  }
+  return body(Fixed<First>{});
+}
+
+// Calls body(T{}) with the job's element type, which must be real.
+template <class Body>
+bool with_real(const Job& job, Body body) {
+  return job.scalar == Scalar::kFloat32 ? body(float{}) : body(double{});
+}
+
+template <class Body>
+bool with_scalar(const Job& job, Body body) {
+  if (job.scalar == Scalar::kComplex64) return body(std::complex<float>{});
+  if (job.scalar == Scalar::kComplex128) return body(std::complex<double>{});
+  return with_real(job, body);
+}
+
+}  // namespace linwise
