@@ -1,0 +1,49 @@
+"""Everything linwise raises or warns of that its namesakes do not."""
+
+from collections.abc import Iterable
+
+
+class LinwiseError(Exception):
+    """The base of linwise's own errors."""
+
+
+class UsageError(LinwiseError, ValueError):
+    """A problem, workload or setting is mistyped, or does not fit its use."""
+
+
+class TooLargeError(LinwiseError, MemoryError):
+    """Tuning a problem would need more memory than the machine has."""
+
+
+class NoBackendError(LinwiseError):
+    """None of the permitted backends takes a problem."""
+
+
+class WisdomError(LinwiseError):
+    """A wisdom file cannot be read or written."""
+
+
+class WisdomMiss(LinwiseError, LookupError):  # noqa: N818
+    """A `wisdom_only` planner has no wisdom for a problem."""
+
+
+class WisdomWarning(UserWarning):
+    """Stored wisdom or a cache could not be used; the computation went on without it."""
+
+
+class TriangleWarning(UserWarning):
+    """A lower-triangular matrix was given to a solve that reads the upper triangle by default."""
+
+
+class Declined(Exception):  # noqa: N818
+    """Raised by a backend that does not take a problem, with the reason."""
+
+
+def unknown(what: str, name: object, choices: Iterable[str]) -> UsageError:
+    return UsageError(f"unknown {what} {name!r}; choose from {', '.join(choices)}")
+
+
+def one_line(error: BaseException, limit: int = 200) -> str:
+    """An exception's type and the start of its message."""
+    text = " ".join(f"{type(error).__name__}: {error}".split())
+    return text if len(text) <= limit else text[: limit - 3] + "..."

@@ -1,0 +1,123 @@
+"""Shape checks, sample matrices and norms that the ops share."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from linwise.ops.base import Invalid, Random
+from linwise.problem import Array, DType, Operand, Shape
+
+
+def require_square(a: Operand) -> None:
+    if a.ndim < 2 or a.shape[-1] != a.shape[-2]:
+        raise Invalid(f"expected a square matrix or a stack of them, not {a}")
+
+
+def common_stack(*stacks: Shape) -> Shape:
+    if not any(stacks):
+        return ()
+    # np.broadcast_shapes would refuse sizes that can be described but not allocated.
+    depth = max(map(len, stacks))
+    axes = zip(*((1,) * (depth - len(stack)) + stack for stack in stacks), strict=True)
+    lengths = [set(axis) - {1} or {1} for axis in axes]
+    if any(len(length) > 1 for length in lengths):
+        raise Invalid(f"stacks of shapes {' and '.join(map(str, stacks))} do not broadcast")
+    return tuple(length.pop() for length in lengths)
+
+
+def real_dtype(dtype: DType) -> DType:
+    return np.dtype(dtype.char.lower())
+
+
+def adjoint(a: Array) -> Array:
+    return a.mT.conj() if a.dtype.kind == "c" else a.mT
+
+
+def diagonal(a: Array) -> Array:
+    """A view that is writable if `a` is."""
+    view: Array = np.einsum("...ii->...i", a)
+    return view
+
+
+def triangle(a: Array, lower: bool, unit_diagonal: bool = False) -> Array:
+    part: Array = np.tril(a) if lower else np.triu(a)
+    if unit_diagonal:
+        diagonal(part)[...] = 1
+    return part
+
+
+def mirrored(a: Array, lower: bool, hermitian: bool = True) -> Array:
+    """The symmetric or Hermitian matrix that one triangle stands for."""
+    kept = np.tri(a.shape[-1], dtype=bool)
+    whole: Array = np.where(kept if lower else kept.T, a, adjoint(a) if hermitian else a.mT)
+    if hermitian:
+        diagonal(whole)[...] = diagonal(a).real
+    return whole
+
+
+def noise(operand: Operand, random: Random) -> Array:
+    """Entries spread over (-1/2, 1/2)."""
+    parts = 2 if operand.dtype.kind == "c" else 1
+    values: Array = random.random(parts * operand.size, real_dtype(operand.dtype))
+    values -= 0.5
+    return values.view(operand.dtype).reshape(operand.shape)
+
+
+def dominant(operand: Operand, random: Random) -> Array:
+    """A diagonal near 1 that outweighs the rest, so every triangle and mirror image is benign."""
+    values = noise(operand, random)
+    values /= max(operand.shape[-2:])
+    side = min(operand.shape[-2:])
+    corner = diagonal(values[..., :side, :side])
+    corner[...] = corner.real + 1.25
+    return values
+
+
+def shuffled_dominant(operand: Operand, random: Random) -> Array:
+    """Well conditioned, but in need of pivoting."""
+    order = random.random(operand.shape[:-1]).argsort()
+    return dominant(operand, random)[*np.indices(order.shape, sparse=True)[:-1], order]
+
+
+def norm(a: Array) -> Array:
+    """The infinity norm of each matrix."""
+    norms: Array = np.abs(a).sum(axis=-1).max(axis=-1)
+    return norms
+
+
+def probes(n: int, dtype: DType) -> Array:
+    """Columns to apply a residual to: all of them if that is cheap, else two of random signs."""
+    if n <= 32:
+        return np.eye(n, dtype=dtype)
+    return np.random.default_rng(0).choice([-0.5, 0.5], (n, 2)).astype(dtype)
+
+
+def ratio(residual: Array, scale: Array | float, n: int) -> float:
+    return float(np.max(norm(residual) / scale) / (n * np.finfo(residual.dtype).eps))
+
+
+def native_order(value: Any) -> Any:
+    """SciPy misreads byte-swapped arrays in places."""
+    if isinstance(value, np.ndarray) and not value.dtype.isnative:
+        return value.astype(value.dtype.newbyteorder("="))
+    return value
+
+
+def naming_the_failure(function: Callable[..., Any], operands: Sequence[Any], **flags: Any) -> Any:
+    """Calls a SciPy function. If it fails on a stack, the error names the first bad matrix."""
+    operands = [native_order(operand) for operand in operands]
+    try:
+        return function(*operands, **flags)
+    except np.linalg.LinAlgError as error:
+        failure = error
+    arrays = [np.asarray(operand) for operand in operands]
+    stack = common_stack(*(array.shape[:-2] for array in arrays))
+    arrays = [np.broadcast_to(array, stack + array.shape[-2:]) for array in arrays]
+    for index in np.ndindex(stack) if stack else ():
+        try:
+            function(*(array[index] for array in arrays), **flags)
+        except np.linalg.LinAlgError as error:
+            cause = str(error).replace(": slice(s) [0] are singular", "")
+            raise np.linalg.LinAlgError(f"matrix {list(index)} of the stack: {cause}") from None
+    raise failure

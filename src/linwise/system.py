@@ -1,0 +1,109 @@
+"""The only operating-system calls in the Python code."""
+
+import atexit
+import contextlib
+import functools
+import math
+import os
+import platform
+import sys
+from collections.abc import Callable, Iterator
+from pathlib import Path, PurePosixPath
+
+_ROOT = Path("/")
+_VECTOR_FLAGS = ("sse2", "avx", "avx2", "fma", "avx512f", "amx_tile", "asimd", "sve", "sve2")
+
+# Modules that a parent had imported when it forked. Their threads did not come along.
+inherited_modules: set[str] = set()
+
+
+def after_fork(handler: Callable[[], object]) -> None:
+    if hasattr(os, "register_at_fork"):
+        os.register_at_fork(after_in_child=handler)
+
+
+after_fork(lambda: inherited_modules.update(sys.modules))
+
+
+def _read(path: Path) -> str:
+    try:
+        return path.read_text().strip()
+    except OSError:
+        return ""
+
+
+@functools.cache
+def _first_processor() -> dict[str, str]:
+    lines = _read(_ROOT / "proc/cpuinfo").partition("\n\n")[0].splitlines()
+    return {name.strip(): value.strip() for name, _, value in (x.partition(":") for x in lines)}
+
+
+def cpu_model() -> str:
+    """The name and the model numbers, since virtual machines give generations the same name."""
+    facts = _first_processor()
+    numbers = [facts.get(key) for key in ("cpu family", "model", "CPU implementer", "CPU part")]
+    name = facts.get("model name") or platform.machine()
+    return f"{name} ({'/'.join(filter(None, numbers))})" if any(numbers) else name
+
+
+def instruction_sets() -> tuple[str, ...]:
+    facts = _first_processor()
+    present = facts.get("flags", facts.get("Features", "")).split()
+    return tuple(flag for flag in _VECTOR_FLAGS if flag in present)
+
+
+@functools.cache
+def cache_sizes() -> tuple[int, ...]:
+    """The data caches in bytes, L1 first."""
+    levels = sorted((_ROOT / "sys/devices/system/cpu/cpu0/cache").glob("index*"))
+    sizes = [_read(level / "size") for level in levels if _read(level / "type") != "Instruction"]
+    return tuple(int(size.removesuffix("K")) * 1024 for size in sizes if size)
+
+
+def _control_groups(controller: str) -> Iterator[Path]:
+    """This process's group and its ancestors, any of which can set a limit."""
+    for line in _read(_ROOT / "proc/self/cgroup").splitlines():
+        _, controllers, group = line.split(":", 2)
+        if not controllers or controller in controllers.split(","):
+            path = PurePosixPath(group.lstrip("/"))
+            mount = _ROOT / "sys/fs/cgroup" / (controller if controllers else "")
+            yield from (mount / ancestor for ancestor in (path, *path.parents))
+
+
+def usable_cores() -> int:
+    """The cores that affinity allows, capped by the container's quota."""
+    cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
+    for group in _control_groups("cpu"):
+        quota, _, period = _read(group / "cpu.max").partition(" ")
+        if not quota:
+            quota, period = _read(group / "cpu.cfs_quota_us"), _read(group / "cpu.cfs_period_us")
+        if quota.isdigit():
+            cores = min(cores, max(1, math.floor(int(quota) / int(period))))
+    return cores
+
+
+@functools.cache
+def memory_bytes() -> int:
+    """Physical memory, capped by the container's limit."""
+    limits = [
+        _read(group / name)
+        for group in _control_groups("memory")
+        for name in ("memory.max", "memory.limit_in_bytes")
+    ]
+    physical = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+    return min([physical, *(int(limit) for limit in limits if limit.isdigit())])
+
+
+def kill_process_group(leader: int) -> None:
+    """Ends a process started in its own session, and any compiler it is running."""
+    import signal
+
+    with contextlib.suppress(ProcessLookupError):
+        os.killpg(leader, signal.SIGKILL)
+
+
+def at_exit(handler: Callable[[], object]) -> None:
+    """Also in the children of `multiprocessing`, which leave without running `atexit`."""
+    atexit.register(handler)
+    if utilities := sys.modules.get("multiprocessing.util"):
+        utilities.Finalize(None, handler, exitpriority=0)

@@ -1,0 +1,109 @@
+"""A task: a problem in the canonical form that backends see."""
+
+import math
+from collections.abc import Callable
+from enum import IntEnum
+from typing import Any, TypeAlias
+
+import numpy as np
+from msgspec import Struct
+
+from linwise.problem import Array, DType, Shape
+
+# Takes the operands. Returns the result, or None to have the op's reference decide.
+Runner: TypeAlias = Callable[..., Any]
+
+
+class Assume(IntEnum):
+    """What `assume_a` says of a matrix. The order is that of `Assume` in job.hpp."""
+
+    NOTHING = 0
+    GENERAL = 1
+    POSITIVE = 2
+    SYMMETRIC = 3
+    HERMITIAN = 4
+
+
+class Block(Struct, frozen=True):
+    """An input or result as a stack of matrices. A vector lacks one axis and a scalar both."""
+
+    dtype: DType
+    shape: Shape
+    has_rows: bool = True
+    has_cols: bool = True
+    by_columns: bool = False  # The order of each matrix of a result.
+
+    @property
+    def stack(self) -> Shape:
+        return self.shape[: len(self.shape) - self.has_rows - self.has_cols]
+
+    @property
+    def rows(self) -> int:
+        return self.shape[len(self.stack)] if self.has_rows else 1
+
+    @property
+    def cols(self) -> int:
+        return self.shape[-1] if self.has_cols else 1
+
+    @property
+    def size(self) -> int:
+        return math.prod(self.shape)
+
+    @property
+    def strides(self) -> Shape:
+        """A result's strides, in bytes."""
+        size = self.dtype.itemsize
+        strides = [size * math.prod(self.shape[axis + 1 :]) for axis in range(len(self.shape))]
+        if self._is_transposed:
+            strides[-2:] = size, size * self.rows
+        return tuple(strides)
+
+    @property
+    def _is_transposed(self) -> bool:
+        return self.by_columns and self.has_rows and self.has_cols
+
+    def as_matrices(self, array: Array) -> Array:
+        return array.reshape(*self.stack, self.rows, self.cols)
+
+    def conform(self, values: Array) -> Any:
+        """Fresh values as this result: its shape, dtype and order, writable; a scalar if 0-d."""
+        values = np.reshape(values, self.shape)
+        if self._is_transposed:
+            return np.require(values.mT, self.dtype, "CW").mT
+        return np.require(values, self.dtype, "CW")[()] if self.shape else self.dtype.type(values)
+
+
+class Task(Struct, frozen=True, kw_only=True):
+    """What is to be computed, whatever the op was called and however its flags were spelt."""
+
+    kernel: str  # The name of the native kernel.
+    primitive: str | None  # What an array library must supply, if one can keep the contract.
+    stack: Shape
+    inputs: tuple[Block, ...]
+    results: tuple[Block, ...]
+    flops: float
+    lower: bool = False
+    transpose: bool = False
+    conjugate: bool = False
+    unit_diagonal: bool = False
+    check_finite: bool = False
+    assume: Assume = Assume.NOTHING
+    pack: Callable[..., Any] | None = None  # Makes the return value from the results.
+
+    @property
+    def dtype(self) -> DType:
+        return self.inputs[0].dtype
+
+    @property
+    def count(self) -> int:
+        return math.prod(self.stack)
+
+    @property
+    def nbytes(self) -> int:
+        return sum(block.size * block.dtype.itemsize for block in (*self.inputs, *self.results))
+
+    @property
+    def rough_seconds(self) -> float:
+        """A good implementation's time, to within a few times. Never reported as measured."""
+        flops = self.flops * (4 if self.dtype.kind == "c" else 1)
+        return 5e-7 + flops / 3e10 + self.nbytes / 1e10
