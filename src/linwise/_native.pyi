@@ -1,0 +1,39 @@
+from collections.abc import Callable
+from typing import Any
+
+from linwise.problem import Array, DType, Shape
+
+instruction_sets: tuple[str, ...]  # Those this processor runs, widest first.
+
+class Kernel:
+    def __new__(
+        cls,
+        function: object,  # A capsule from a kernel library.
+        scalar: int,  # A position in `Scalar`, job.hpp.
+        stack: Shape,
+        blocks: tuple[tuple[DType, Shape, Shape, bool, bool], ...],  # As `Block`, with strides.
+        input_count: int,
+        flags: tuple[bool, bool, bool, bool, bool, int],  # `Flags`, job.hpp.
+        tuning: tuple[int, int, int, int],  # `Tuning`, job.hpp.
+        routines: tuple[object, ...],  # LAPACK's capsules, or none for our own arithmetic.
+        preferred: int,  # A position in `routines`.
+        pack: Callable[..., Any] | None,
+        release_gil: bool,
+        /,
+    ) -> Kernel: ...
+    def __call__(self, *inputs: Array) -> Any: ...
+
+class Dispatcher:
+    def __new__(cls, miss: Callable[..., Any], /) -> Dispatcher: ...
+    def __call__(self, *args: Any, **kwargs: Any) -> Any: ...
+    def remember(
+        self,
+        # The positions of the operands and of `out` (or -1) among the call's arrays; the runner;
+        # what to call when that returns None; and the meter.
+        entry: tuple[tuple[int, ...], int, Callable[..., Any], Callable[..., Any], Array],
+        /,
+        *args: Any,
+        **kwargs: Any,
+    ) -> None: ...
+    def forget(self) -> None: ...
+    def size(self) -> int: ...

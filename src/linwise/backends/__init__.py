@@ -1,0 +1,66 @@
+"""The registry of backends: the built-in ones, and plug-ins found through entry points."""
+
+import functools
+import importlib
+import warnings
+
+from linwise.backends.base import Backend, Candidate, Search
+from linwise.errors import Declined, WisdomWarning, one_line, unknown
+
+__all__ = ["Backend", "Candidate", "Declined", "Search"]
+
+ENTRY_POINT_GROUP = "linwise.backends"
+
+# Imported on first use, so that start-up pays only for the ones that wisdom names.
+BUILT_IN = {
+    "cpp": "cpp_backend:Cpp",
+    "scipy": "scipy_backend:Scipy",
+    "numpy": "numpy_backend:Numpy",
+    "numba": "numba_backend:Numba",
+    "tf_eager": "tensorflow_backend:Eager",
+    "tf_function": "tensorflow_backend:Function",
+    "tf_xla": "tensorflow_backend:Xla",
+    "xla_aot": "xla_aot_backend:XlaAot",
+    "torch": "torch_backend:Torch",
+}
+LIGHT = ("cpp", "scipy", "numpy")
+
+
+@functools.cache
+def plug_ins() -> tuple[dict[str, Backend], dict[str, str]]:
+    """The plug-ins that load, and the reason for each that does not."""
+    from importlib.metadata import entry_points
+
+    working, broken = {}, {}
+    for entry in entry_points(group=ENTRY_POINT_GROUP):
+        try:
+            backend = entry.load()()
+            if not isinstance(backend, Backend) or backend.name != entry.name:
+                raise TypeError(f"expected a Backend whose name is {entry.name!r}")
+            if entry.name in BUILT_IN:
+                raise ValueError("a built-in backend has that name")
+            working[entry.name] = backend
+        except Exception as error:
+            broken[entry.name] = one_line(error)
+            message = f"skipping the linwise plug-in {entry.name!r}: {one_line(error)}"
+            warnings.warn(message, WisdomWarning, stacklevel=2)
+    return working, broken
+
+
+def backend_names() -> list[str]:
+    return [*BUILT_IN, *plug_ins()[0]]
+
+
+@functools.cache
+def find_backend(name: str) -> Backend | None:
+    if name not in BUILT_IN:
+        return plug_ins()[0].get(name)
+    module, _, attribute = BUILT_IN[name].partition(":")
+    backend: Backend = getattr(importlib.import_module(f"{__name__}.{module}"), attribute)()
+    return backend
+
+
+def backend_named(name: str) -> Backend:
+    if (backend := find_backend(name) or find_backend(name.lower())) is None:
+        raise unknown("backend", name, backend_names())
+    return backend

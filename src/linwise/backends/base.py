@@ -1,0 +1,104 @@
+"""The contract of a backend, built in or plugged in."""
+
+import functools
+import sys
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable
+from typing import ClassVar, NamedTuple
+
+from linwise import system
+from linwise.effort import Effort
+from linwise.errors import Declined
+from linwise.task import Runner, Task
+
+
+class Search(NamedTuple):
+    """How many variants to offer, and the most threads they may ask of linwise's pool."""
+
+    effort: Effort
+    threads: int
+
+
+class Candidate(NamedTuple):
+    """One way to compute a task."""
+
+    name: str  # The backend's name, then a dot and whatever sets it apart, parameters included.
+    build: Callable[[], Runner] | None  # Imports and compiles. None means the op's reference.
+    is_primitive: bool = False  # It builds `task.primitive`, for the op to wrap in its checks.
+    pool: str | None = None  # Whose threads it may wake.
+    threads: int = 1  # How many it takes from linwise's pool.
+    prior: int = 5  # With no timings to go on, the lowest is chosen.
+
+
+class Backend(ABC):
+    """Offers candidates for tasks. It knows nothing of wisdom, timing or other backends.
+
+    Set `name` and write `candidates`. Creating the backend and listing candidates must be quick
+    and import nothing heavy; that belongs in `Candidate.build`. Raise `Declined`, with a reason,
+    from any method to stand aside.
+
+    The simplest candidate builds a primitive: a function of NumPy stacks of matrices that checks
+    nothing, writes to no input and returns fresh arrays, or None if it noticed a failure.
+
+        matmul(a, b)                     solve_triangular(a, b, lower)
+        cholesky(a) -> L, from the lower triangle, with zeros above
+        lu(a) -> (factors, pivots), as scipy.linalg.lu_factor
+        solve(a, b)    inv(a)    det(a)    slogdet(a)    eigh(a)    eigvalsh(a)
+    """
+
+    name: ClassVar[str]
+    # The lowest effort that includes it unasked. Above MEASURE it counts as heavy: it is timed in a
+    # worker process and must win clearly to be loaded.
+    effort: ClassVar[Effort] = Effort.PATIENT
+    module: ClassVar[str] = ""  # What it imports. Backends that share it share a worker.
+    distributions: ClassVar[tuple[str, ...]] = ()  # The first one installed gives the version.
+    how_to_get: ClassVar[str] = ""
+    survives_fork: ClassVar[bool] = True
+    timeout: ClassVar[float] = 120  # Seconds to build a candidate, on top of the time to run it.
+
+    @abstractmethod
+    def candidates(self, task: Task, search: Search) -> Iterable[Candidate]:
+        """The likeliest winner first. A higher effort offers all that a lower one does."""
+
+    def version(self) -> str:
+        """Changes when stored timings no longer hold."""
+        for distribution in self.distributions:
+            if version := _installed_version(distribution):
+                return version
+        if self.distributions:
+            raise Declined(f"{self.distributions[0]} is not installed; {self.how_to_get}")
+        return "0"
+
+    @property
+    def is_heavy(self) -> bool:
+        return self.effort > Effort.MEASURE
+
+    def is_loaded(self) -> bool:
+        return self.module in sys.modules
+
+    def would_hang(self) -> bool:
+        """Whether a fork has left its threads behind."""
+        return not self.survives_fork and self.module in system.inherited_modules
+
+
+@functools.cache
+def _installed_version(distribution: str) -> str | None:
+    from importlib import metadata
+
+    try:
+        return metadata.version(distribution)
+    except metadata.PackageNotFoundError:
+        return None
+
+
+def require_primitive(task: Task, available: Iterable[str]) -> str:
+    if task.primitive is None:
+        raise Declined("it could not notice every failure that this call must report")
+    if task.primitive not in available:
+        raise Declined(f"it has no {task.primitive}")
+    return task.primitive
+
+
+def require_32_bit_offsets(task: Task) -> None:
+    if any(block.size >= 2**31 for block in (*task.inputs, *task.results)):
+        raise Declined("it indexes with 32 bits, and an operand has 2**31 elements or more")

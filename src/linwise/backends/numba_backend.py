@@ -1,0 +1,134 @@
+"""`numba`: plain loops compiled on first use, for any size or for exactly this one."""
+
+import functools
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from linwise.backends.base import Backend, Candidate, Search, require_primitive
+from linwise.backends.numba_compiler import compiled
+from linwise.errors import Declined
+from linwise.problem import Array, Shape
+from linwise.task import Runner, Task
+
+_LARGEST_SPECIALISED = 16
+_LARGEST_JACOBI = 16
+_MOST_FLOPS_A_MATRIX = 2e10
+_KERNELS = {
+    "matmul": ("multiply",),
+    "solve_triangular": ("substitute",),
+    "cholesky": ("cholesky",),
+    "lu": ("eliminate",),
+    "det": ("eliminate",),
+    "slogdet": ("eliminate",),
+    "solve": ("eliminate", "substitute"),
+    "inv": ("eliminate", "substitute"),
+    "eigh": ("jacobi",),
+    "eigvalsh": ("jacobi",),
+}
+
+
+class Numba(Backend):
+    name = "numba"
+    module = "numba"
+    distributions = ("numba",)
+    how_to_get = "pip install numba"
+
+    def candidates(self, task: Task, search: Search) -> Iterator[Candidate]:
+        name, a = require_primitive(task, _KERNELS), task.inputs[0]
+        if task.dtype.kind == "c" and name not in ("matmul", "solve_triangular"):
+            raise Declined("complex factorisations are left to LAPACK")
+        if name == "lu" and a.rows != a.cols:
+            raise Declined("it factors only square matrices")
+        if task.kernel == "eigh" and a.rows > _LARGEST_JACOBI:
+            raise Declined(f"eigh above {_LARGEST_JACOBI} rows is left to LAPACK")
+        if task.flops / task.count > _MOST_FLOPS_A_MATRIX:
+            raise Declined("its loops are not blocked, and would take minutes at this size")
+
+        def offer(variant: str, size: int) -> Candidate:
+            build = functools.partial(_build, name, task, size)
+            return Candidate(f"numba.{variant}", build, is_primitive=True)
+
+        yield offer("loops", 0)
+        if a.cols <= _LARGEST_SPECIALISED:
+            yield offer("unrolled", a.cols)
+
+
+def _build(name: str, task: Task, size: int) -> Runner:
+    kernels = {kernel: compiled(kernel, task.dtype, size) for kernel in _KERNELS[name]}
+    primitive: Runner = getattr(_Primitives(kernels, task.stack), name)
+    return primitive
+
+
+class _Primitives:
+    """Shapes operands for the kernels and composes them."""
+
+    def __init__(self, kernels: dict[str, Runner], stack: Shape) -> None:
+        self._kernels, self._stack = kernels, stack
+
+    def _flat(self, a: Array, copy: bool | None = None) -> Array:
+        if a.shape[:-2] != self._stack:
+            a = np.broadcast_to(a, self._stack + a.shape[-2:])
+        return np.array(a, order="C", copy=copy).reshape(-1, *a.shape[-2:])
+
+    def _stacked(self, flat: Array) -> Array:
+        return flat.reshape(self._stack + flat.shape[1:])
+
+    def matmul(self, a: Array, b: Array) -> Array:
+        a, b = self._flat(a), self._flat(b)
+        c = np.zeros((*a.shape[:2], b.shape[2]), a.dtype)
+        self._kernels["multiply"](a, b, c)
+        return self._stacked(c)
+
+    def solve_triangular(self, a: Array, b: Array, lower: bool) -> Array | None:
+        x = self._flat(b.mT, copy=True)
+        return self._stacked(x).mT if self._kernels["substitute"](self._flat(a), x, lower) else None
+
+    def cholesky(self, a: Array) -> Array | None:
+        a = self._flat(a)
+        factor = np.zeros_like(a)
+        return self._stacked(factor) if self._kernels["cholesky"](a, factor) else None
+
+    def lu(self, a: Array) -> tuple[Array, Array] | None:
+        factors = self._flat(a, copy=True)
+        pivots = np.empty(factors.shape[:2], np.int32)
+        regular = self._kernels["eliminate"](factors, pivots)
+        return (self._stacked(factors), self._stacked(pivots)) if regular else None
+
+    def solve(self, a: Array, b: Array) -> Array | None:
+        n = a.shape[-1]
+        both = self._stacked(np.concatenate([self._flat(a), self._flat(b)], axis=-1))
+        if (reduced := self.lu(both)) is None:
+            return None
+        return self.solve_triangular(reduced[0][..., :n], reduced[0][..., n:], False)
+
+    def inv(self, a: Array) -> Array | None:
+        return self.solve(a, np.eye(a.shape[-1], dtype=a.dtype))
+
+    def _signed_diagonal(self, a: Array) -> Array | None:
+        if (factored := self.lu(a)) is None:
+            return None
+        signs = np.where(factored[1] == np.arange(a.shape[-1]), 1.0, -1.0)
+        signed: Array = factored[0].diagonal(0, -2, -1) * signs
+        return signed
+
+    def det(self, a: Array) -> Any:
+        return None if (entries := self._signed_diagonal(a)) is None else entries.prod(-1)
+
+    def slogdet(self, a: Array) -> Any:
+        if (entries := self._signed_diagonal(a)) is None:
+            return None
+        return np.sign(entries).prod(-1), np.log(np.abs(entries)).sum(-1)
+
+    def eigh(self, a: Array) -> tuple[Array, Array] | None:
+        a, rows = self._flat(a, copy=True), self._flat(np.eye(a.shape[-1], dtype=a.dtype), True)
+        negligible = np.abs(a).max(axis=(1, 2)) * (np.finfo(a.dtype).eps / 16)
+        if not self._kernels["jacobi"](a, rows, negligible):
+            return None
+        values = a.diagonal(0, 1, 2)
+        vectors = np.take_along_axis(rows, values.argsort()[..., None], axis=1).mT
+        return self._stacked(np.sort(values)), self._stacked(vectors)
+
+    def eigvalsh(self, a: Array) -> Array | None:
+        return None if (both := self.eigh(a)) is None else both[0]

@@ -1,0 +1,48 @@
+"""Compiles the numba kernels, through numba's cache when that works."""
+
+import functools
+import warnings
+
+import numpy as np
+
+from linwise.backends import numba_kernels
+from linwise.errors import WisdomWarning, one_line
+from linwise.problem import DType
+from linwise.task import Runner
+
+
+@functools.cache
+def compiled(name: str, dtype: DType, size: int) -> Runner:
+    import numba
+
+    element = numba.from_dtype(dtype)
+    # Writable arrays pass as read-only ones too, so one signature serves both.
+    given, own = (numba.types.Array(element, 3, "C", readonly=flag) for flag in (True, False))
+    signature = {
+        "multiply": (given, given, own),
+        "substitute": (given, own, numba.boolean),
+        "cholesky": (given, own),
+        "eliminate": (own, numba.types.Array(numba.from_dtype(np.dtype(np.int32)), 2, "C")),
+        "jacobi": (own, own, numba.types.Array(element, 1, "C")),
+    }[name]
+    kernel = getattr(numba_kernels, name)(size)
+    # Reordering sums lets them vectorise; no assumption is made about NaN or infinity.
+    options = {"nogil": True, "error_model": "numpy", "fastmath": {"reassoc", "contract"}}
+    jit = functools.partial(numba.njit, [signature], **options)
+    try:
+        runner: Runner = jit(cache=True)(kernel)
+    except Exception as error:
+        runner = jit()(kernel)
+        _warn_once(one_line(error))
+    return runner
+
+
+_warned = False
+
+
+def _warn_once(cause: str) -> None:
+    global _warned
+    if not _warned:
+        _warned = True
+        message = f"numba's cache is unusable, so its kernels are compiled afresh ({cause})"
+        warnings.warn(message, WisdomWarning, stacklevel=2)

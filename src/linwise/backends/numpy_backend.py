@@ -1,0 +1,59 @@
+"""`numpy`: NumPy's own functions, which share their threads with the caller's `@`."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from linwise.backends.base import Backend, Candidate, Search, require_primitive
+from linwise.effort import Effort
+from linwise.problem import Array
+from linwise.task import Runner, Task
+
+
+def _solve_triangular(a: Array, b: Array, lower: bool) -> Array:
+    """NumPy has none, so this halves the triangle and leaves the bulk to `@`."""
+    n = a.shape[-1]
+    if n <= 32:
+        # LU does not pivot an upper triangle, and a lower one read backwards is an upper one.
+        flip = slice(None, None, -1 if lower else 1)
+        x: Array = np.linalg.solve(np.triu(a[..., flip, flip]), b[..., flip, :])
+        return x[..., flip, :]
+    first, second = (slice(n // 2), slice(n // 2, n))[:: 1 if lower else -1]
+    head = _solve_triangular(a[..., first, first], b[..., first, :], lower)
+    rest = b[..., second, :] - a[..., second, first] @ head
+    tail = _solve_triangular(a[..., second, second], rest, lower)
+    return np.concatenate((head, tail) if lower else (tail, head), axis=-2)
+
+
+_PRIMITIVES: dict[str, Runner] = {
+    "matmul": np.matmul,
+    "solve_triangular": _solve_triangular,
+    **{
+        name: getattr(np.linalg, name)
+        for name in ("cholesky", "solve", "inv", "det", "slogdet", "eigh", "eigvalsh")
+    },
+}
+
+
+class Numpy(Backend):
+    name = "numpy"
+    effort = Effort.MEASURE
+    module = "numpy"
+
+    def version(self) -> str:
+        return np.__version__
+
+    def candidates(self, task: Task, search: Search) -> Iterator[Candidate]:
+        name = require_primitive(task, _PRIMITIVES)
+        primitive = _PRIMITIVES[name]
+
+        def run(*arguments: Any) -> Any:
+            try:
+                return primitive(*arguments)
+            except np.linalg.LinAlgError:
+                return None
+
+        # With threads at work, staying in the caller's pool is the safe guess for what cpp lacks.
+        prior = 1 if task.inputs[0].rows > 32 and name != "solve_triangular" else 3
+        yield Candidate(f"numpy.{name}", lambda: run, is_primitive=True, pool="numpy", prior=prior)

@@ -1,0 +1,75 @@
+"""`scipy`: SciPy's BLAS and LAPACK, called from C++ through the pointers that SciPy exports."""
+
+import functools
+from collections.abc import Iterator
+
+from linwise import native
+from linwise.backends.base import Backend, Candidate, Search, require_32_bit_offsets
+from linwise.effort import Effort
+from linwise.errors import Declined
+from linwise.task import Runner, Task
+
+# In the order of `Routine` in job.hpp.
+_ROUTINES = ("gemm", "gemv", "trsm", "trsv", "trtrs", "potrf", "potri", "getrf", "ev", "evd", "evr")
+
+
+class Scipy(Backend):
+    name = "scipy"
+    effort = Effort.MEASURE
+    module = "scipy.linalg"
+
+    def version(self) -> str:
+        import scipy
+
+        return str(scipy.__version__)
+
+    def candidates(self, task: Task, search: Search) -> Iterator[Candidate]:
+        require_32_bit_offsets(task)
+        if native.load_failure:
+            yield Candidate("scipy.linalg", None, pool="scipy", prior=2)
+            return
+        for routine in _routines(task):
+            build = functools.partial(_build, task, routine)
+            yield Candidate(f"scipy.{routine}", build, pool="scipy", prior=2)
+
+
+def _routines(task: Task) -> list[str]:
+    result = task.results[0]
+    match task.kernel:
+        case "matmul":
+            return ["gemv", "gemm"] if 1 in (result.rows, result.cols) else ["gemm"]
+        case "solve_triangular":
+            return ["trsv", "trsm", "trtrs"] if result.cols <= 4 else ["trsm", "trtrs"]
+        case "cho_solve" | "lu_solve":
+            return ["trsv", "trsm"] if result.cols <= 4 else ["trsm"]
+        case "cholesky":
+            return ["potrf"]
+        case "lu_factor" | "solve" | "inv" | "det":
+            return ["getrf"]
+        case "eigh":
+            return ["evd", "evr", "ev"] if result.rows <= 64 else ["evd", "evr"]
+    raise Declined(f"it has no {task.kernel}")
+
+
+@functools.cache
+def _capsules(code: str) -> tuple[object, ...]:
+    from scipy.linalg import cython_blas, cython_lapack
+
+    exported = vars(cython_blas)["__pyx_capi__"] | vars(cython_lapack)["__pyx_capi__"]
+    # A capsule is named after its C signature.
+    if "int *" not in repr(exported["dgetrf"]):
+        raise Declined("this SciPy's LAPACK does not take 32-bit integers")
+    prefix = "sdcz"["fdFD".index(code)]
+    family = "sy" if code in "fd" else "he"
+    return tuple(exported[prefix + family * name.startswith("ev") + name] for name in _ROUTINES)
+
+
+def _build(task: Task, routine: str) -> Runner:
+    return native.bind(
+        task,
+        task.kernel,
+        native.instruction_sets()[0],
+        native.Tuning(),
+        _capsules(task.dtype.char),
+        _ROUTINES.index(routine),
+    )

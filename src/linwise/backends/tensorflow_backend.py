@@ -1,0 +1,116 @@
+"""`tf_eager`, `tf_function` and `tf_xla`: TensorFlow's three ways to run the same ops."""
+
+import functools
+from collections.abc import Callable, Iterator
+from typing import Any, ClassVar
+
+import numpy as np
+
+from linwise.backends.base import (
+    Backend,
+    Candidate,
+    Search,
+    require_32_bit_offsets,
+    require_primitive,
+)
+from linwise.errors import Declined
+from linwise.pivots import pivots_of
+from linwise.problem import Array
+from linwise.task import Runner, Task
+
+# Turns a function of tensors into one of arrays like the examples.
+Mode = Callable[[Runner, list[Array]], Runner]
+
+_PRIMITIVES = "matmul solve_triangular cholesky lu solve inv det slogdet eigh eigvalsh".split()
+
+
+class TensorFlow(Backend):
+    module = "tensorflow"
+    distributions = ("tensorflow", "tensorflow-cpu", "tf-nightly")
+    how_to_get = 'install linwise with its extra: pip install ".[tensorflow]"'
+    survives_fork = False
+    modes: ClassVar[dict[str, Mode]]
+
+    def candidates(self, task: Task, search: Search) -> Iterator[Candidate]:
+        name = require_primitive(task, _PRIMITIVES)
+        require_32_bit_offsets(task)
+        if name == "lu" and task.inputs[0].rows != task.inputs[0].cols:
+            raise Declined("it factors only square matrices")
+        for variant, mode in self.modes.items():
+            build = functools.partial(_build, name, mode)
+            yield Candidate(f"{self.name}.{variant}", build, is_primitive=True, pool="tensorflow")
+
+
+def _build(name: str, mode: Mode) -> Runner:
+    import tensorflow as tf
+
+    from linwise.backends.tensorflow_graphs import GRAPHS
+
+    # Only a triangular solve has an option, and cho_solve needs both of its values.
+    prepared: dict[tuple[Any, ...], Runner] = {}
+
+    def run(*arguments: Any) -> Any:
+        arrays = [x for x in arguments if isinstance(x, np.ndarray)]
+        options = arguments[len(arrays) :]
+        key = (*options, *(array.shape for array in arrays))
+        try:
+            # The operands are plain arrays, even if the caller is tracing or has a GPU.
+            with tf.init_scope(), tf.device("CPU"):
+                if key not in prepared:
+                    prepared[key] = mode(lambda *x: GRAPHS[name](*x, *options), arrays)
+                result = prepared[key](*arrays)
+        except tf.errors.InvalidArgumentError as error:
+            if "not invertible" in error.message or "not successful" in error.message:
+                return None
+            raise
+        # A copy, because TensorFlow may return a view of an input.
+        result = tf.nest.map_structure(np.array, result)
+        return (result[0], pivots_of(result[1])) if name == "lu" else result
+
+    return run
+
+
+def _eagerly(graph: Runner, examples: list[Array]) -> Runner:
+    import tensorflow as tf
+
+    return lambda *arrays: graph(*map(tf.constant, arrays))
+
+
+def _traced(graph: Runner, examples: list[Array], jit_compile: bool = False) -> Runner:
+    import tensorflow as tf
+
+    function = tf.function(graph, autograph=False, jit_compile=jit_compile)
+    specs = [tf.TensorSpec(example.shape, example.dtype) for example in examples]
+    return _eagerly(function.get_concrete_function(*specs), examples)
+
+
+def _in_session(graph: Runner, examples: list[Array]) -> Runner:
+    import tensorflow as tf
+
+    with tf.Graph().as_default() as explicit, tf.device("CPU"):
+        feeds = [tf.compat.v1.placeholder(example.dtype, example.shape) for example in examples]
+        fetches = graph(*feeds)
+    run: Runner = tf.compat.v1.Session(graph=explicit).make_callable(fetches, feeds)
+    return run
+
+
+class Eager(TensorFlow):
+    name = "tf_eager"
+    modes: ClassVar = {"raw_ops": _eagerly}
+
+
+class Function(TensorFlow):
+    name = "tf_function"
+    modes: ClassVar = {"session": _in_session, "concrete": _traced}
+
+
+class Xla(TensorFlow):
+    name = "tf_xla"
+    modes: ClassVar = {"jit": functools.partial(_traced, jit_compile=True)}
+
+    def candidates(self, task: Task, search: Search) -> Iterator[Candidate]:
+        if task.kernel == "eigh":
+            raise Declined("XLA's eigh stops iterating well short of working precision")
+        if task.dtype.kind == "c" and task.kernel in ("solve", "inv", "det", "lu_factor"):
+            raise Declined(f"XLA does not compile a complex {task.primitive}")
+        return super().candidates(task, search)

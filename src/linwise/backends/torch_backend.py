@@ -1,0 +1,65 @@
+"""`torch`: PyTorch's CPU routines. It uses nothing that a plug-in could not."""
+
+import functools
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from linwise.backends.base import (
+    Backend,
+    Candidate,
+    Search,
+    require_32_bit_offsets,
+    require_primitive,
+)
+from linwise.task import Runner, Task
+
+_PRIMITIVES = "matmul solve_triangular cholesky lu solve inv det slogdet eigh eigvalsh".split()
+
+
+class Torch(Backend):
+    name = "torch"
+    module = "torch"
+    distributions = ("torch",)
+    how_to_get = 'install linwise with its extra: pip install ".[torch]"'
+    survives_fork = False  # GNU OpenMP hangs in a forked child.
+
+    def candidates(self, task: Task, search: Search) -> Iterator[Candidate]:
+        name = require_primitive(task, _PRIMITIVES)
+        require_32_bit_offsets(task)
+        build = functools.partial(_build, name)
+        yield Candidate(f"torch.{name}", build, is_primitive=True, pool="torch")
+
+
+def _build(name: str) -> Runner:
+    import torch
+
+    def lu(a: Any) -> Any:
+        factors, pivots, _ = torch.linalg.lu_factor_ex(a)
+        return factors, pivots - 1
+
+    special: dict[str, Runner] = {
+        "lu": lu,
+        "solve_triangular": lambda a, b, lower: torch.linalg.solve_triangular(a, b, upper=not lower),
+    }
+    function = special.get(name) or getattr(torch.linalg, name)
+
+    def as_tensor(value: Any) -> Any:
+        if not isinstance(value, np.ndarray):
+            return value
+        # A tensor can be neither read-only nor reversed.
+        shareable = value.flags.writeable and min(value.strides) >= 0
+        return torch.from_numpy(value if shareable else value.copy())
+
+    def run(*arguments: Any) -> Any:
+        try:
+            with torch.autocast("cpu", enabled=False):
+                result = function(*map(as_tensor, arguments))
+        except torch.linalg.LinAlgError:
+            return None
+        if isinstance(result, tuple):
+            return [part.numpy(force=True) for part in result]
+        return result.numpy(force=True)
+
+    return run

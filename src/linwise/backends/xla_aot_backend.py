@@ -1,0 +1,61 @@
+"""`xla_aot`: TensorFlow's graph compiled ahead of time, and run without importing TensorFlow."""
+
+import functools
+import json
+import sys
+from collections.abc import Iterator
+
+from linwise.backends.base import Backend, Candidate, Search, require_32_bit_offsets
+from linwise.backends.tensorflow_backend import TensorFlow
+from linwise.effort import Effort
+from linwise.errors import Declined
+from linwise.problem import Array
+from linwise.task import Runner, Task
+
+
+class XlaAot(Backend):
+    name = "xla_aot"
+    effort = Effort.EXHAUSTIVE
+    module = "linwise.aot.library"
+    distributions = TensorFlow.distributions
+    how_to_get = TensorFlow.how_to_get
+    survives_fork = False
+    timeout = 600
+
+    def version(self) -> str:
+        from linwise.aot.build import compiler
+
+        version = super().version()
+        compiler()
+        return version
+
+    def is_loaded(self) -> bool:
+        """Every problem has a library of its own to load."""
+        return False
+
+    def candidates(self, task: Task, search: Search) -> Iterator[Candidate]:
+        if task.kernel not in ("matmul", "solve_triangular"):
+            raise Declined("it compiles only matmul and solve_triangular")
+        if task.dtype.kind == "c":
+            raise Declined("aot_compile_cpu has no complex types")
+        require_32_bit_offsets(task)
+        build = functools.partial(_build, task, search.threads)
+        yield Candidate("xla_aot.library", build, is_primitive=True, pool="xla_aot")
+
+
+def _build(task: Task, threads: int) -> Runner:
+    from linwise.aot.build import library_for, run_tool
+    from linwise.aot.library import CompiledGraph
+
+    a, b, result = (((*x.stack, x.rows, x.cols), x.dtype) for x in (*task.inputs, *task.results))
+    description = [task.kernel, task.dtype.name, json.dumps([a[0], b[0]])]
+    export = [sys.executable, "-m", "linwise.aot.export", *description]
+    path = library_for(description, lambda folder: run_tool([*export, folder]))
+    graph = CompiledGraph(path, [a, b], [result], threads)
+
+    def run(a: Array, b: Array, lower: bool = True) -> Array:
+        # The operands are copied anyway, so an upper triangle goes in backwards as a lower one.
+        flip = slice(None, None, 1 if lower else -1)
+        return graph(a[..., flip, flip], b[..., flip, :])[0][..., flip, :]
+
+    return run
