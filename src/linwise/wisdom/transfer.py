@@ -1,0 +1,67 @@
+"""Exports and imports wisdom files."""
+
+import os
+from collections.abc import Iterable
+from pathlib import Path
+
+from msgspec import Struct
+
+from linwise.errors import WisdomError
+from linwise.textfile import cause_of
+from linwise.wisdom.document import Document
+from linwise.wisdom.files import replace_contents
+from linwise.wisdom.profile import Profile
+from linwise.wisdom.store import Store
+
+
+class Foreign(Struct, frozen=True):
+    """The entries of one other profile."""
+
+    entries: int
+    differences: list[str]
+
+
+class ImportReport(Struct, frozen=True):
+    """How many imported entries apply on this machine, and why the rest do not."""
+
+    applicable: int
+    foreign: list[Foreign]
+    adopted: int = 0
+
+    def __str__(self) -> str:
+        total = self.applicable + sum(group.entries for group in self.foreign)
+        lines = [f"{self.applicable} of {total} entries apply here"]
+        lines += [f"{g.entries} do not: {', and '.join(g.differences)}" for g in self.foreign]
+        if self.adopted:
+            lines.append(f"{self.adopted} were adopted for this machine")
+        return "\n".join(lines)
+
+
+def export_file(store: Store, path: Path) -> int:
+    whole = store.everything()
+    try:
+        replace_contents(path, whole.to_bytes(), tag=os.getpid())
+    except OSError as error:
+        raise WisdomError(f"cannot write {path}: {cause_of(error)}") from None
+    return len(whole)
+
+
+def import_documents(
+    store: Store, documents: Iterable[Document], here: Profile, adopt: bool
+) -> ImportReport:
+    """All or nothing: every entry is decoded before the store is touched."""
+    incoming = Document()
+    for document in documents:
+        incoming.add_all(document)
+    others = [profile for profile in incoming.profiles if profile != here]
+    others.sort(key=lambda profile: len(profile.differences(here)))
+    foreign = [Foreign(len(incoming.keys(other)), other.differences(here)) for other in others]
+    applicable = len(incoming.keys(here))
+    if adopt:
+        # From the most similar machine first, and never over this machine's own measurements.
+        store.refresh()
+        for other in others:
+            for key in set(incoming.keys(other)) - store.keys(here) - set(incoming.keys(here)):
+                incoming.add(here, key, incoming.entry(other, key))
+    store.merge(incoming)
+    return ImportReport(applicable, foreign, len(incoming.keys(here)) - applicable)
