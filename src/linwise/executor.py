@@ -1,0 +1,111 @@
+"""The executor: a table from call signature to ready callable. A miss goes to the planner.
+
+The table and the hit path are native (`Dispatcher`). This module is the miss path, and the whole
+path for arguments that the table cannot key, such as lists.
+"""
+
+import functools
+import warnings
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from linwise import native
+from linwise.errors import TriangleWarning
+from linwise.ops.base import Call, Flags, Op, Unplanned
+from linwise.planning.route import Route, new_meter
+from linwise.problem import Array, Operand, Problem, leaves, map_leaves
+from linwise.task import Runner
+
+_MOST_ADVISED = 4096
+
+
+def problem_of(op: Op, call: Call, kind: str = "numpy") -> tuple[Problem, list[Array]]:
+    """The problem that a call poses, and its operands converted. Raises `Unplanned`."""
+    arrays = op.convert([op.as_array(operand) for operand in call.operands])
+    return op.describe([Operand.of(array, kind) for array in arrays], call.flags), arrays
+
+
+class Executor:
+    """`function` has the op's signature."""
+
+    def __init__(self, op: Op, route_for: Callable[[Problem], Route], kind: str = "numpy") -> None:
+        self._op, self._route_for, self._kind = op, route_for, kind
+        self._advised: set[tuple[Any, ...]] = set()
+        self._table = None if native.load_failure else native.extension.Dispatcher(self._miss)
+        self.function: Callable[..., Any] = self._table or functools.partial(self._miss)
+
+    def bind(self, args: Sequence[Any], kwargs: Flags) -> Call:
+        return self._op.bound(args, kwargs)
+
+    def unplanned(self, call: Call, reason: Unplanned) -> Runner:
+        return functools.partial(self._op.reference, **call.flags)
+
+    def _miss(self, /, *args: Any, **kwargs: Any) -> Any:
+        call = self.bind(args, kwargs)
+        try:
+            problem, arrays = problem_of(self._op, call, self._kind)
+        except Unplanned as reason:
+            route, run = None, self.unplanned(call, reason)
+        else:
+            route = self._route_for(problem)
+        if route is None:
+            if call.out is not None:
+                return run(*call.operands, out=call.out)
+            self._remember(args, kwargs, call, run, run, new_meter())
+            return run(*call.operands)
+
+        self._advise(problem, call._replace(operands=tuple(arrays)), args, kwargs)
+        run = route.run
+        if any(array is not given for array, given in zip(arrays, call.operands, strict=True)):
+            run = functools.partial(_converting, self._op, route.run)
+        route.meter[0] += 1
+        result = route.run(*arrays)
+        if result is None:
+            result = route.rerun(*arrays)
+        if call.out is None:
+            rerun = functools.partial(_converting, self._op, route.rerun)
+            self._remember(args, kwargs, call, run, rerun, route.meter)
+            return result
+        if call.out.shape != result.shape or call.out.dtype != result.dtype:
+            # Casting and broadcasting into `out` have rules and errors of their own.
+            return self._op.reference(*arrays, **call.flags, out=call.out)
+        np.copyto(call.out, result)
+        flags = call.out.flags
+        if native.is_kernel(run) and flags.c_contiguous and flags.aligned:
+            self._remember(args, kwargs, call, run, route.rerun, route.meter)
+        return call.out
+
+    def _advise(self, problem: Problem, call: Call, args: Sequence[Any], kwargs: Flags) -> None:
+        if (spelling := (problem, len(args), *kwargs)) not in self._advised:
+            if len(self._advised) >= _MOST_ADVISED:
+                self._advised.clear()
+            self._advised.add(spelling)
+            if advice := self._op.advise(call, args, kwargs):
+                warnings.warn(advice, TriangleWarning, stacklevel=3)
+
+    def _remember(
+        self, args: Any, kwargs: Flags, call: Call, run: Runner, rerun: Runner, meter: Array
+    ) -> None:
+        if self._table is None or any(type(x) is not np.ndarray for x in call.operands):
+            return
+        # One array may be passed twice, so each place gets a view of its own to be known by.
+        args, values = map_leaves(_own_view, (args, tuple(kwargs.values())))
+        kwargs = dict(zip(kwargs, values, strict=True))
+        arrays = [id(leaf) for leaf in leaves((args, values)) if type(leaf) is np.ndarray]
+        call = self.bind(args, kwargs)
+        wanted = [id(x) for x in (*call.operands, call.out) if x is not None]
+        # The contents of any other array would be missing from the key.
+        if sorted(arrays) == sorted(wanted):
+            operands = tuple(arrays.index(id(operand)) for operand in call.operands)
+            out = -1 if call.out is None else arrays.index(id(call.out))
+            self._table.remember((operands, out, run, rerun, meter), *args, **kwargs)
+
+
+def _own_view(value: Any) -> Any:
+    return value.view() if type(value) is np.ndarray else value
+
+
+def _converting(op: Op, run: Runner, *operands: Array) -> Any:
+    return run(*op.convert(operands))

@@ -1,0 +1,1 @@
+"""Checks and times candidates, ranks them, and reads and writes wisdom."""

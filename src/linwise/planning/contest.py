@@ -1,0 +1,142 @@
+"""A contest: one problem, the candidates offered for it, and the means to judge them."""
+
+import functools
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from linwise import backends
+from linwise.backends import Backend, Candidate, Search
+from linwise.effort import Effort
+from linwise.errors import Declined, one_line
+from linwise.ops import op_named
+from linwise.ops.guard import guarded
+from linwise.problem import Problem
+from linwise.task import Runner
+from linwise.wisdom.records import backend_of
+
+
+class Offer(NamedTuple):
+    """A backend's answer for one problem."""
+
+    version: str
+    candidates: dict[str, Candidate]
+    declined: str | None = None
+
+
+class Contest(ABC):
+    """All that the planner knows of what it is choosing for."""
+
+    rough_seconds = 0.0  # Until something has been measured.
+    nbytes = 0
+    draws_on_allowance = False  # Otherwise the first call measures at once.
+
+    def __init__(self, problem: Problem, threads: int) -> None:
+        self.problem, self.key, self.threads = problem, str(problem), threads
+        self._offers: dict[tuple[str, Effort], Offer] = {}
+
+    @abstractmethod
+    def backend(self, name: str) -> Backend | None: ...
+
+    @abstractmethod
+    def backend_names(self, effort: Effort, with_plug_ins: bool = True) -> Sequence[str]:
+        """Those that this effort includes."""
+
+    @abstractmethod
+    def _candidates(self, backend: Backend, search: Search) -> Iterable[Candidate]: ...
+
+    @abstractmethod
+    def build(self, candidate: Candidate) -> Runner: ...
+
+    @abstractmethod
+    def reference(self, *operands: Any) -> Any:
+        """Decides the outcome when a runner returns None."""
+
+    @abstractmethod
+    def sample(self) -> Sequence[Any]:
+        """Operands to check and time on."""
+
+    @abstractmethod
+    def fault(self, result: Any, operands: Sequence[Any]) -> str | None:
+        """What is wrong with a result on the sample, if anything."""
+
+    def permits(self, named: Sequence[str] | None) -> Sequence[str] | None:
+        """The user's list of backends, as far as it applies here."""
+        return named
+
+    def offer(self, name: str, effort: Effort) -> Offer:
+        if (name, effort) not in self._offers:
+            self._offers[name, effort] = self._ask(name, max(effort, Effort.MEASURE))
+        return self._offers[name, effort]
+
+    def _ask(self, name: str, effort: Effort) -> Offer:
+        if (backend := self.backend(name)) is None:
+            return Offer("", {}, "it is not installed")
+        try:
+            version = backend.version()
+            offered = {c.name: c for c in self._candidates(backend, Search(effort, self.threads))}
+            if strays := [candidate for candidate in offered if backend_of(candidate) != name]:
+                raise ValueError(f"the candidate name {strays[0]!r} must start with '{name}.'")
+        except Declined as reason:
+            return Offer("", {}, str(reason))
+        except Exception as error:
+            return Offer("", {}, f"it is broken: {one_line(error)}")
+        return Offer(version, offered, None if offered else "it offers nothing for this problem")
+
+    def candidate(self, name: str) -> Candidate | None:
+        """Names from wisdom are only ever matched against what a backend offers."""
+        for effort in (Effort.MEASURE, Effort.EXHAUSTIVE):
+            if found := self.offer(backend_of(name), effort).candidates.get(name):
+                return found
+        return None
+
+
+class OpContest(Contest):
+    """For a built-in op. It can be rebuilt from its problem, so a worker process can hold it."""
+
+    draws_on_allowance = True
+
+    def __init__(self, problem: Problem, threads: int) -> None:
+        super().__init__(problem, threads)
+        self._op = op_named(problem.op)
+        self._call = self._op.call_of(problem)
+        self._task = self._op.task(self._call)
+        self.rough_seconds, self.nbytes = self._task.rough_seconds, self._task.nbytes
+
+    def backend(self, name: str) -> Backend | None:
+        return backends.find_backend(name)
+
+    def backend_names(self, effort: Effort, with_plug_ins: bool = True) -> Sequence[str]:
+        if effort <= Effort.MEASURE:
+            plug_ins = backends.plug_ins()[0] if with_plug_ins else {}
+            return [*backends.LIGHT, *(name for name, b in plug_ins.items() if not b.is_heavy)]
+        return [n for n in backends.backend_names() if backends.backend_named(n).effort <= effort]
+
+    def _candidates(self, backend: Backend, search: Search) -> Iterable[Candidate]:
+        return backend.candidates(self._task, search)
+
+    def build(self, candidate: Candidate) -> Runner:
+        if candidate.build is None:
+            return functools.partial(self._op.reference, **self._call.flags)
+        run = candidate.build()
+        if candidate.is_primitive:
+            run = guarded(self._op, self._task, run)
+        return self._op.adapt(self._call, run)
+
+    def reference(self, *operands: Any) -> Any:
+        return self._op.reference(*operands, **self._call.flags)
+
+    def sample(self) -> Sequence[Any]:
+        values = self._op.sample(self._call, np.random.default_rng(0))
+        return [x.arrange(v) for x, v in zip(self._call.operands, values, strict=True)]
+
+    def fault(self, result: Any, operands: Sequence[Any]) -> str | None:
+        if result is None:
+            return "it gave no finite answer for a well-conditioned sample"
+        with np.errstate(all="ignore"):
+            ratio = self._op.error(result, *operands, **self._call.flags)
+        if ratio <= self._op.tolerance:
+            return None
+        return f"wrong result: its error ratio is {ratio:.3g}, above {self._op.tolerance:g}"

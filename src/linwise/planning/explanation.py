@@ -1,0 +1,84 @@
+"""Says who serves a problem and why, without measuring anything."""
+
+from typing import NamedTuple
+
+from msgspec import Struct
+
+from linwise.planning.chooser import Chooser
+from linwise.planning.contest import Contest
+from linwise.wisdom.records import backend_of
+
+
+class Standing(Struct, omit_defaults=True):
+    candidate: str
+    seconds: float | None = None
+    spread: float | None = None
+    ratio: float | None = None  # To the winner's time.
+    note: str | None = None
+
+
+class Row(NamedTuple):
+    candidate: str
+    time: str
+    spread: str
+    ratio: str
+    note: str
+
+
+class Explanation(Struct):
+    problem: str
+    winner: str | None
+    backend: str | None
+    source: str | None
+    reason: str | None  # Why its own wisdom does not serve it.
+    candidates: list[Standing]
+
+    @property
+    def verdict(self) -> str:
+        served = f"served by {self.winner} ({self.source})" if self.winner else "not served"
+        return f"{served}: {self.reason}" if self.reason else served
+
+    def rows(self) -> list[Row]:
+        return [
+            Row(
+                s.candidate,
+                duration(s.seconds) if s.seconds else "",
+                "" if s.spread is None else f"{s.spread:.0%}",
+                f"{s.ratio:.2f}" if s.ratio else "",
+                s.note or "",
+            )
+            for s in self.candidates
+        ]
+
+    def __str__(self) -> str:
+        width = max((len(standing.candidate) for standing in self.candidates), default=0)
+        lines = [f"  {r[0]:{width}} {r[1]:>9} {r[2]:>5} {r[3]:>8}  {r[4]}" for r in self.rows()]
+        return "\n".join([self.problem, self.verdict, *map(str.rstrip, lines)])
+
+
+def duration(seconds: float) -> str:
+    for unit, size in (("s", 1), ("ms", 1e-3), ("µs", 1e-6)):
+        if seconds >= 0.9995 * size:
+            return f"{seconds / size:.3g} {unit}"
+    return f"{seconds / 1e-9:.3g} ns"
+
+
+def explain(chooser: Chooser, contest: Contest, measured: bool = False) -> Explanation:
+    ranking = chooser.ranking(contest)
+    winner, source, basis = next(chooser.choices(ranking, measured), (None, None, None))
+    reason = None
+    if source not in ("wisdom", "measured"):
+        reason = chooser.why_missing(ranking) + (f"; going by {basis}" if basis else "")
+
+    best = ranking.entry[winner].seconds if winner in ranking.entry else None
+    standings = []
+    for name, record in sorted(ranking.entry.items(), key=lambda item: item[1].seconds or 1e18):
+        ratio = record.seconds / best if record.seconds and best else None
+        note = "winner" if name == winner else ranking.objection(name)
+        if note is None and ratio and ratio < 1:
+            note = "no faster beyond noise, with more threads"
+        standings.append(Standing(name, record.seconds, record.spread, ratio, note))
+    untried = [c.name for c in chooser.untried(ranking) if c.name not in ranking.entry]
+    standings += [Standing(name, note="not timed yet") for name in untried]
+    standings += [Standing(n, note=f"declined: {why}") for n, why in chooser.declined(contest).items()]
+    return Explanation(contest.key, winner, winner and backend_of(winner), source, reason, standings)

@@ -1,0 +1,58 @@
+"""A plan: the choice for one problem, as users see it."""
+
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Any
+
+from linwise.errors import UsageError
+from linwise.executor import Executor
+from linwise.ops import op_named
+from linwise.ops.base import Call, Flags, Unplanned
+from linwise.planning.route import Route
+from linwise.problem import Problem
+from linwise.task import Runner
+
+if TYPE_CHECKING:
+    from linwise.planning.planner import Planner
+
+
+class _PlanExecutor(Executor):
+    """Supplies the problem's flags and refuses every other problem."""
+
+    def __init__(self, problem: Problem, route_for: Callable[[Problem], Route]) -> None:
+        def route_if_same(posed: Problem) -> Route:
+            if posed != problem:
+                raise UsageError(f"this plan is for {problem}, not {posed}")
+            return route_for(problem)
+
+        super().__init__(op_named(problem.op), route_if_same, problem.operands[0].kind)
+        self._problem = problem
+
+    def bind(self, args: Sequence[Any], kwargs: Flags) -> Call:
+        return super().bind(args, {**dict(self._problem.keywords), **kwargs})
+
+    def unplanned(self, call: Call, reason: Unplanned) -> Runner:
+        raise UsageError(f"this plan is for {self._problem}, but {reason}")
+
+
+class Plan:
+    """Call it with the op's operands; the flags are the ones it was made with.
+
+    `backend` names the winner and `timings` maps candidates to seconds, fastest first. `source` is
+    "measured", "wisdom", "nearby" or "estimate". Operands of another dtype, shape or layout raise
+    `UsageError`.
+    """
+
+    def __init__(self, planner: "Planner", route: Route, route_for: Callable[[Problem], Route]):
+        self.problem = str(route.problem)
+        self.backend, self.source, self.timings = route.backend, route.source, dict(route.timings)
+        self._planner = planner
+        self._function = _PlanExecutor(route.problem, route_for).function
+
+    def __call__(self, *operands: Any, **options: Any) -> Any:
+        return self._function(*operands, **options)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return self._planner.plan, (self.problem,)
+
+    def __repr__(self) -> str:
+        return f"<Plan {self.problem} on {self.backend} ({self.source})>"

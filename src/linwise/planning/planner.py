@@ -1,0 +1,141 @@
+"""`Planner`, the public face of linwise."""
+
+import warnings
+from collections.abc import Callable, Iterable
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from linwise.errors import UsageError, WisdomWarning
+from linwise.executor import Executor, problem_of
+from linwise.ops import op_named, read_problem
+from linwise.ops.base import Invalid, Op, Unplanned
+from linwise.planning.plan import Plan
+from linwise.planning.router import Router
+from linwise.planning.settings import IN_MEMORY, PathLike, Settings
+from linwise.problem import Problem
+from linwise.routines import Routines
+from linwise.wisdom.document import Document
+
+if TYPE_CHECKING:
+    from linwise.wisdom.transfer import ImportReport
+
+
+class Planner(Routines):
+    """Runs each linear-algebra call on the backend that is fastest for it on this machine.
+
+    wisdom: the file that keeps the timings, or ":memory:". By default the user's own.
+    effort: "estimate", "measure" (the default), "patient" or "exhaustive".
+    backends: the only backends to use, at any effort. By default those the effort includes.
+    wisdom_only: never time, borrow or write; a problem without wisdom raises `WisdomMiss`.
+    threads: caps linwise's own threads, not those of other libraries.
+    time_limit: the most seconds to spend tuning any one problem.
+
+    `LINWISE_WISDOM`, `LINWISE_EFFORT`, `LINWISE_BACKENDS`, `LINWISE_WISDOM_ONLY` and
+    `LINWISE_THREADS` set the defaults. A planner may be shared between threads, and pickled.
+    """
+
+    def __init__(
+        self,
+        *,
+        wisdom: PathLike | None = None,
+        effort: str | None = None,
+        backends: Iterable[str] | None = None,
+        wisdom_only: bool | None = None,
+        threads: int | None = None,
+        time_limit: float | None = None,
+    ) -> None:
+        self._settings = Settings.resolve(wisdom, effort, backends, wisdom_only, threads, time_limit)
+        self._router = Router(self._settings)
+
+    def plan(self, op: str, /, *args: Any, **kwargs: Any) -> Plan:
+        """Tunes a problem now, unless it is known, and returns its plan.
+
+        Give an op's name and arguments like the real ones, whose values are never used, or the
+        problem's notation alone: `plan("solve(f64[8,8], f64[8])")`.
+        """
+        route = self._router.route(self._problem(op, args, kwargs), at_once=True)
+        return Plan(self, route, self._router.route)
+
+    def explain(self, op: str, /, *args: Any, **kwargs: Any) -> str:
+        """Says who would serve a problem, given as for `plan`, and why. It measures nothing."""
+        from linwise.planning.explanation import explain
+
+        try:
+            problem = self._problem(op, args, kwargs)
+        except Invalid:
+            raise
+        except Unplanned as reason:
+            return f"{reason}\nunplanned calls run on SciPy, or NumPy for its own functions"
+        with self._router.lock:
+            route = self._router.routes.get(problem)
+            measured = bool(route and route.source == "measured" and not route.has_expired)
+            return str(explain(self._router.chooser, self._router.contest(problem), measured))
+
+    def stats(self) -> dict[str, dict[str, Any]]:
+        """For each problem met, its `calls`, `backend`, `candidate` and `source`."""
+        fields = ("calls", "backend", "candidate", "source")
+        routes = list(self._router.routes.values())
+        return {str(r.problem): {field: getattr(r, field) for field in fields} for r in routes}
+
+    def export_wisdom(self, path: PathLike) -> None:
+        """Writes all stored wisdom, for every machine, to one file."""
+        from linwise.wisdom.transfer import export_file
+
+        with self._router.lock:
+            export_file(self._router.chooser.knowledge.store, Path(path))
+
+    def import_wisdom(self, path: PathLike, *, adopt: bool = False) -> "ImportReport":
+        """Merges a file into the store, whole or not at all, and says how much applies here.
+
+        With `adopt`, other machines' entries also serve problems that this one has not measured.
+        Raises `WisdomError`, and warns if nothing in the file applies.
+        """
+        report = self._import([Document.read(Path(path))], adopt)
+        if report.foreign and not report.applicable and not adopt:
+            warnings.warn(f"{path}: {report}", WisdomWarning, stacklevel=2)
+        return report
+
+    def forget_wisdom(self) -> None:
+        """Empties the store. System wisdom, which is read-only, stays."""
+        with self._router.lock:
+            self._router.chooser.knowledge.store.forget()
+            self._router.expire_all()
+
+    def _import(self, documents: list[Document], adopt: bool = False) -> "ImportReport":
+        from linwise.wisdom.transfer import import_documents
+
+        with self._router.lock:
+            knowledge = self._router.chooser.knowledge
+            report = import_documents(knowledge.store, documents, knowledge.profile, adopt)
+            self._router.expire_all()
+        return report
+
+    def _function_for(self, op: Op) -> Callable[..., Any]:
+        return Executor(op, self._router.route).function
+
+    def _problem(self, name: str, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Problem:
+        if not args and not kwargs:
+            return read_problem(name)
+        if "(" in name:
+            raise UsageError("a problem's notation takes no further arguments")
+        op = op_named(name)
+        try:
+            return problem_of(op, op.bound(args, kwargs))[0]
+        except Unplanned as reason:
+            raise type(reason)(f"this call of {op.name} is not planned: {reason}") from None
+
+    def __getstate__(self) -> tuple[dict[str, Any], bytes | None]:
+        """A file's wisdom stays in the file; a planner in memory takes its own along."""
+        settings = self._settings
+        arguments = settings._asdict()
+        arguments.update(wisdom=settings.wisdom or IN_MEMORY, effort=str(settings.effort))
+        with self._router.lock:
+            store = self._router.chooser.knowledge.store
+            store.save()
+            return arguments, None if settings.wisdom else store.everything().to_bytes()
+
+    def __setstate__(self, state: tuple[dict[str, Any], bytes | None]) -> None:
+        arguments, wisdom = state
+        Planner.__init__(self, **arguments)
+        if wisdom:
+            self._import([Document.parse(wisdom)])

@@ -1,0 +1,110 @@
+"""Derives from a problem's records who may serve it, in what order, and who is still untried."""
+
+from collections.abc import Iterator, Sequence
+
+from linwise.backends import Candidate
+from linwise.effort import Effort
+from linwise.planning.contest import Contest
+from linwise.wisdom.records import Entry, backend_of
+
+HEAVY_MARGIN = 1.25
+_WIDEST_NOISE = 0.05
+_TOLERATED_STALL = 1.5e-4
+
+
+def collapses(seconds: float, contended: float | None) -> bool:
+    return contended is not None and contended > 2 * seconds + _TOLERATED_STALL
+
+
+class Ranking:
+    """Backends are consulted only as their names come up, which keeps start-up short."""
+
+    def __init__(
+        self,
+        contest: Contest,
+        entry: Entry,
+        named: Sequence[str] | None,
+        accepts_expired: bool = False,
+    ) -> None:
+        self.contest, self.entry = contest, entry
+        self._named, self._accepts_expired = named, accepts_expired
+        self._costs = {
+            name: record.contended or 0
+            if collapses(record.seconds, record.contended)
+            else record.seconds
+            for name, record in entry.items()
+            if record.seconds is not None
+        }
+
+    def serving_order(self) -> Iterator[str]:
+        waiting = sorted(self._costs, key=lambda name: (self._costs[name], name))
+        while best := next((name for name in waiting if self._may_serve(name)), None):
+            noise = min(self.entry[best].spread or 0, _WIDEST_NOISE)
+            level = [name for name in waiting if self._costs[name] <= self._costs[best] * (1 + noise)]
+            chosen = min(filter(self._may_serve, level), key=self._threads)
+            waiting.remove(chosen)
+            yield chosen
+
+    def untried(self, backends: Sequence[str], effort: Effort) -> list[Candidate]:
+        return [
+            candidate
+            for backend in backends
+            for name, candidate in self.contest.offer(backend, effort).candidates.items()
+            if name not in self.entry
+            or self.has_expired(name)
+            or Effort.named(self.entry[name].effort) < effort
+        ]
+
+    def has_expired(self, name: str) -> bool:
+        return self.entry[name].version != self._version(name)
+
+    def objection(self, name: str) -> str | None:
+        """Why a candidate with a record does not serve, apart from being slower."""
+        record = self.entry[name]
+        if record.seconds is None:
+            return f"rejected: {record.rejected}"
+        if reason := self.obstacle(name):
+            return reason
+        if self._is_not_worth_loading(name):
+            return f"not loaded, and not {HEAVY_MARGIN} times as fast as one that is"
+        if collapses(record.seconds, record.contended):
+            return f"{self._costs[name] / record.seconds:.0f} times slower after a NumPy product"
+        return None
+
+    def obstacle(self, name: str) -> str | None:
+        """What rules a candidate out, however fast it is."""
+        if self._named is not None and backend_of(name) not in self._named:
+            return "not among the backends named"
+        if declined := self.contest.offer(backend_of(name), Effort.MEASURE).declined:
+            return declined
+        if self.contest.candidate(name) is None:
+            return "its backend does not offer it here"
+        if (backend := self.contest.backend(backend_of(name))) and backend.would_hang():
+            return "it would hang in this process, which was forked after loading it"
+        if name in self.entry and self.has_expired(name) and not self._accepts_expired:
+            return f"expired: timed with {self.entry[name].version}, now {self._version(name)}"
+        return None
+
+    def is_at_hand(self, name: str) -> bool:
+        """Whether using it loads nothing that the user has not asked for."""
+        backend = self.contest.backend(backend_of(name))
+        return not backend or not backend.is_heavy or backend.is_loaded() or bool(self._named)
+
+    def _version(self, name: str) -> str:
+        return self.contest.offer(backend_of(name), Effort.MEASURE).version
+
+    def _may_serve(self, name: str) -> bool:
+        return not self._is_not_worth_loading(name) and not self.obstacle(name)
+
+    def _is_not_worth_loading(self, name: str) -> bool:
+        limit = self._costs[name] * HEAVY_MARGIN
+        return not self.is_at_hand(name) and any(
+            cost < limit and self.is_at_hand(other) and not self.obstacle(other)
+            for other, cost in self._costs.items()
+        )
+
+    def _threads(self, name: str) -> int:
+        candidate = self.contest.candidate(name)
+        if candidate and candidate.pool in (None, "linwise"):
+            return candidate.threads
+        return self.contest.threads

@@ -1,0 +1,117 @@
+"""Times heavy backends in a worker process, where a crash or a hang is only a rejection."""
+
+import contextlib
+import multiprocessing
+import os
+import signal
+import subprocess
+import sys
+import time
+from typing import Any
+
+from linwise import system
+from linwise.backends import Backend
+from linwise.planning.contest import Contest
+from linwise.planning.stopwatch import Rejected
+from linwise.planning.worker import LINGER
+
+_SLOWEST_TOLERATED = 2000  # Times the rough estimate.
+
+
+class OutOfTime(Exception):  # noqa: N818
+    """The time limit ran out. That says nothing about the candidate."""
+
+
+class _Worker:
+    def __init__(self) -> None:
+        self.connection, far_end = multiprocessing.Pipe()
+        self.idle_since = time.monotonic()
+        with far_end:
+            self.process = subprocess.Popen(
+                [sys.executable, "-P", "-m", "linwise.planning.worker", str(far_end.fileno())],
+                pass_fds=[far_end.fileno()],
+                env=os.environ | {"PYTHONPATH": os.pathsep.join(map(str, sys.path))},
+                stdin=subprocess.DEVNULL,
+                stdout=subprocess.DEVNULL,
+                stderr=subprocess.DEVNULL,
+                start_new_session=True,
+            )
+
+    def stop(self) -> None:
+        if self.process.poll() is None:
+            system.kill_process_group(self.process.pid)
+        self.process.wait()
+        self.connection.close()
+
+
+# By the module they have imported, so that it is paid for once.
+_idle: dict[str, _Worker] = {}
+system.after_fork(_idle.clear)
+system.at_exit(lambda: [_idle.pop(module).stop() for module in list(_idle)])
+
+
+class RemoteStopwatch:
+    """The methods of `Stopwatch`, for one backend."""
+
+    def __init__(self, contest: Contest, backend: Backend, deadline: float) -> None:
+        self._contest, self._deadline = contest, deadline
+        self._module = backend.module or backend.name
+        self._timeout = backend.timeout + _SLOWEST_TOLERATED * contest.rough_seconds
+        self._worker: _Worker | None = None
+        self._checked: set[str] = set()
+
+    def check(self, name: str) -> float:
+        seconds: float = self._ask("check", name)
+        self._checked.add(name)
+        return seconds
+
+    def samples(self, name: str, duration: float) -> list[float]:
+        samples: list[float] = self._ask("samples", name, duration)
+        return samples
+
+    def contended(self, name: str, turns: int) -> float:
+        seconds: float = self._ask("contended", name, turns)
+        return seconds
+
+    def close(self) -> None:
+        if worker := self._worker:
+            with contextlib.suppress(OSError):
+                worker.connection.send(None)
+            worker.idle_since, self._worker = time.monotonic(), None
+            if _idle.setdefault(self._module, worker) is not worker:
+                worker.stop()
+
+    def _hire(self) -> _Worker:
+        worker = _idle.pop(self._module, None)
+        if worker and (worker.process.poll() or time.monotonic() - worker.idle_since > LINGER / 2):
+            worker.stop()
+            worker = None
+        self._worker = worker or _Worker()
+        self._worker.connection.send((self._contest.problem, self._contest.threads))
+        return self._worker
+
+    def _ask(self, method: str, name: str, *arguments: Any) -> Any:
+        # A sibling's crash takes this candidate's runner with it.
+        if method != "check" and name not in self._checked:
+            self.check(name)
+        worker = self._worker or self._hire()
+        answer = None
+        try:
+            patience = min(self._timeout, self._deadline - time.monotonic())
+            worker.connection.send((method, name, *arguments))
+            if not worker.connection.poll(max(patience, 0)):
+                if patience < self._timeout:
+                    raise OutOfTime
+                raise Rejected(f"it hung: no answer in {self._timeout:.0f} s")
+            answer = worker.connection.recv()
+        except (EOFError, OSError):
+            status = worker.process.wait()
+            cause = signal.strsignal(-status) if status < 0 else f"exit status {status}"
+            raise Rejected(f"it crashed the worker: {cause}") from None
+        finally:
+            if answer is None:
+                worker.stop()
+                self._worker, self._checked = None, set()
+        if isinstance(answer, Rejected):
+            raise answer
+        return answer

@@ -1,0 +1,55 @@
+"""A route: the ready callable for one problem, and how it came to be chosen."""
+
+from typing import Literal, TypeAlias
+
+import numpy as np
+
+from linwise.problem import Problem
+from linwise.task import Runner
+from linwise.wisdom.records import backend_of
+
+Source: TypeAlias = Literal["measured", "wisdom", "nearby", "estimate"]
+
+_NEVER = np.iinfo(np.int64).max
+
+
+def new_meter() -> "np.ndarray[tuple[int], np.dtype[np.int64]]":
+    """The calls so far, and the count at which to ask again. The native hit path shares it."""
+    return np.array([0, _NEVER], np.int64)
+
+
+class Route:
+    def __init__(
+        self,
+        problem: Problem,
+        candidate: str,
+        source: Source,
+        run: Runner,
+        rerun: Runner,
+        seconds: float,
+    ) -> None:
+        self.problem, self.candidate, self.source = problem, candidate, source
+        self.run, self.rerun = run, rerun
+        self.seconds = seconds  # A call's time, measured or guessed.
+        self.timings: dict[str, float] = {}
+        self.meter = new_meter()
+
+    @property
+    def backend(self) -> str:
+        return backend_of(self.candidate)
+
+    @property
+    def calls(self) -> int:
+        return self.meter.item(0)
+
+    @property
+    def has_expired(self) -> bool:
+        return self.meter.item(0) >= self.meter.item(1)
+
+    def expire_after(self, calls: float) -> None:
+        self.meter[1] = self.calls + int(min(calls, _NEVER // 2))
+
+    def succeed(self, older: "Route") -> None:
+        """Takes over the count, and sends the executor's entries for `older` back to the planner."""
+        self.meter[:] = older.calls, min(self.meter.item(1) + older.calls, _NEVER)
+        older.expire_after(0)

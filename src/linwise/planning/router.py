@@ -1,0 +1,75 @@
+"""A planner's routes: one for each problem it has met lately."""
+
+import os
+import threading
+import weakref
+from collections.abc import Callable
+
+from linwise import system
+from linwise.planning.chooser import Chooser
+from linwise.planning.contest import Contest, OpContest
+from linwise.planning.route import Route
+from linwise.planning.settings import Settings
+from linwise.problem import Problem
+
+MOST_ROUTES = 4096
+
+_routers: "weakref.WeakSet[Router]" = weakref.WeakSet()
+
+
+class Router:
+    def __init__(self, settings: Settings) -> None:
+        self.chooser = Chooser(settings, self._seconds_worked)
+        self.routes: dict[Problem, Route] = {}
+        self.lock = threading.RLock()
+        self._retired_seconds = 0.0
+        self._recorder = None
+        if path := os.environ.get("LINWISE_RECORD"):
+            from linwise.workload.recorder import Recorder
+
+            self._recorder = Recorder(path)
+        _routers.add(self)
+
+    def contest(self, problem: Problem) -> Contest:
+        return OpContest(problem, self.chooser.knowledge.profile.threads)
+
+    def route(
+        self, problem: Problem, at_once: bool = False, contest: Callable[[], Contest] | None = None
+    ) -> Route:
+        old = self.routes.get(problem)
+        if old and not old.has_expired and not at_once:
+            return old
+        with self.lock:
+            if (newer := self.routes.get(problem)) and newer is not old and not at_once:
+                return newer
+            if self._recorder:
+                self._recorder.meet(problem)
+            route = self.chooser.route(contest() if contest else self.contest(problem), at_once)
+            if old := self.routes.pop(problem, None):
+                route.succeed(old)
+            elif len(self.routes) >= MOST_ROUTES:
+                retired = self.routes.pop(next(iter(self.routes)))
+                retired.expire_after(0)
+                self._retired_seconds += retired.calls * retired.seconds
+            if self._recorder:
+                self._recorder.follow(route)
+            self.routes[problem] = route
+            return route
+
+    def expire_all(self) -> None:
+        """The next call of each problem chooses again."""
+        for route in list(self.routes.values()):
+            route.expire_after(0)
+
+    def _seconds_worked(self) -> float:
+        return self._retired_seconds + sum(r.calls * r.seconds for r in self.routes.values())
+
+
+def _start_afresh_in_child() -> None:
+    """Another thread may have held the lock, and some backends do not survive a fork."""
+    for router in _routers:
+        router.lock = threading.RLock()
+        router.expire_all()
+
+
+system.after_fork(_start_afresh_in_child)

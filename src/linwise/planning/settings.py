@@ -1,0 +1,83 @@
+"""A planner's settings: its arguments, or else the environment, or else the defaults."""
+
+import os
+from collections.abc import Iterable
+from pathlib import Path
+from typing import NamedTuple, TypeAlias
+
+import platformdirs
+
+from linwise.backends import backend_named
+from linwise.effort import Effort
+from linwise.errors import UsageError, unknown
+
+PathLike: TypeAlias = str | os.PathLike[str]
+
+IN_MEMORY = ":memory:"
+_FILE_NAME = "wisdom.json"
+_SWITCH = dict.fromkeys(("1", "true", "yes", "on"), True)
+_SWITCH |= dict.fromkeys(("0", "false", "no", "off"), False)
+
+
+class Settings(NamedTuple):
+    wisdom: Path | None
+    effort: Effort
+    backends: tuple[str, ...] | None
+    wisdom_only: bool
+    threads: int | None
+    time_limit: float | None
+
+    @classmethod
+    def resolve(
+        cls,
+        wisdom: PathLike | None = None,
+        effort: str | None = None,
+        backends: Iterable[str] | None = None,
+        wisdom_only: bool | None = None,
+        threads: int | None = None,
+        time_limit: float | None = None,
+    ) -> "Settings":
+        wisdom = wisdom or _variable("WISDOM") or platformdirs.user_data_path("linwise") / _FILE_NAME
+        if time_limit is not None and not (isinstance(time_limit, int | float) and time_limit > 0):
+            raise UsageError(f"the time limit must be a positive number, not {time_limit!r}")
+        return cls(
+            None if wisdom == IN_MEMORY else Path(wisdom).expanduser().absolute(),
+            Effort.named(effort or _variable("EFFORT") or "measure"),
+            _backends(_variable("BACKENDS") if backends is None else backends),
+            _switch(_variable("WISDOM_ONLY") or "0") if wisdom_only is None else bool(wisdom_only),
+            _threads(_variable("THREADS") if threads is None else threads),
+            time_limit,
+        )
+
+    @property
+    def system_wisdom(self) -> list[Path]:
+        """Lowest first. A planner in memory reads no file at all."""
+        if self.wisdom is None:
+            return []
+        folders = platformdirs.site_data_dir("linwise", multipath=True).split(os.pathsep)
+        return [Path(folder, _FILE_NAME) for folder in reversed(folders)]
+
+
+def _variable(name: str) -> str | None:
+    return os.environ.get(f"LINWISE_{name}", "").strip() or None
+
+
+def _backends(names: Iterable[str] | None) -> tuple[str, ...] | None:
+    if names is None:
+        return None
+    listed = names.replace(",", " ").split() if isinstance(names, str) else list(names)
+    if not listed:
+        raise UsageError("the list of backends is empty")
+    return tuple(dict.fromkeys(backend_named(str(name)).name for name in listed))
+
+
+def _switch(text: str) -> bool:
+    if text.lower() not in _SWITCH:
+        raise unknown("value of LINWISE_WISDOM_ONLY", text, _SWITCH)
+    return _SWITCH[text.lower()]
+
+
+def _threads(count: int | str | None) -> int | None:
+    if count is not None and not (str(count).isdecimal() and int(count) > 0):
+        raise UsageError(f"threads must be a whole number from 1 up, not {count!r}")
+    return None if count is None else int(count)

@@ -1,0 +1,92 @@
+"""Checks and times a contest's candidates in this process."""
+
+import functools
+import itertools
+import statistics
+import zlib
+from collections.abc import Sequence
+from time import perf_counter
+from typing import Any
+
+import numpy as np
+
+from linwise.errors import one_line
+from linwise.planning.contest import Contest
+from linwise.task import Runner
+
+_SHORTEST_SAMPLE = 2e-5  # Short calls are timed in groups, so the clock's own cost vanishes.
+_MOST_SAMPLES = 25
+_PRODUCT_SIZE = 128  # Large enough to wake NumPy's threads, small enough to be cheap.
+
+
+class Rejected(Exception):  # noqa: N818
+    """A candidate is wrong or does not run, with the reason."""
+
+
+def _fingerprint(operands: Sequence[Any]) -> list[int]:
+    """Enough of each array to show whether a candidate has worked in place."""
+    arrays = [operand for operand in operands if isinstance(operand, np.ndarray)]
+    return [zlib.crc32(array.flat[:: array.size // 997 + 1].tobytes()) for array in arrays]
+
+
+class Stopwatch:
+    def __init__(self, contest: Contest) -> None:
+        self._contest = contest
+        self._runners: dict[str, Runner] = {}
+
+    @functools.cached_property
+    def _operands(self) -> Sequence[Any]:
+        return self._contest.sample()
+
+    def check(self, name: str) -> float:
+        """Builds the candidate and judges its answer. Returns the time of that first call."""
+        operands = self._operands
+        before = _fingerprint(operands)
+        try:
+            candidate = self._contest.candidate(name)
+            if candidate is None:
+                raise LookupError("its backend no longer offers it")
+            self._runners[name] = run = self._contest.build(candidate)
+            start = perf_counter()
+            result = run(*operands)
+            seconds = perf_counter() - start
+            changed = _fingerprint(operands) != before
+            fault = "it wrote to its input" if changed else self._contest.fault(result, operands)
+        except Exception as error:
+            fault = one_line(error)
+        if fault:
+            del self._operands
+            raise Rejected(fault)
+        return seconds
+
+    def _time(self, name: str, calls: int) -> float:
+        run, operands = self._runners[name], self._operands
+        try:
+            start = perf_counter()
+            for _ in itertools.repeat(None, calls):
+                run(*operands)
+            return max((perf_counter() - start) / calls, 1e-9)
+        except Exception as error:
+            raise Rejected(one_line(error)) from None
+
+    def samples(self, name: str, duration: float) -> list[float]:
+        """Seconds a call, several times over."""
+        first = self._time(name, 1)
+        if first > 2 * duration:
+            return [first]
+        calls = int(max(_SHORTEST_SAMPLE, duration / _MOST_SAMPLES) / first) + 1
+        count = min(max(int(duration / (calls * first)), 2), _MOST_SAMPLES)
+        return [self._time(name, calls) for _ in range(count)]
+
+    def contended(self, name: str, turns: int) -> float:
+        """What a call adds to a loop in which the caller also multiplies with NumPy."""
+        matrix = np.ones((_PRODUCT_SIZE, _PRODUCT_SIZE))
+
+        def product() -> float:
+            start = perf_counter()
+            np.matmul(matrix, matrix)
+            return perf_counter() - start
+
+        pairs = [(product(), self._time(name, 1)) for _ in range(turns + 1)]
+        undisturbed = min(alone for alone, _ in pairs)
+        return statistics.median(map(sum, pairs[1:])) - undisturbed

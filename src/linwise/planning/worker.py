@@ -1,0 +1,25 @@
+"""The worker process: a `Stopwatch` at the far end of a connection."""
+
+import sys
+from multiprocessing.connection import Connection
+
+from linwise.planning.contest import OpContest
+from linwise.planning.stopwatch import Rejected, Stopwatch
+
+# Between contests the worker leaves after this long, rather than hold TensorFlow's memory.
+LINGER = 60
+
+
+def serve(connection: Connection) -> None:
+    while connection.poll(LINGER):
+        stopwatch = Stopwatch(OpContest(*connection.recv()))
+        for method, *arguments in iter(connection.recv, None):
+            try:
+                connection.send(getattr(stopwatch, method)(*arguments))
+            except Rejected as rejection:
+                connection.send(rejection)
+        del stopwatch
+
+
+if __name__ == "__main__":
+    serve(Connection(int(sys.argv[1])))

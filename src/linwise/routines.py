@@ -1,0 +1,46 @@
+"""Gives planners a method for each registered op. routines.pyi spells them out for editors."""
+
+import inspect
+from collections.abc import Callable
+from typing import Any
+
+from linwise.ops import OPS
+from linwise.ops.base import Op
+
+
+def _dress(function: Callable[..., Any], op: Op) -> Callable[..., Any]:
+    """`help` and `inspect` then show the op's own name, signature and docstring."""
+    bind = type(op).bind
+    signature = inspect.signature(bind).replace(return_annotation=inspect.Signature.empty)
+    vars(function).update(
+        __name__=op.name,
+        __qualname__=f"Planner.{op.name}",
+        __module__="linwise",
+        __doc__=bind.__doc__,
+        __signature__=signature,
+    )
+    return function
+
+
+class _Routine:
+    """On first use it puts the executor's native callable in the planner's own attributes."""
+
+    def __init__(self, op: Op) -> None:
+        self._op = op
+
+    def __get__(self, planner: Any, owner: type) -> Callable[..., Any]:
+        name = self._op.name
+        if planner is None:
+            return _dress(lambda self, *args, **kw: getattr(self, name)(*args, **kw), self._op)
+        function = _dress(planner._function_for(self._op), self._op)
+        vars(function)["__reduce_ex__"] = lambda protocol: (getattr, (planner, name))
+        kept: Callable[..., Any] = vars(planner).setdefault(name, function)
+        return kept
+
+
+class Routines:
+    pass
+
+
+for _op in OPS.values():
+    setattr(Routines, _op.name, _Routine(_op))

@@ -1,0 +1,101 @@
+from typing import Any
+
+from numpy.typing import ArrayLike
+
+# Results are `Any` because they are of the kind given: NumPy arrays or a framework's tensors.
+class Routines:
+    def solve_triangular(
+        self,
+        a: ArrayLike,
+        b: ArrayLike,
+        trans: int | str = 0,
+        lower: bool = False,
+        unit_diagonal: bool = False,
+        overwrite_b: bool = False,
+        check_finite: bool = True,
+    ) -> Any:
+        """Solve `a x = b` for a triangular `a`, like `scipy.linalg.solve_triangular`."""
+
+    def matmul(self, x1: ArrayLike, x2: ArrayLike, /, out: Any = None, **kwargs: Any) -> Any:
+        """The matrix product, like `numpy.matmul`."""
+
+    def cholesky(
+        self, a: ArrayLike, lower: bool = False, overwrite_a: bool = False, check_finite: bool = True
+    ) -> Any:
+        """The Cholesky factor of a positive definite matrix, like `scipy.linalg.cholesky`."""
+
+    def cho_factor(
+        self, a: ArrayLike, lower: bool = False, overwrite_a: bool = False, check_finite: bool = True
+    ) -> tuple[Any, Any]:
+        """The pair `(factor, lower)` for `cho_solve`, like `scipy.linalg.cho_factor`."""
+
+    def cho_solve(
+        self,
+        c_and_lower: tuple[ArrayLike, Any],
+        b: ArrayLike,
+        overwrite_b: bool = False,
+        check_finite: bool = True,
+    ) -> Any:
+        """Solve `a x = b` given `cho_factor(a)`, like `scipy.linalg.cho_solve`."""
+
+    def lu_factor(
+        self, a: ArrayLike, overwrite_a: bool = False, check_finite: bool = True
+    ) -> tuple[Any, Any]:
+        """The pair `(lu, piv)` of a pivoted LU factorisation, like `scipy.linalg.lu_factor`."""
+
+    def lu_solve(
+        self,
+        lu_and_piv: tuple[ArrayLike, ArrayLike],
+        b: ArrayLike,
+        trans: int = 0,
+        overwrite_b: bool = False,
+        check_finite: bool = True,
+    ) -> Any:
+        """Solve `a x = b` given `lu_factor(a)`, like `scipy.linalg.lu_solve`."""
+
+    def solve(
+        self,
+        a: ArrayLike,
+        b: ArrayLike,
+        lower: bool = False,
+        overwrite_a: bool = False,
+        overwrite_b: bool = False,
+        check_finite: bool = True,
+        assume_a: str | None = None,
+        transposed: bool = False,
+    ) -> Any:
+        """Solve `a x = b` for a square `a`, like `scipy.linalg.solve`."""
+
+    def inv(
+        self,
+        a: ArrayLike,
+        overwrite_a: bool = False,
+        check_finite: bool = True,
+        *,
+        assume_a: str | None = None,
+        lower: bool = False,
+    ) -> Any:
+        """The inverse of a square matrix, like `scipy.linalg.inv`."""
+
+    def det(self, a: ArrayLike, overwrite_a: bool = False, check_finite: bool = True) -> Any:
+        """The determinant, in double precision whatever the input, like `scipy.linalg.det`."""
+
+    def slogdet(self, a: ArrayLike) -> Any:
+        """The determinant as `(sign, logabsdet)`, like `numpy.linalg.slogdet`."""
+
+    def eigh(
+        self,
+        a: ArrayLike,
+        b: ArrayLike | None = None,
+        *,
+        lower: bool = True,
+        eigvals_only: bool = False,
+        overwrite_a: bool = False,
+        overwrite_b: bool = False,
+        type: int = 1,
+        check_finite: bool = True,
+        subset_by_index: Any = None,
+        subset_by_value: Any = None,
+        driver: str | None = None,
+    ) -> Any:
+        """Ascending eigenvalues and eigenvectors of a Hermitian matrix, like `scipy.linalg.eigh`."""
