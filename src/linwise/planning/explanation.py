@@ -6,6 +6,7 @@ from msgspec import Struct
 
 from linwise.planning.chooser import Chooser
 from linwise.planning.contest import Contest
+from linwise.wisdom.profile import Profile
 from linwise.wisdom.records import backend_of
 
 
@@ -32,6 +33,8 @@ class Explanation(Struct):
     source: str | None
     reason: str | None  # Why its own wisdom does not serve it.
     candidates: list[Standing]
+    is_complete: bool = True  # Nothing that the effort includes is left to time.
+    profile: Profile | None = None  # If it is not this machine's.
 
     @property
     def verdict(self) -> str:
@@ -78,7 +81,12 @@ def explain(chooser: Chooser, contest: Contest, measured: bool = False) -> Expla
         if note is None and ratio and ratio < 1:
             note = "no faster beyond noise, with more threads"
         standings.append(Standing(name, record.seconds, record.spread, ratio, note))
-    untried = [c.name for c in chooser.untried(ranking) if c.name not in ranking.entry]
-    standings += [Standing(name, note="not timed yet") for name in untried]
+    untried = [candidate.name for candidate in chooser.untried(ranking)]
+    standings += [Standing(n, note="not timed yet") for n in untried if n not in ranking.entry]
     standings += [Standing(n, note=f"declined: {why}") for n, why in chooser.declined(contest).items()]
-    return Explanation(contest.key, winner, winner and backend_of(winner), source, reason, standings)
+    backend = winner and backend_of(winner)
+    return Explanation(contest.key, winner, backend, source, reason, standings, not untried)
+
+
+def unplanned(problem: str, reason: Exception) -> Explanation:
+    return Explanation(problem, "its namesake in SciPy or NumPy", None, "unplanned", str(reason), [])

@@ -44,8 +44,11 @@ class Planner(Routines):
         threads: int | None = None,
         time_limit: float | None = None,
     ) -> None:
-        self._settings = Settings.resolve(wisdom, effort, backends, wisdom_only, threads, time_limit)
-        self._router = Router(self._settings)
+        settings = Settings.resolve(wisdom, effort, backends, wisdom_only, threads, time_limit)
+        self._router = Router(settings)
+        # The user's own store is another file for whoever unpickles this.
+        location = wisdom and settings.wisdom
+        self._arguments = settings._asdict() | {"wisdom": location, "effort": str(settings.effort)}
 
     def plan(self, op: str, /, *args: Any, **kwargs: Any) -> Plan:
         """Tunes a problem now, unless it is known, and returns its plan.
@@ -58,14 +61,14 @@ class Planner(Routines):
 
     def explain(self, op: str, /, *args: Any, **kwargs: Any) -> str:
         """Says who would serve a problem, given as for `plan`, and why. It measures nothing."""
-        from linwise.planning.explanation import explain
+        from linwise.planning.explanation import explain, unplanned
 
         try:
             problem = self._problem(op, args, kwargs)
         except Invalid:
             raise
         except Unplanned as reason:
-            return f"{reason}\nunplanned calls run on SciPy, or NumPy for its own functions"
+            return str(unplanned(op, reason))
         with self._router.lock:
             route = self._router.routes.get(problem)
             measured = bool(route and route.source == "measured" and not route.has_expired)
@@ -101,6 +104,13 @@ class Planner(Routines):
             self._router.chooser.knowledge.store.forget()
             self._router.expire_all()
 
+    def dask_plugin(self) -> Any:
+        """For `Client.register_plugin`: hands this planner's wisdom to every Dask worker."""
+        from linwise.workload.cluster import WisdomPlugin
+
+        with self._router.lock:
+            return WisdomPlugin(self._router.chooser.knowledge.store.everything().to_bytes())
+
     def _import(self, documents: list[Document], adopt: bool = False) -> "ImportReport":
         from linwise.wisdom.transfer import import_documents
 
@@ -126,16 +136,13 @@ class Planner(Routines):
 
     def __getstate__(self) -> tuple[dict[str, Any], bytes | None]:
         """A file's wisdom stays in the file; a planner in memory takes its own along."""
-        settings = self._settings
-        arguments = settings._asdict()
-        arguments.update(wisdom=settings.wisdom or IN_MEMORY, effort=str(settings.effort))
         with self._router.lock:
             store = self._router.chooser.knowledge.store
             store.save()
-            return arguments, None if settings.wisdom else store.everything().to_bytes()
+            return self._arguments, None if store.path else store.everything().to_bytes()
 
     def __setstate__(self, state: tuple[dict[str, Any], bytes | None]) -> None:
         arguments, wisdom = state
-        Planner.__init__(self, **arguments)
+        Planner.__init__(self, **arguments | ({"wisdom": IN_MEMORY} if wisdom else {}))
         if wisdom:
             self._import([Document.parse(wisdom)])

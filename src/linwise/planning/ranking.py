@@ -1,11 +1,12 @@
 """Derives from a problem's records who may serve it, in what order, and who is still untried."""
 
+import math
 from collections.abc import Iterator, Sequence
 
 from linwise.backends import Candidate
 from linwise.effort import Effort
 from linwise.planning.contest import Contest
-from linwise.wisdom.records import Entry, backend_of
+from linwise.wisdom.records import Entry, Record, backend_of
 
 HEAVY_MARGIN = 1.25
 _WIDEST_NOISE = 0.05
@@ -14,6 +15,12 @@ _TOLERATED_STALL = 1.5e-4
 
 def collapses(seconds: float, contended: float | None) -> bool:
     return contended is not None and contended > 2 * seconds + _TOLERATED_STALL
+
+
+def cost_of(record: Record) -> float:
+    """The time that a candidate is ranked by."""
+    seconds = record.seconds or math.inf
+    return record.contended if record.contended and collapses(seconds, record.contended) else seconds
 
 
 class Ranking:
@@ -28,19 +35,13 @@ class Ranking:
     ) -> None:
         self.contest, self.entry = contest, entry
         self._named, self._accepts_expired = named, accepts_expired
-        self._costs = {
-            name: record.contended or 0
-            if collapses(record.seconds, record.contended)
-            else record.seconds
-            for name, record in entry.items()
-            if record.seconds is not None
-        }
+        self.costs = {name: cost_of(record) for name, record in entry.items() if record.seconds}
 
     def serving_order(self) -> Iterator[str]:
-        waiting = sorted(self._costs, key=lambda name: (self._costs[name], name))
+        waiting = sorted(self.costs, key=lambda name: (self.costs[name], name))
         while best := next((name for name in waiting if self._may_serve(name)), None):
             noise = min(self.entry[best].spread or 0, _WIDEST_NOISE)
-            level = [name for name in waiting if self._costs[name] <= self._costs[best] * (1 + noise)]
+            level = [name for name in waiting if self.costs[name] <= self.costs[best] * (1 + noise)]
             chosen = min(filter(self._may_serve, level), key=self._threads)
             waiting.remove(chosen)
             yield chosen
@@ -68,7 +69,7 @@ class Ranking:
         if self._is_not_worth_loading(name):
             return f"not loaded, and not {HEAVY_MARGIN} times as fast as one that is"
         if collapses(record.seconds, record.contended):
-            return f"{self._costs[name] / record.seconds:.0f} times slower after a NumPy product"
+            return f"{self.costs[name] / record.seconds:.0f} times slower after a NumPy product"
         return None
 
     def obstacle(self, name: str) -> str | None:
@@ -97,10 +98,10 @@ class Ranking:
         return not self._is_not_worth_loading(name) and not self.obstacle(name)
 
     def _is_not_worth_loading(self, name: str) -> bool:
-        limit = self._costs[name] * HEAVY_MARGIN
+        limit = self.costs[name] * HEAVY_MARGIN
         return not self.is_at_hand(name) and any(
             cost < limit and self.is_at_hand(other) and not self.obstacle(other)
-            for other, cost in self._costs.items()
+            for other, cost in self.costs.items()
         )
 
     def _threads(self, name: str) -> int:

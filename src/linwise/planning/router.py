@@ -65,11 +65,16 @@ class Router:
         return self._retired_seconds + sum(r.calls * r.seconds for r in self.routes.values())
 
 
+def expire_every_route() -> None:
+    for router in list(_routers):
+        router.expire_all()
+
+
 def _start_afresh_in_child() -> None:
     """Another thread may have held the lock, and some backends do not survive a fork."""
     for router in _routers:
         router.lock = threading.RLock()
-        router.expire_all()
+    expire_every_route()
 
 
 system.after_fork(_start_afresh_in_child)

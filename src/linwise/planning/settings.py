@@ -34,7 +34,7 @@ class Settings(NamedTuple):
         effort: str | None = None,
         backends: Iterable[str] | None = None,
         wisdom_only: bool | None = None,
-        threads: int | None = None,
+        threads: int | str | None = None,
         time_limit: float | None = None,
     ) -> "Settings":
         wisdom = wisdom or _variable("WISDOM") or platformdirs.user_data_path("linwise") / _FILE_NAME

@@ -20,6 +20,10 @@ _LEAST_SAVE_COST = 0.002
 _SECONDS_A_STORED_ENTRY = 1e-5
 
 
+# Wisdom handed to this process, as by a cluster's scheduler. Every store with a file reads it.
+handed_over = Document()
+
+
 class _Layer:
     """A file's contents, read again when it has changed."""
 
@@ -62,8 +66,13 @@ class Store:
             except WisdomError as error:
                 self._complain(error)
 
+    def require_readable(self) -> None:
+        for layer in self._layers:
+            self.revision += layer.refresh()
+
     def _documents(self) -> list[Document]:
-        return [*(layer.document for layer in self._layers), self._unsaved]
+        given = [handed_over] if self.path else []
+        return [*(layer.document for layer in self._layers), *given, self._unsaved]
 
     def profiles(self) -> set[Profile]:
         return {profile for document in self._documents() for profile in document.profiles}
@@ -120,15 +129,19 @@ class Store:
     def merge(self, other: Document) -> None:
         self._rewrite(lambda document: document.add_all(other))
 
-    def forget(self, keys: Iterable[str] | None = None) -> None:
+    def forget(self, keys: Iterable[str] | None = None) -> int:
         """Removes the named problems, or all, for every machine. System wisdom stays."""
+        sizes = []
 
         def remove(document: Document) -> None:
+            sizes.append(len(document))
             for profile in document.profiles:
                 for key in document.keys(profile) if keys is None else keys:
                     document.remove(profile, key)
+            sizes.append(len(document))
 
         self._rewrite(remove, set_damage_aside=keys is None)
+        return sizes[0] - sizes[1]
 
     def _rewrite(self, change: Callable[[Document], None], set_damage_aside: bool = False) -> None:
         """Applies this process's news and one change to the file as it is now."""

@@ -1,0 +1,3 @@
+from linwise.cli import main
+
+main()

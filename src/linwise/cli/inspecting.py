@@ -1,0 +1,106 @@
+"""The commands that only look: `show`, `explain`, `report` and `backends`."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument
+
+from linwise import backends as registry
+from linwise.cli import options, output
+from linwise.errors import Declined, UsageError
+from linwise.ops import read_problem
+from linwise.ops.base import Invalid, Unplanned
+from linwise.planning import explanation
+from linwise.planning.knowledge import Knowledge
+from linwise.planning.ranking import cost_of
+from linwise.planning.router import Router
+from linwise.planning.settings import Settings
+from linwise.textfile import cause_of
+
+
+def show(
+    threads: options.Threads = None, wisdom: options.Wisdom = None, as_json: options.AsJson = False
+) -> None:
+    """List the stored problems, each with its fastest candidate."""
+    knowledge = Knowledge(Settings.resolve(wisdom, threads=threads))
+    rows: list[dict[str, Any]] = []
+    for profile, key, entry in knowledge.store.everything().entries():
+        timed = [name for name in entry if entry[name].seconds]
+        best = min(timed, key=lambda name: cost_of(entry[name]), default=None)
+        rows.append(
+            {
+                "problem": key,
+                "fastest": best,
+                "seconds": best and entry[best].seconds,
+                "effort": best and entry[best].effort,
+                "differences": profile.differences(knowledge.profile),
+            }
+        )
+    rows.sort(key=lambda row: (row["differences"], row["problem"]))
+    if as_json:
+        return output.print_json(rows)
+    print(f"{len(rows)} entries in {knowledge.store.path}")
+    if rows:
+        output.print_table(("problem", "fastest", "time", "effort", "applies"), map(_shown, rows))
+    return None
+
+
+def _shown(row: dict[str, Any]) -> list[str]:
+    time = explanation.duration(row["seconds"]) if row["seconds"] else ""
+    applies = f"no: {', and '.join(row['differences'])}" if row["differences"] else "here"
+    return [row["problem"], row["fastest"] or "", time, row["effort"] or "", applies]
+
+
+def explain(
+    problem: Annotated[str, Argument(help="Like 'solve(f64[64,64], f64[64])'.")],
+    backends: options.Backends = None,
+    threads: options.Threads = None,
+    wisdom: options.Wisdom = None,
+    as_json: options.AsJson = False,
+) -> None:
+    """Say who would serve a problem in a program, and why. Times nothing."""
+    router = Router(Settings.resolve(wisdom, backends=backends, threads=threads))
+    try:
+        outcome = explanation.explain(router.chooser, router.contest(read_problem(problem)))
+    except Invalid:
+        raise
+    except Unplanned as reason:
+        outcome = explanation.unplanned(problem, reason)
+    (output.print_json if as_json else output.print_explanation)(outcome)
+
+
+def report(
+    file: Annotated[Path, Argument(help="The HTML file to write.")],
+    threads: options.Threads = None,
+    wisdom: options.Wisdom = None,
+) -> None:
+    """Write a page that plots each backend's speed against size."""
+    from linwise.report.page import render
+
+    knowledge = Knowledge(Settings.resolve(wisdom, threads=threads))
+    if file.suffix.lower() not in (".html", ".htm"):
+        raise UsageError(f"the report's name should end in .html, unlike {file}")
+    try:
+        file.write_text(render(knowledge.store.everything(), knowledge.profile), encoding="utf-8")
+    except OSError as error:
+        raise UsageError(f"cannot write {file}: {cause_of(error)}") from None
+    print(f"wrote {file}")
+
+
+def backends(wisdom: options.Wisdom = None, as_json: options.AsJson = False) -> None:
+    """List the backends, and how to get those that are missing."""
+    rows: list[dict[str, str | None]] = []
+    for name in registry.backend_names():
+        backend, version, note = registry.backend_named(name), None, None
+        try:
+            version = backend.version()
+        except Declined as reason:
+            note = str(reason)
+        rows.append({"name": name, "version": version, "effort": str(backend.effort), "note": note})
+    for name, failure in registry.plug_ins()[1].items():
+        rows.append({"name": name, "version": None, "effort": None, "note": f"broken: {failure}"})
+    if as_json:
+        output.print_json([row | {"available": row["version"] is not None} for row in rows])
+    else:
+        cells = [[value or "" for value in row.values()] for row in rows]
+        output.print_table(("backend", "version", "from effort", "note"), cells)

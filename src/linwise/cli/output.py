@@ -1,0 +1,68 @@
+"""Tables and JSON on standard output, progress on standard error."""
+
+import contextlib
+from collections.abc import Callable, Iterable, Iterator, Sequence
+
+import msgspec
+from rich import box
+from rich.console import Console
+from rich.progress import Progress, SpinnerColumn, TextColumn, TimeElapsedColumn
+from rich.table import Column, Table
+
+from linwise.planning.explanation import Explanation, Row
+
+_NUMERIC = ("time", "spread", "ratio")
+
+
+def _console(stderr: bool = False) -> Console:
+    """Problems are full of brackets, which must not be read as markup."""
+    console = Console(stderr=stderr, markup=False, emoji=False, highlight=False)
+    if not console.is_terminal:
+        console.width = 400
+    return console
+
+
+def print_json(value: object) -> None:
+    print(msgspec.json.format(msgspec.json.encode(value)).decode())
+
+
+def print_table(headers: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
+    columns = [
+        Column(name, justify="right", no_wrap=True)
+        if name in _NUMERIC
+        else Column(name, overflow="fold")
+        for name in headers
+    ]
+    table = Table(*columns, box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
+    for row in rows:
+        table.add_row(*row)
+    console = _console()
+    with console.capture() as captured:
+        console.print(table)
+    print("\n".join(line.rstrip() for line in captured.get().splitlines()), flush=True)
+
+
+def print_explanation(explanation: Explanation) -> None:
+    print(explanation.problem)
+    if profile := explanation.profile:
+        print(f"on {profile.cpu}; threads: {profile.threads}, BLAS threads: {profile.blas_threads}")
+    if explanation.candidates:
+        print_table(Row._fields, explanation.rows())
+    print(explanation.verdict, end="\n\n", flush=True)
+
+
+@contextlib.contextmanager
+def progress(title: str, shown: bool = True) -> Iterator[Callable[[str], None]]:
+    """A live line on a terminal, and one plain line in a log."""
+    console = _console(stderr=True)
+    if not (shown and console.is_terminal):
+        if shown:
+            console.print(title)
+        yield lambda step: None
+        return
+    text = TextColumn("{task.description}", markup=False, table_column=Column(no_wrap=True, ratio=1))
+    # Redrawn only between timings: a refreshing thread would disturb them.
+    columns = SpinnerColumn(), TimeElapsedColumn(), text
+    with Progress(*columns, console=console, transient=True, auto_refresh=False, expand=True) as live:
+        task = live.add_task(title)
+        yield lambda step: live.update(task, description=f"{step}  {title}", refresh=True)

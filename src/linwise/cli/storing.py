@@ -1,0 +1,52 @@
+"""The commands that move wisdom: `export`, `import` and `forget`."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from linwise.cli import options, output
+from linwise.planning.knowledge import Knowledge
+from linwise.planning.settings import Settings
+from linwise.wisdom.document import Document
+from linwise.wisdom.transfer import export_file, import_documents
+
+
+def export(
+    file: Annotated[Path, Argument(help="The file to write.")],
+    wisdom: options.Wisdom = None,
+    as_json: options.AsJson = False,
+) -> None:
+    """Write all stored wisdom, for every machine, to one file."""
+    count = export_file(Knowledge(Settings.resolve(wisdom)).store, file)
+    if as_json:
+        output.print_json({"entries": count})
+    else:
+        print(f"wrote {count} entries to {file}")
+
+
+def import_files(
+    files: Annotated[list[Path], Argument(metavar="FILE...", help="Wisdom files.")],
+    adopt: Annotated[
+        bool, Option("--adopt", help="Use other machines' entries where this one has none.")
+    ] = False,
+    threads: options.Threads = None,
+    wisdom: options.Wisdom = None,
+    as_json: options.AsJson = False,
+) -> None:
+    """Merge wisdom files into the store, all or nothing, and say how much applies here."""
+    knowledge = Knowledge(Settings.resolve(wisdom, threads=threads))
+    report = import_documents(knowledge.store, map(Document.read, files), knowledge.profile, adopt)
+    (output.print_json if as_json else print)(report)
+
+
+def forget(
+    problems: options.Problems = None, wisdom: options.Wisdom = None, as_json: options.AsJson = False
+) -> None:
+    """Remove the named problems from the store, or all of them. System wisdom stays."""
+    keys = [str(problem) for problem in options.workload_of(problems, None)] if problems else None
+    count = Knowledge(Settings.resolve(wisdom)).store.forget(keys)
+    if as_json:
+        output.print_json({"entries": count})
+    else:
+        print(f"forgot {count} entries")

@@ -1,0 +1,113 @@
+"""The commands that time things: `tune` and `check`."""
+
+import os
+import sys
+from typing import Annotated
+
+from typer import Exit, Option
+
+from linwise.cli import options, output
+from linwise.effort import Effort
+from linwise.errors import NoBackendError, UsageError
+from linwise.planning.contest import Contest
+from linwise.planning.explanation import Explanation
+from linwise.planning.router import Router
+from linwise.planning.settings import Settings
+from linwise.wisdom.profile import Profile
+from linwise.workload import audit, tuning
+
+
+def tune(
+    problems: options.Problems = None,
+    workload: options.WorkloadFile = None,
+    effort: Annotated[
+        str | None, Option(metavar="E", help="measure, patient (the default) or exhaustive.")
+    ] = None,
+    backends: options.Backends = None,
+    threads: options.Threads = None,
+    time_limit: Annotated[
+        float | None, Option(metavar="S", help="Stop after this many seconds in all.")
+    ] = None,
+    dask: Annotated[
+        str | None, Option(metavar="ADDRESS", help="Tune on each kind of worker in a Dask cluster.")
+    ] = None,
+    wisdom: options.Wisdom = None,
+    as_json: options.AsJson = False,
+) -> None:
+    """Time every candidate for each problem and store the results.
+
+    The costliest problems go first and known ones are skipped, so running it again resumes.
+    """
+    effort = effort or os.environ.get("LINWISE_EFFORT") or "patient"
+    settings = Settings.resolve(wisdom, effort, backends, False, threads, time_limit)
+    if settings.effort == Effort.ESTIMATE:
+        raise UsageError("the effort 'estimate' times nothing; use measure, patient or exhaustive")
+    router = Router(settings)
+    contests = tuning.costliest_first(router, options.workload_of(problems, workload))
+    router.chooser.knowledge.store.require_readable()
+    outcomes: list[Explanation] = []
+
+    def show(profile: Profile | None, outcome: Explanation) -> None:
+        outcome.profile = profile
+        outcomes.append(outcome)
+        if not as_json:
+            output.print_explanation(outcome)
+
+    try:
+        if dask:
+            from linwise.workload.cluster import tune_on_cluster
+
+            kinds = tune_on_cluster(dask, router, [c.problem for c in contests], time_limit, show)
+        else:
+            kinds = 1
+            steps = tuning.tune(router, contests, time_limit)
+            for number, contest in enumerate(contests, 1):
+                with output.progress(_title(contest, number, len(contests))) as step:
+                    router.chooser.progress = step
+                    outcome = next(steps, None)
+                if outcome is None:
+                    break
+                show(None, outcome)
+    except KeyboardInterrupt:
+        print("linwise: interrupted; what was finished is saved", file=sys.stderr)
+        raise Exit(130) from None
+    if as_json:
+        output.print_json(outcomes)
+    if left := kinds * len(contests) - sum(outcome.is_complete for outcome in outcomes):
+        print(f"linwise: out of time with {left} unfinished; run it again to resume", file=sys.stderr)
+    if unserved := [outcome.problem for outcome in outcomes if outcome.winner is None]:
+        raise NoBackendError(f"no backend takes {', '.join(unserved)}")
+
+
+def _title(contest: Contest, number: int, total: int) -> str:
+    return f"[{number}/{total}] {contest.key}"
+
+
+def check(
+    problems: options.Problems = None,
+    workload: options.WorkloadFile = None,
+    retime: Annotated[
+        bool, Option("--retime", help="Also time again, and fail if the winner has drifted.")
+    ] = False,
+    backends: options.Backends = None,
+    threads: options.Threads = None,
+    wisdom: options.Wisdom = None,
+    as_json: options.AsJson = False,
+) -> None:
+    """Exit with 1 unless every problem has valid wisdom on this machine. Writes nothing."""
+    router = Router(Settings.resolve(wisdom, None, backends, True, threads))
+    contests = [router.contest(problem) for problem in options.workload_of(problems, workload)]
+    router.chooser.knowledge.store.require_readable()
+    faults = {}
+    for number, contest in enumerate(contests, 1):
+        with output.progress(_title(contest, number, len(contests)), shown=retime) as step:
+            router.chooser.progress = step
+            faults[contest.key] = audit.fault_in(router.chooser, contest, retime)
+    failed = {key: fault for key, fault in faults.items() if fault}
+    if as_json:
+        output.print_json([{"problem": key, "fault": fault} for key, fault in faults.items()])
+    else:
+        for key, fault in failed.items():
+            print(f"{key}: {fault}")
+        print(f"{len(faults) - len(failed)} of {len(faults)} problems have valid wisdom")
+    raise Exit(bool(failed))

@@ -1,0 +1,75 @@
+"""`LINWISE_RECORD`: writes the problems that a program meets to a workload file."""
+
+import os
+import re
+import warnings
+from collections import Counter
+from pathlib import Path
+
+from linwise import system
+from linwise.errors import WisdomWarning
+from linwise.ops import OPS
+from linwise.planning.route import Route
+from linwise.problem import Problem
+from linwise.textfile import cause_of, read_text
+from linwise.wisdom.files import locked, replace_contents
+from linwise.workload.reader import LARGEST_FILE
+
+_COUNTED = re.compile(r"(\w+\([^#]*\)) \* (\d+)")
+
+
+class Recorder:
+    """A problem is written down when first met, so a killed process loses only its counts."""
+
+    def __init__(self, path: str | Path) -> None:
+        self._path = Path(path).expanduser().absolute()
+        self._routes: dict[Problem, Route] = {}
+        self._adjustments: Counter[Problem] = Counter()  # To each route's own count.
+        self._owner: int | None = None
+        self._has_failed = False
+
+    def meet(self, problem: Problem) -> None:
+        if self._owner != os.getpid():
+            # Calls made before a fork are the parent's to report.
+            self._owner = os.getpid()
+            self._adjustments = Counter({p: -route.calls for p, route in self._routes.items()})
+            system.at_exit(self._report)
+        if problem not in self._adjustments and problem.op in OPS:
+            self._adjustments[problem] = -1
+            self._write({problem: 1})
+
+    def follow(self, route: Route) -> None:
+        if route.problem.op in OPS:
+            if old := self._routes.get(route.problem):
+                self._adjustments[route.problem] += old.calls - route.calls
+            self._routes[route.problem] = route
+
+    def _report(self) -> None:
+        if self._owner == os.getpid():
+            self._owner = None
+            self._write({p: max(r.calls + self._adjustments[p], 0) for p, r in self._routes.items()})
+
+    def _write(self, calls: dict[Problem, int]) -> None:
+        if self._has_failed:
+            return
+        try:
+            with locked(self._path):
+                add_calls(self._path, calls)
+        except (OSError, ValueError) as error:
+            self._has_failed = True
+            message = f"cannot record to {self._path}: {cause_of(error)}"
+            warnings.warn(message, WisdomWarning, stacklevel=2)
+
+
+def add_calls(path: Path, calls: dict[Problem, int]) -> None:
+    """Leaves one line for each recorded problem, and lines typed by hand as they are."""
+    totals: Counter[str] = Counter()
+    typed = []
+    for line in read_text(path, LARGEST_FILE).splitlines() if path.exists() else ():
+        if counted := _COUNTED.fullmatch(line):
+            totals[counted[1]] += int(counted[2])
+        else:
+            typed.append(line)
+    totals.update({str(problem): count for problem, count in calls.items()})
+    lines = [*typed, *(f"{key} * {count}" for key, count in sorted(totals.items()))]
+    replace_contents(path, "".join(f"{line}\n" for line in lines).encode())
