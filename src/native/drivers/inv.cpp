@@ -18,8 +18,9 @@ template <class T>
 void invert_triangle(const Engine<T>& engine, Triangle<T> a, Matrix<T> x) {
   const Index n = a.size(), width = block_width(n);
   const int threads = threads_to_invert(engine, n);
-  parallel_ranges(n, 1, threads,
-                  [&](Index first, Index count) { fill_with_zeros(x.row_range(first, count)); }, 1);
+  parallel_ranges(
+      n, 1, threads, [&](Index first, Index count) { fill_with_zeros(x.row_range(first, count)); },
+      1);
   for (Index i = 0; i < n; ++i) x(i, i) = 1;
   parallel_for(ceil_div(n, width), threads, [&](Index task) {
     const Index done = task * width, count = std::min(width, n - done);

@@ -11,14 +11,12 @@ bool solve_triangular(const Job& job) {
     if (flags.transpose) a = a.t();
     const auto x = matrix_of<T>(job, 2, position);
     copy(matrix_of<T>(job, 1, position), x, engine.threads());
-    if constexpr (!kIsComplex<T>) {
-      // No product is skipped here, so a bad entry below the diagonal or in b always reaches x.
-      if (!engine.library && suits_trsv(a, x)) {
-        return trsv(a, x, engine.tuning, flags.check_finite) && all_finite(x) &&
-               (flags.unit_diagonal || has_sound_diagonal(a.matrix));
-      }
+    // Our kernels skip no product, so a bad entry in the triangle always reaches x and the solve
+    // is its own check: each entry is read once. BLAS may skip products with zero.
+    if (flags.check_finite && !(engine.library ? all_finite(a.matrix, engine.threads())
+                                               : unused_part_is_finite(a, engine.threads()))) {
+      return false;
     }
-    if (flags.check_finite && !all_finite(a.matrix, engine.threads())) return false;
     if (!flags.unit_diagonal && !has_sound_diagonal(a.matrix)) return false;
     engine.substitute(a, x, flags.conjugate);
     return all_finite(x, engine.threads());

@@ -56,7 +56,9 @@ class Pool {
   void wake(int helpers) {
     const int needed = helpers - (workers_ - sleepers_);
     if (needed <= 0) return;
-    { const std::lock_guard lock(mutex_); }
+    {
+      const std::lock_guard lock(mutex_);
+    }
     for (int i = 0; i < needed; ++i) doorbell_.notify_one();
   }
 

@@ -1,8 +1,10 @@
 // Recursive Cholesky: factor one half, solve for the block below it, update and factor the rest.
 #include "kernels/cholesky.hpp"
 
+#include "kernels/copy.hpp"
 #include "kernels/substitute.hpp"
 #include "support/simd.hpp"
+#include "support/sizes.hpp"
 
 namespace linwise {
 namespace {
@@ -12,37 +14,32 @@ constexpr Index kLeaf = 16;
 // Column by column, each held in registers. Columns are kept unscaled, as in L D L^T, so that the
 // next one waits for a division alone and the square roots come off the critical path.
 template <class T>
-bool factor_leaf(Matrix<T> a) {
-  constexpr Index kVectors = kLeaf / kLanes<T>;
+[[gnu::flatten]] bool factor_leaf(Matrix<T> a) {
+  constexpr Index kStep = kLanes<T>, kVectors = kLeaf / kStep;
+  constexpr Fixed<kLeaf> kMost;
   const Index n = a.rows;
-  alignas(kVectorBytes) T columns[kLeaf][kLeaf] = {};
+  alignas(kVectorBytes) T columns[kLeaf][kLeaf];
   T reciprocals[kLeaf];
-  for (Index j = 0; j < n; ++j) {
-    for (Index i = j; i < n; ++i) columns[j][i] = a(i, j);
-  }
-  for (Index j = 0; j < n; ++j) {
+  if (n < kLeaf) std::fill_n(columns[0], n * kLeaf, T{});
+  copy(a, {columns[0], n, n, 1, kLeaf});
+  bool positive = true;
+  repeat(kMost, 0, n, [&](Index j) {
     Vec<T> column[kVectors];
-    LINWISE_UNROLL for (Index v = 0; v < kVectors; ++v) {
-      column[v] = load(columns[j] + v * kLanes<T>);
-    }
-    for (Index k = 0; k < j; ++k) {
+    const auto below = [&](auto body) { repeat(Fixed<kVectors>{}, j / kStep, kVectors, body); };
+    below([&](Index v) { column[v] = load(columns[j] + v * kStep); });
+    repeat(kMost, 0, j, [&](Index k) {
       const T weight = columns[k][j] * reciprocals[k];
-      LINWISE_UNROLL for (Index v = 0; v < kVectors; ++v) {
-        column[v] -= weight * load(columns[k] + v * kLanes<T>);
-      }
-    }
-    LINWISE_UNROLL for (Index v = 0; v < kVectors; ++v) {
-      store(columns[j] + v * kLanes<T>, column[v]);
-    }
-    if (!(columns[j][j] > 0 && std::isnormal(columns[j][j]))) return false;
+      below([&](Index v) { column[v] -= weight * load(columns[k] + v * kStep); });
+    });
+    below([&](Index v) { store(columns[j] + v * kStep, column[v]); });
+    positive &= columns[j][j] > 0 && std::isnormal(columns[j][j]);
     reciprocals[j] = 1 / columns[j][j];
-  }
-  for (Index j = 0; j < n; ++j) {
-    a(j, j) = std::sqrt(columns[j][j]);
-    const T scale = 1 / a(j, j);
-    for (Index i = j + 1; i < n; ++i) a(i, j) = columns[j][i] * scale;
-  }
-  return true;
+  });
+  repeat(kMost, 0, n, [&](Index j) {
+    const T root = a(j, j) = std::sqrt(columns[j][j]), scale = 1 / root;
+    repeat(kMost, j + 1, n, [&](Index i) { a(i, j) = columns[j][i] * scale; });
+  });
+  return positive;
 }
 
 }  // namespace

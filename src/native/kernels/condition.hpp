@@ -5,6 +5,7 @@
 #include <cstdint>
 
 #include "support/simd.hpp"
+#include "support/sizes.hpp"
 
 namespace linwise {
 
@@ -16,14 +17,13 @@ constexpr Real<T> kConditionLimit = 1 / (4 * kEpsilon<T>);
 // bounds |inverse| entry by entry. From all ones, the largest weight bounds the inverse's 1-norm.
 template <class Size, class Entry, class Weight>
 LINWISE_INLINE void bound_inverse(Size n, Entry entry, bool lower, bool unit, Weight* weights) {
-  for (Index step = 0; step < n; ++step) {
+  repeat(n, 0, n, [&](Index step) {
     const Index i = lower ? n - 1 - step : step;
     if (!unit) weights[i] /= magnitude(entry(i, i));
     const Weight weight = weights[i];
-    for (Index j = lower ? 0 : i + 1; j < (lower ? i : Index{n}); ++j) {
-      weights[j] += weight * magnitude(entry(i, j));
-    }
-  }
+    repeat(n, lower ? 0 : i + 1, lower ? i : Index{n},
+           [&](Index j) { weights[j] += weight * magnitude(entry(i, j)); });
+  });
 }
 
 // Hager's estimate of the inverse's 1-norm, tested against `limit`. `solve(x, adjoint)` applies
@@ -31,7 +31,8 @@ LINWISE_INLINE void bound_inverse(Size n, Entry entry, bool lower, bool unit, We
 // vectors of many matrices that people write down.
 template <class R, class Value, class Norm, class Solve>
 bool inverse_norm_is_below(Norm limit, Index n, Value* x, Solve solve) {
-  constexpr R kBeyondDoubt = 1e6;
+  // One solve from an irregular start understates the norm this much about once in 1e9 / n times.
+  constexpr R kBeyondDoubt = 1e9;
   std::uint32_t state = 1;
   R start_norm = 0;
   for (Index i = 0; i < n; ++i) {
@@ -40,7 +41,6 @@ bool inverse_norm_is_below(Norm limit, Index n, Value* x, Solve solve) {
     x[i] = Value{} + entry;
     start_norm += std::abs(entry);
   }
-  Norm estimate{};
   for (int round = 0; round < 4; ++round) {
     solve(x, false);
     Norm total{};
@@ -49,7 +49,9 @@ bool inverse_norm_is_below(Norm limit, Index n, Value* x, Solve solve) {
       total += size;
       x[i] = size > 0 ? x[i] / size : Value{} + R{1};
     }
-    if (!all(total < limit * (round == 0 ? start_norm : R{1}))) return false;
+    if (round == 0) total /= start_norm;
+    if (all(total * kBeyondDoubt < limit)) return true;
+    if (!all(total < limit)) return false;
     solve(x, true);
     Norm peak{}, position{};
     for (Index i = 0; i < n; ++i) {
@@ -58,8 +60,8 @@ bool inverse_norm_is_below(Norm limit, Index n, Value* x, Solve solve) {
       position = size > peak ? Norm{} + R(i) : position;
       peak = larger(size, peak);
     }
-    if (all(peak * kBeyondDoubt < limit) || all(peak <= estimate * R(1.1))) break;
-    estimate = larger(peak, estimate);
+    // The next round would start from the column at `position`, whose norm is at least `peak`.
+    if (all(peak <= total * R(1.5))) break;
     for (Index i = 0; i < n; ++i) x[i] = position == R(i) ? Value{} + R{1} : Value{};
   }
   return true;

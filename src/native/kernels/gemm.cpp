@@ -133,9 +133,8 @@ void multiply_block(Product<T> p, T* panel_buffer, T* strip_buffer) {
       // Two middling strips beat a full one and a sliver, which would wait on latency.
       const Index left = strips.c.rows - i;
       rows = left <= kTileRows ? left : std::min(kTileRows, ceil_div(left, 2));
-      with_fixed<1, kTileRows>(rows, [&](auto height) {
-        multiply_strip<T, height>(strips.row_range(i, rows), panels);
-      });
+      with_fixed<1, kTileRows>(
+          rows, [&](auto height) { multiply_strip<T, height>(strips.row_range(i, rows), panels); });
     }
   }
 }
@@ -176,7 +175,8 @@ void gemm(Product<T> p, const Tuning& tuning) {
   const int threads = threads_for(p.multiply_adds(), kMultiplyAddsPerThread, tuning.threads);
   if (threads == 1) return gemm_serially(p, tuning);
   // Threads with their own columns pack nothing twice. Tall products divide by rows instead.
-  const bool by_columns = p.part != Part::kAll || p.c.cols >= std::min<Index>(p.c.rows, 128 * threads);
+  const bool by_columns =
+      p.part != Part::kAll || p.c.cols >= std::min<Index>(p.c.rows, 128 * threads);
   const Index total = by_columns ? p.c.cols : p.c.rows;
   const Index fewest = p.part == Part::kAll ? threads : 3 * threads;
   const Index wanted = std::max(fewest, round_up(total / (by_columns ? 128 : 512), threads));

@@ -50,9 +50,12 @@ void sum_columns(Matrix<T> a, Real<T>* sums) {
       Real<T> total = 0;
       Index i = 0;
       if constexpr (!kIsComplex<T>) {
-        Vec<T> totals{};
-        for (; i + kLanes<T> <= a.rows; i += kLanes<T>) totals += magnitude(load(column + i));
-        total = sum(totals);
+        Vec<T> even{}, odd{};
+        for (; i + 2 * kLanes<T> <= a.rows; i += 2 * kLanes<T>) {
+          even += magnitude(load(column + i));
+          odd += magnitude(load(column + i + kLanes<T>));
+        }
+        total = sum(even + odd);
       }
       for (; i < a.rows; ++i) total += magnitude(column[i]);
       sums[j] = total;
@@ -80,6 +83,20 @@ bool all_finite(Matrix<T> a, int threads) {
   return all_ranges(a.rows, 8, threads_to_visit(a, threads), [&](Index first, Index count) {
     return all_finite_by_rows(a.row_range(first, count));
   });
+}
+
+template <class T>
+bool unused_part_is_finite(Triangle<T> a, int threads) {
+  constexpr Index kStrip = 32;
+  if (a.matrix.prefers_columns()) a = a.t();
+  const Index n = a.size();
+  std::atomic<bool> finite{true};
+  parallel_for(ceil_div(n, kStrip), threads_to_visit(a.matrix, threads), [&](Index strip) {
+    const Index top = strip * kStrip, count = std::min(kStrip, n - top);
+    const Index left = a.lower ? top : 0, right = a.lower ? n : top + count;
+    if (!all_finite_by_rows(a.matrix.block(top, left, count, right - left))) finite = false;
+  });
+  return finite;
 }
 
 template <class T>
@@ -134,10 +151,11 @@ bool is_hermitian(Matrix<T> a, int threads) {
   });
 }
 
-#define INSTANTIATE(T)                          \
-  template bool all_finite(Matrix<T>, int);     \
-  template Real<T> one_norm(Matrix<T>, int);    \
-  template int reach_below_diagonal(Matrix<T>); \
+#define INSTANTIATE(T)                                   \
+  template bool all_finite(Matrix<T>, int);              \
+  template bool unused_part_is_finite(Triangle<T>, int); \
+  template Real<T> one_norm(Matrix<T>, int);             \
+  template int reach_below_diagonal(Matrix<T>);          \
   template bool is_hermitian(Matrix<T>, int);
 LINWISE_FOR_SCALARS(INSTANTIATE)
 

@@ -9,6 +9,10 @@ namespace linwise {
 template <class T>
 bool all_finite(Matrix<T> a, int threads = 1);
 
+// Looks at the diagonal and the other triangle, and little else.
+template <class T>
+bool unused_part_is_finite(Triangle<T> a, int threads);
+
 // The largest column sum of `magnitude`; not finite if any entry is not.
 template <class T>
 Real<T> one_norm(Matrix<T> a, int threads = 1);

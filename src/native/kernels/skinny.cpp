@@ -58,13 +58,7 @@ LINWISE_INLINE void add_columns(const Product<T>& p, Index left) {
     LINWISE_UNROLL for (Index j = 0; j < Cols; ++j) store(c + j * c_stride + i, sums[j]);
   };
   Index i = 0;
-  for (; i + kLanes<T> <= rows; i += kLanes<T>) {
-    // The next columns start on other pages, where the hardware has no stream to follow.
-    LINWISE_UNROLL for (Index k = 0; k < Depth; ++k) {
-      __builtin_prefetch(a + (k + Depth) * a_stride + i);
-    }
-    accumulate(i, Fixed<kLanes<T>>{});
-  }
+  for (; i + kLanes<T> <= rows; i += kLanes<T>) accumulate(i, Fixed<kLanes<T>>{});
   for (; i < rows; ++i) accumulate(i, Fixed<1>{});
 }
 

@@ -63,8 +63,9 @@ bool multiply_range(const Job& job, Index first, Index count) {
 
 bool matmul_small(const Job& job) {
   return with_real(job, [&]<class T>(T) {
-    return all_ranges(job.count, 8, job.tuning.threads,
-                      [&](Index first, Index count) { return multiply_range<T>(job, first, count); });
+    return all_ranges(job.count, 8, job.tuning.threads, [&](Index first, Index count) {
+      return multiply_range<T>(job, first, count);
+    });
   });
 }
 

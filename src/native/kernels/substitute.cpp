@@ -43,7 +43,7 @@ void substitute_by_halves(Triangle<T> a, Matrix<T> x, const Tuning& tuning) {
 template <class T>
 void substitute(Triangle<T> a, Matrix<T> x, const Tuning& tuning) {
   if constexpr (!kIsComplex<T>) {
-    if (suits_trsv(a, x)) return void(trsv(a, x, tuning));
+    if (x.cols <= kSkinnyCols && a.matrix.has_contiguous_lines()) return trsv(a, x, tuning);
   }
   constexpr Index kGrain = kTileCols<Real<T>>;
   const double work = static_cast<double>(x.rows * x.cols) * x.rows / 2;

@@ -9,21 +9,15 @@ namespace linwise {
 template <class T>
 void substitute(Triangle<T> a, Matrix<T> x, const Tuning& tuning);
 
-// For real T, at most kSkinnyCols columns, and contiguous rows or columns in a. With `scan`, also
-// reads the other triangle and returns whether that is finite.
+// For real T, at most kSkinnyCols columns, and contiguous rows or columns in a.
 template <class T>
-bool trsv(Triangle<T> a, Matrix<T> x, const Tuning& tuning, bool scan = false);
+void trsv(Triangle<T> a, Matrix<T> x, const Tuning& tuning);
 
 constexpr Index kTrsmRows = 96;
 
 // For real T and at most kTrsmRows rows.
 template <class T>
 void trsm(Triangle<T> a, Matrix<T> x);
-
-template <class T>
-bool suits_trsv(Triangle<T> a, Matrix<T> x) {
-  return x.cols <= kSkinnyCols && a.matrix.has_contiguous_lines();
-}
 
 // What the `solved` rows reached from step `from` subtract from the `count` reached from step `to`.
 template <class T>

@@ -1,7 +1,5 @@
 // A triangular solve with a few columns reads the matrix once, so it can run at memory speed.
-// Threads take stages of rows in order and each waits only for the stages just before its own.
 #include "kernels/copy.hpp"
-#include "kernels/scan.hpp"
 #include "kernels/substitute.hpp"
 #include "support/parallel.hpp"
 #include "support/sizes.hpp"
@@ -43,51 +41,55 @@ void solve_serially(Triangle<T> a, Matrix<T> x) {
   }
 }
 
-// The lines of the unused triangle that cross steps [done, done + count).
+// Threads take stages of rows in order, and each waits only for the stages just before its own.
 template <class T>
-bool unused_lines_are_finite(Triangle<T> a, Index done, Index count) {
-  const Index first = a.first_row(done, count);
-  if (!a.matrix.has_contiguous_rows()) a = a.t();
-  const Index left = a.lower ? first : 0, right = a.lower ? a.size() : first + count;
-  return all_finite(a.matrix.block(first, left, count, right - left));
+void solve_in_pipeline(Triangle<T> a, Matrix<T> x, Index stage, int threads) {
+  std::atomic<Index> solved{0};
+  parallel_for(ceil_div(a.size(), stage), threads, [&](Index task) {
+    const Index done = task * stage, count = std::min(stage, a.size() - done);
+    // Only the last threads - 1 stages can be unfinished; the earlier ones make one product.
+    const Index settled = std::max<Index>(done - (threads - 1) * stage, 0);
+    for (Index from = 0, to; from < done; from = to) {
+      to = from < settled ? settled : from + stage;
+      wait_until([&] { return solved.load(std::memory_order_acquire) >= to; });
+      skinny_product(elimination(a, x, from, to - from, done, count));
+    }
+    const Index first = a.first_row(done, count);
+    solve_serially(a.diagonal_block(first, count), x.row_range(first, count));
+    solved.store(done + count, std::memory_order_release);
+  });
+}
+
+// Stages of rows would cut contiguous columns into short streams, so the threads share out the
+// long columns below each stage instead.
+template <class T>
+void solve_by_panels(Triangle<T> a, Matrix<T> x, const Tuning& tuning) {
+  const Index n = a.size();
+  for (Index done = 0; done < n; done += tuning.row_block) {
+    const Index count = std::min(tuning.row_block, n - done), next = done + count;
+    const Index first = a.first_row(done, count);
+    solve_serially(a.diagonal_block(first, count), x.row_range(first, count));
+    if (next < n) multiply(elimination(a, x, done, count, next, n - next), tuning);
+  }
 }
 
 }  // namespace
 
 template <class T>
-bool trsv(Triangle<T> a, Matrix<T> given, const Tuning& tuning, bool scan) {
-  const Index n = a.size(), stage = tuning.row_block;
-  const CopyUnless columns(given.has_contiguous_columns(), given);
-  const Matrix<T> x = columns.view;
-  const int threads = n > 2 * stage ? threads_to_visit(a.matrix, tuning.threads) : 1;
-  std::atomic<bool> finite{true};
-  if (threads == 1) {
-    solve_serially(a, x);
-    for (Index done = 0; scan && done < n; done += stage) {
-      if (!unused_lines_are_finite(a, done, std::min(stage, n - done))) return false;
-    }
+void trsv(Triangle<T> a, Matrix<T> x, const Tuning& tuning) {
+  const CopyUnless columns(x.has_contiguous_columns(), x);
+  const int threads = threads_to_visit(a.matrix, tuning.threads);
+  if (threads == 1 || a.size() <= 2 * tuning.row_block) {
+    solve_serially(a, columns.view);
+  } else if (a.matrix.has_contiguous_rows()) {
+    solve_in_pipeline(a, columns.view, tuning.row_block, threads);
   } else {
-    std::atomic<Index> solved{0};
-    parallel_for(ceil_div(n, stage), threads, [&](Index task) {
-      const Index done = task * stage, count = std::min(stage, n - done);
-      // Only the last threads - 1 stages can be unfinished; the earlier ones make one product.
-      const Index settled = std::max<Index>(done - (threads - 1) * stage, 0);
-      for (Index from = 0, to; from < done; from = to) {
-        to = from < settled ? settled : from + stage;
-        wait_until([&] { return solved.load(std::memory_order_acquire) >= to; });
-        skinny_product(elimination(a, x, from, to - from, done, count));
-      }
-      const Index first = a.first_row(done, count);
-      solve_serially(a.diagonal_block(first, count), x.row_range(first, count));
-      solved.store(done + count, std::memory_order_release);
-      if (scan && !unused_lines_are_finite(a, done, count)) finite = false;
-    });
+    solve_by_panels(a, columns.view, tuning);
   }
   columns.write_back();
-  return finite;
 }
 
-#define INSTANTIATE(T) template bool trsv(Triangle<T>, Matrix<T>, const Tuning&, bool);
+#define INSTANTIATE(T) template void trsv(Triangle<T>, Matrix<T>, const Tuning&);
 LINWISE_FOR_REALS(INSTANTIATE)
 
 }  // namespace linwise

@@ -13,7 +13,7 @@ namespace linwise::lanes {
 #if defined(__x86_64__) && !defined(__AVX2__)
 constexpr Index kLargestFixed = 2;
 #else
-constexpr Index kLargestFixed = 4;
+constexpr Index kLargestFixed = 8;
 #endif
 constexpr Index kLargest = 48;  // backends/cpp_backend.py agrees.
 
@@ -57,7 +57,7 @@ LINWISE_INLINE auto as_is(Entries& a) {
 
 template <class Entries>
 LINWISE_INLINE auto transposed(Entries& a) {
-  return [&a](Index i, Index j) { return a(j, i); };
+  return [&a](Index i, Index j) -> auto& { return a(j, i); };
 }
 
 template <class T>
@@ -123,9 +123,8 @@ class Group {
 
   template <class Size>
   LINWISE_INLINE static void transpose_in_place(Square<T, Size>& a) {
-    for (Index i = 1; i < a.n; ++i) {
-      for (Index j = 0; j < i; ++j) std::swap(a(i, j), a(j, i));
-    }
+    repeat(a.n, 1, a.n,
+           [&](Index i) { repeat(a.n, 0, i, [&](Index j) { std::swap(a(i, j), a(j, i)); }); });
   }
 
   // Contiguous runs move in squares of kWidth entries by kWidth matrices, transposed in registers.
@@ -201,13 +200,15 @@ template <class T, class Size, class Body>
 }
 
 // Whether body(group, a) holds for every group of the job; `a` is room for the first operand.
-template <class Body>
+// `Unrolled` is the largest size that gains enough from its own code to be worth compiling.
+template <Index Unrolled = kLargestFixed, class Body>
 bool for_each_group(const Job& job, Body body) {
   const Index n = job.operands[0].rows;
   return with_real(job, [&]<class T>(T) {
     return all_ranges(job.count, 4 * kLanes<T>, job.tuning.threads, [&](Index first, Index count) {
       const auto run = [&](auto size) { return run_groups<T>(job, size, first, count, body); };
-      return n >= 2 && n <= kLargestFixed ? with_fixed<2, kLargestFixed>(n, run) : run(n);
+      constexpr Index kLast = std::min(Unrolled, kLargestFixed);
+      return n >= 2 && n <= kLast ? with_fixed<2, kLast>(n, run) : run(n);
     });
   });
 }

@@ -46,98 +46,118 @@ LINWISE_INLINE void swap_where(Mask<V> chosen, V& a, V& b) {
 
 template <class Size, class Entry, Vector V>
 LINWISE_INLINE void substitute_forward(Size n, Entry lower, bool unit, V* x) {
-  for (Index i = 0; i < n; ++i) {
+  repeat(n, 0, n, [&](Index i) {
     V rest = x[i];
-    for (Index j = 0; j < i; ++j) rest -= lower(i, j) * x[j];
+    repeat(n, 0, i, [&](Index j) { rest -= lower(i, j) * x[j]; });
     x[i] = unit ? rest : rest / lower(i, i);
-  }
+  });
 }
 
 template <class Size, class Entry, Vector V>
 LINWISE_INLINE void substitute_backward(Size n, Entry upper, bool unit, V* x) {
-  for (Index i = n - 1; i >= 0; --i) {
+  repeat(n, 0, n, [&](Index done) {
+    const Index i = n - 1 - done;
     V rest = x[i];
-    for (Index j = n - 1; j > i; --j) rest -= upper(i, j) * x[j];
+    repeat(n, 0, done, [&](Index step) { rest -= upper(i, n - 1 - step) * x[n - 1 - step]; });
     x[i] = unit ? rest : rest / upper(i, i);
+  });
+}
+
+// Subtracts from rows [first, n) of column j their first `depth` entries times that column's.
+// A size known only at run time takes four rows at once, to have four sums under way.
+template <class Size, class Entries>
+LINWISE_INLINE void reduce_column(Size n, Entries&& a, Index first, Index j, Index depth) {
+  if constexpr (std::is_same_v<Size, Index>) {
+    for (; first + 4 <= n; first += 4) {
+      std::remove_reference_t<decltype(a(0, 0))> rest[4];
+      LINWISE_UNROLL for (Index i = 0; i < 4; ++i) rest[i] = a(first + i, j);
+      for (Index k = 0; k < depth; ++k) {
+        LINWISE_UNROLL for (Index i = 0; i < 4; ++i) rest[i] -= a(first + i, k) * a(k, j);
+      }
+      LINWISE_UNROLL for (Index i = 0; i < 4; ++i) a(first + i, j) = rest[i];
+    }
   }
+  repeat(n, first, n, [&](Index i) {
+    auto rest = a(i, j);
+    repeat(n, 0, depth, [&](Index k) { rest -= a(i, k) * a(k, j); });
+    a(i, j) = rest;
+  });
 }
 
 // Reads the lower triangle and leaves L there. The upper one holds the unscaled columns meanwhile,
 // so each step waits for one division and no square root.
 template <class T, class Size>
 LINWISE_INLINE bool cholesky(Square<T, Size>& a) {
+  using Limits = std::numeric_limits<T>;
+  const Size n = a.n;
   Mask<Vec<T>> failed{};
-  for (Index j = 0; j < a.n; ++j) {
-    Vec<T> pivot = a(j, j);
-    for (Index k = 0; k < j; ++k) pivot -= a(j, k) * a(k, j);
-    failed |= ~((pivot >= std::numeric_limits<T>::min()) & (pivot <= std::numeric_limits<T>::max()));
-    const Vec<T> reciprocal = 1 / pivot;
+  repeat(n, 0, n, [&](Index j) {
+    reduce_column(n, a, j, j, j);
+    const Vec<T> pivot = a(j, j), reciprocal = 1 / pivot;
+    failed |= ~((pivot >= Limits::min()) & (pivot <= Limits::max()));
     a(j, j) = square_root(pivot);
-    for (Index i = j + 1; i < a.n; ++i) {
-      Vec<T> rest = a(i, j);
-      for (Index k = 0; k < j; ++k) rest -= a(i, k) * a(k, j);
-      a(j, i) = rest;
-      a(i, j) = rest * reciprocal;
-    }
-  }
-  for (Index i = 1; i < a.n; ++i) {
-    for (Index j = 0; j < i; ++j) a(i, j) *= a(j, j), a(j, i) = Vec<T>{};
-  }
+    repeat(n, j + 1, n, [&](Index i) { a(j, i) = a(i, j), a(i, j) *= reciprocal; });
+  });
+  repeat(n, 1, n, [&](Index i) {
+    repeat(n, 0, i, [&](Index j) { a(i, j) *= a(j, j), a(j, i) = Vec<T>{}; });
+  });
   return !any(failed);
 }
 
-// LU with partial pivoting, except in the lanes of `keep_order`. Pivots are row numbers stored as
-// T. A zero pivot stays on the diagonal and the elimination goes on.
+// Exchanges row k with the row that each lane names.
 template <class T, class Size>
-LINWISE_INLINE void lu(Square<T, Size>& a, Vec<T>* pivots, Mask<Vec<T>> keep_order = Mask<Vec<T>>{}) {
+LINWISE_INLINE void exchange_rows(Square<T, Size>& a, Index k, Vec<T> row) {
+  const auto exchange_with = [&](Index i) {
+    const auto chosen = row == T(i);
+    repeat(a.n, 0, a.n, [&](Index j) { swap_where(chosen, a(k, j), a(i, j)); });
+  };
+  if (a.n - k - 1 <= kLanes<T>) return repeat(a.n, k + 1, a.n, exchange_with);
+  // With fewer lanes than rows it is cheaper to visit each lane's choice, and no other row.
+  for (Index lane = 0; lane < kLanes<T>; ++lane) {
+    const auto chosen = lane_numbers<T>() == T(lane);
+    const Index i = static_cast<Index>(row[lane]);
+    repeat(a.n, 0, a.n, [&](Index j) { swap_where(chosen, a(k, j), a(i, j)); });
+  }
+}
+
+// Crout's LU with partial pivoting, except in the lanes of `keep_order`. Pivots are row numbers
+// stored as T. A zero pivot stays on the diagonal and the elimination goes on.
+template <class T, class Size>
+LINWISE_INLINE void lu(Square<T, Size>& a, Vec<T>* pivots,
+                       Mask<Vec<T>> keep_order = Mask<Vec<T>>{}) {
   const Size n = a.n;
-  for (Index k = 0; k + 1 < n; ++k) {
+  repeat(n, 0, n, [&](Index k) {
+    reduce_column(n, a, k, k, k);
     Vec<T> best = keep_order ? splat(std::numeric_limits<T>::infinity()) : magnitude(a(k, k));
     Vec<T> row = splat(T(k));
-    for (Index i = k + 1; i < n; ++i) {
+    repeat(n, k + 1, n, [&](Index i) {
       const Vec<T> size = magnitude(a(i, k));
       row = size > best ? splat(T(i)) : row;
       best = larger(size, best);
-    }
+    });
     pivots[k] = row;
-    const auto exchange_with = [&](Index i) {
-      const auto chosen = row == T(i);
-      for (Index j = 0; j < n; ++j) swap_where(chosen, a(k, j), a(i, j));
-    };
-    if (n - k - 1 <= kLanes<T>) {
-      for (Index i = k + 1; i < n; ++i) exchange_with(i);
-    } else {
-      // Visits only the rows that some lane chose, each once.
-      for (Vec<T> left = row; any(left > T(k));) {
-        const Vec<T> next = largest(left);
-        exchange_with(static_cast<Index>(next[0]));
-        left = left == next ? Vec<T>{} : left;
-      }
-    }
+    if (n <= 4 || any(row != T(k))) exchange_rows(a, k, row);
     const Vec<T> reciprocal = a(k, k) == 0 ? Vec<T>{} : 1 / a(k, k);
-    for (Index i = k + 1; i < n; ++i) {
-      const Vec<T> multiplier = a(i, k) *= reciprocal;
-      for (Index j = k + 1; j < n; ++j) a(i, j) -= multiplier * a(k, j);
-    }
-  }
-  pivots[n - 1] = splat(T(n - 1));
+    repeat(n, k + 1, n, [&](Index i) { a(i, k) *= reciprocal; });
+    reduce_column(n, transposed(a), k + 1, k, k);
+  });
 }
 
 // Makes LU's exchanges on x, or takes them back. `lu` never exchanges with an earlier row; a
 // caller's pivots may.
 template <class Size, Vector V>
 LINWISE_INLINE void exchange(Size n, const V* pivots, bool undo, bool any_row, V* x) {
-  for (Index step = 0; step < n; ++step) {
+  repeat(n, 0, n, [&](Index step) {
     const Index k = undo ? n - 1 - step : step;
     const V old = x[k];
     V fresh = old;
-    for (Index i = any_row ? 0 : k + 1; i < n; ++i) {
+    repeat(n, any_row ? 0 : k + 1, n, [&](Index i) {
       const auto chosen = pivots[k] == Element<V>(i);
       fresh = chosen ? x[i] : fresh;
       x[i] = chosen ? old : x[i];
-    }
+    });
     x[k] = fresh;
-  }
+  });
 }
 
 template <class T, class Size>
@@ -159,7 +179,7 @@ template <class T, class Size, class Solve>
 LINWISE_INLINE bool solve_columns(const Job& job, const Group<T>& group, int b, Size n,
                                   Solve solve) {
   for (Index j = 0; j < job.operands[b].cols; ++j) {
-    Column<T, Size> x;
+    Column<T, Size> x = {};
     group.gather_column(b, j, n, x);
     solve(x);
     if (!all_finite(x, n)) return false;

@@ -20,6 +20,19 @@ LINWISE_INLINE auto with_fixed(Index n, Body&& body) {
   return body(Fixed<First>{});
 }
 
+// Calls body(i) for i in [first, last). With a fixed size the calls are written out, which makes
+// the bounds of the loops inside them constant too.
+template <class Size, class Body>
+LINWISE_INLINE void repeat(Size, Index first, Index last, Body body) {
+  if constexpr (std::is_same_v<Size, Index>) {
+    for (Index i = first; i < last; ++i) body(i);
+  } else {
+    LINWISE_UNROLL for (Index i = 0; i < Size::value; ++i) {
+      if (i >= first && i < last) body(i);
+    }
+  }
+}
+
 // Calls body(T{}) with the job's element type, which must be real.
 template <class Body>
 bool with_real(const Job& job, Body body) {
