@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from linwise import native
+from linwise.arrays import kind_of
 from linwise.errors import TriangleWarning
 from linwise.ops.base import Call, Flags, Op, Unplanned
 from linwise.planning.route import Route, new_meter
@@ -27,25 +28,63 @@ def problem_of(op: Op, call: Call, kind: str = "numpy") -> tuple[Problem, list[A
     return op.describe([Operand.of(array, kind) for array in arrays], call.flags), arrays
 
 
+def problem_of_any_kind(op: Op, call: Call) -> Problem:
+    kind = kind_of(call.operands)
+    if kind == "tf":
+        from linwise.arrays import tensorflow_tensors
+
+        return tensorflow_tensors.problem_of(op, call)
+    if kind == "torch":
+        from linwise.arrays import torch_tensors
+
+        call = call._replace(operands=torch_tensors.for_planning(call.operands))
+    return problem_of(op, call, kind)[0]
+
+
 class Executor:
     """`function` has the op's signature."""
 
     def __init__(self, op: Op, route_for: Callable[[Problem], Route], kind: str = "numpy") -> None:
-        self._op, self._route_for, self._kind = op, route_for, kind
+        self.op, self._route_for, self._kind = op, route_for, kind
+        self._torch_type: type | None = None
         self._advised: set[tuple[Any, ...]] = set()
-        self._table = None if native.load_failure else native.extension.Dispatcher(self._miss)
-        self.function: Callable[..., Any] = self._table or functools.partial(self._miss)
+        self._table = None if native.load_failure else native.extension.Dispatcher(self.miss)
+        self.function: Callable[..., Any] = self._table or functools.partial(self.miss)
+
+    @functools.cached_property
+    def _for_torch(self) -> Callable[..., Any]:
+        from linwise.arrays import torch_tensors
+
+        self._torch_type = torch_tensors.TENSOR
+        return torch_tensors.entrance(self.op, self.bind, self.for_kind("torch").function)
+
+    @functools.cached_property
+    def _for_tensorflow(self) -> Callable[..., Any]:
+        from linwise.arrays import tensorflow_tensors
+
+        return tensorflow_tensors.entrance(self.op, self._route_for)
+
+    def for_kind(self, kind: str) -> "Executor":
+        """The executor for NumPy views of that kind of tensor."""
+        return Executor(self.op, self._route_for, kind)
 
     def bind(self, args: Sequence[Any], kwargs: Flags) -> Call:
-        return self._op.bound(args, kwargs)
+        return self.op.bound(args, kwargs)
 
     def unplanned(self, call: Call, reason: Unplanned) -> Runner:
-        return functools.partial(self._op.reference, **call.flags)
+        return functools.partial(self.op.reference, **call.flags)
 
-    def _miss(self, /, *args: Any, **kwargs: Any) -> Any:
+    def miss(self, /, *args: Any, **kwargs: Any) -> Any:
+        if args and type(args[0]) is self._torch_type:
+            return self._for_torch(args, kwargs)
+        kind = kind_of(leaves((args, tuple(kwargs.values()))))
+        if kind == "torch":
+            return self._for_torch(args, kwargs)
         call = self.bind(args, kwargs)
+        if kind == "tf":
+            return self._for_tensorflow(call)
         try:
-            problem, arrays = problem_of(self._op, call, self._kind)
+            problem, arrays = problem_of(self.op, call, self._kind)
         except Unplanned as reason:
             route, run = None, self.unplanned(call, reason)
         else:
@@ -56,33 +95,33 @@ class Executor:
             self._remember(args, kwargs, call, run, run, new_meter())
             return run(*call.operands)
 
-        self._advise(problem, call._replace(operands=tuple(arrays)), args, kwargs)
+        self.advise(problem, call._replace(operands=tuple(arrays)), args, kwargs)
         run = route.run
         if any(array is not given for array, given in zip(arrays, call.operands, strict=True)):
-            run = functools.partial(_converting, self._op, route.run)
+            run = functools.partial(_converting, self.op, route.run)
         route.meter[0] += 1
         result = route.run(*arrays)
         if result is None:
             result = route.rerun(*arrays)
         if call.out is None:
-            rerun = functools.partial(_converting, self._op, route.rerun)
+            rerun = functools.partial(_converting, self.op, route.rerun)
             self._remember(args, kwargs, call, run, rerun, route.meter)
             return result
         if call.out.shape != result.shape or call.out.dtype != result.dtype:
             # Casting and broadcasting into `out` have rules and errors of their own.
-            return self._op.reference(*arrays, **call.flags, out=call.out)
+            return self.op.reference(*arrays, **call.flags, out=call.out)
         np.copyto(call.out, result)
         flags = call.out.flags
         if native.is_kernel(run) and flags.c_contiguous and flags.aligned:
             self._remember(args, kwargs, call, run, route.rerun, route.meter)
         return call.out
 
-    def _advise(self, problem: Problem, call: Call, args: Sequence[Any], kwargs: Flags) -> None:
+    def advise(self, problem: Problem, call: Call, args: Sequence[Any], kwargs: Flags) -> None:
         if (spelling := (problem, len(args), *kwargs)) not in self._advised:
             if len(self._advised) >= _MOST_ADVISED:
                 self._advised.clear()
             self._advised.add(spelling)
-            if advice := self._op.advise(call, args, kwargs):
+            if advice := self.op.advise(call, args, kwargs):
                 warnings.warn(advice, TriangleWarning, stacklevel=3)
 
     def _remember(

@@ -20,12 +20,20 @@ class Routines:
         """The matrix product, like `numpy.matmul`."""
 
     def cholesky(
-        self, a: ArrayLike, lower: bool = False, overwrite_a: bool = False, check_finite: bool = True
+        self,
+        a: ArrayLike,
+        lower: bool = False,
+        overwrite_a: bool = False,
+        check_finite: bool = True,
     ) -> Any:
         """The Cholesky factor of a positive definite matrix, like `scipy.linalg.cholesky`."""
 
     def cho_factor(
-        self, a: ArrayLike, lower: bool = False, overwrite_a: bool = False, check_finite: bool = True
+        self,
+        a: ArrayLike,
+        lower: bool = False,
+        overwrite_a: bool = False,
+        check_finite: bool = True,
     ) -> tuple[Any, Any]:
         """The pair `(factor, lower)` for `cho_solve`, like `scipy.linalg.cho_factor`."""
 

@@ -47,7 +47,7 @@ def _digest(*parts: object) -> str:
     return hashlib.sha256(repr(parts).encode()).hexdigest()[:20]
 
 
-def _cache_folder() -> Path:
+def cache_folder() -> Path:
     """Objects are built for this processor and point into this installation of TensorFlow."""
     framework = _tensorflow_folder() / _FRAMEWORK
     machine = system.cpu_model(), system.instruction_sets()
@@ -69,7 +69,7 @@ def _checksum(path: Path) -> str:
 
 def _cached(stem: str, suffix: str, make: Callable[[Path], None]) -> Path:
     """A file's name ends in its checksum, because loading a truncated library is fatal."""
-    folder = _cache_folder()
+    folder = cache_folder()
     for path in folder.glob(f"{stem}-*{suffix}"):
         if path.stem.endswith(_checksum(path)):
             return path

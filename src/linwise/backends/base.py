@@ -8,7 +8,7 @@ from typing import ClassVar, NamedTuple
 
 from linwise import system
 from linwise.effort import Effort
-from linwise.errors import Declined
+from linwise.errors import Declined, UsageError
 from linwise.task import Runner, Task
 
 
@@ -68,6 +68,12 @@ class Backend(ABC):
         if self.distributions:
             raise Declined(f"{self.distributions[0]} is not installed; {self.how_to_get}")
         return "0"
+
+    def require(self) -> None:
+        try:
+            self.version()
+        except Declined as reason:
+            raise UsageError(str(reason)) from None
 
     @property
     def is_heavy(self) -> bool:

@@ -21,7 +21,7 @@ from linwise.task import Runner, Task
 # Turns a function of tensors into one of arrays like the examples.
 Mode = Callable[[Runner, list[Array]], Runner]
 
-_PRIMITIVES = "matmul solve_triangular cholesky lu solve inv det slogdet eigh eigvalsh".split()
+_PRIMITIVES = ["matmul", "solve_triangular", "cholesky", "lu", "solve", "inv", "det", "slogdet", "eigh", "eigvalsh"]
 
 
 class TensorFlow(Backend):

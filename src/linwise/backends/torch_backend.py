@@ -15,7 +15,7 @@ from linwise.backends.base import (
 )
 from linwise.task import Runner, Task
 
-_PRIMITIVES = "matmul solve_triangular cholesky lu solve inv det slogdet eigh eigvalsh".split()
+_PRIMITIVES = ["matmul", "solve_triangular", "cholesky", "lu", "solve", "inv", "det", "slogdet", "eigh", "eigvalsh"]
 
 
 class Torch(Backend):
@@ -41,7 +41,11 @@ def _build(name: str) -> Runner:
 
     special: dict[str, Runner] = {
         "lu": lu,
-        "solve_triangular": lambda a, b, lower: torch.linalg.solve_triangular(a, b, upper=not lower),
+        # With one axis fewer than a, PyTorch may take b for a stack of vectors.
+        "solve": lambda a, b: torch.linalg.solve(a, b[(None,) * (a.ndim - b.ndim)]),
+        "solve_triangular": lambda a, b, lower: torch.linalg.solve_triangular(
+            a, b, upper=not lower
+        ),
     }
     function = special.get(name) or getattr(torch.linalg, name)
 

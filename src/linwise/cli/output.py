@@ -11,7 +11,7 @@ from rich.table import Column, Table
 
 from linwise.planning.explanation import Explanation, Row
 
-_NUMERIC = ("time", "spread", "ratio")
+_NUMERIC = ("time", "spread", "ratio", "calls", "share")
 
 
 def _console(stderr: bool = False) -> Console:
@@ -60,9 +60,13 @@ def progress(title: str, shown: bool = True) -> Iterator[Callable[[str], None]]:
             console.print(title)
         yield lambda step: None
         return
-    text = TextColumn("{task.description}", markup=False, table_column=Column(no_wrap=True, ratio=1))
+    text = TextColumn(
+        "{task.description}", markup=False, table_column=Column(no_wrap=True, ratio=1)
+    )
     # Redrawn only between timings: a refreshing thread would disturb them.
     columns = SpinnerColumn(), TimeElapsedColumn(), text
-    with Progress(*columns, console=console, transient=True, auto_refresh=False, expand=True) as live:
+    with Progress(
+        *columns, console=console, transient=True, auto_refresh=False, expand=True
+    ) as live:
         task = live.add_task(title)
         yield lambda step: live.update(task, description=f"{step}  {title}", refresh=True)

@@ -41,7 +41,9 @@ def import_files(
 
 
 def forget(
-    problems: options.Problems = None, wisdom: options.Wisdom = None, as_json: options.AsJson = False
+    problems: options.Problems = None,
+    wisdom: options.Wisdom = None,
+    as_json: options.AsJson = False,
 ) -> None:
     """Remove the named problems from the store, or all of them. System wisdom stays."""
     keys = [str(problem) for problem in options.workload_of(problems, None)] if problems else None

@@ -74,7 +74,9 @@ def tune(
     if as_json:
         output.print_json(outcomes)
     if left := kinds * len(contests) - sum(outcome.is_complete for outcome in outcomes):
-        print(f"linwise: out of time with {left} unfinished; run it again to resume", file=sys.stderr)
+        print(
+            f"linwise: out of time with {left} unfinished; run it again to resume", file=sys.stderr
+        )
     if unserved := [outcome.problem for outcome in outcomes if outcome.winner is None]:
         raise NoBackendError(f"no backend takes {', '.join(unserved)}")
 

@@ -45,11 +45,16 @@ def read_problem(text: str) -> Problem:
 
 
 def canonical(typed: Problem) -> Problem:
+    if "." in typed.op:
+        return typed  # A user's own function.
     op = op_named(typed.op)
     try:
         call = op.call_of(typed)
         if not all(isinstance(operand, Operand) for operand in call.operands):
             raise ValueError("an operand should look like f64[8,8]")
+        for name, value in typed.keywords:
+            if type(op.defaults.get(name)) is bool and value not in (False, True):
+                raise ValueError(f"{name} should be True or False")
         if call.out is not None:
             raise ValueError("`out` is no part of a problem")
     except (TypeError, ValueError) as error:
@@ -57,7 +62,9 @@ def canonical(typed: Problem) -> Problem:
         raise UsageError(f"{typed}: {error}; its flags are {flags}") from None
     try:
         dtypes = op.dtypes([operand.dtype for operand in call.operands])
-        operands = [replace(x, dtype=t) for x, t in zip(call.operands, dtypes, strict=True)]
+        kind = max((x.kind for x in call.operands), key=lambda kind: kind != "numpy")
+        pairs = zip(call.operands, dtypes, strict=True)
+        operands = [replace(x, dtype=dtype, kind=kind) for x, dtype in pairs]
         return op.describe(operands, call.flags)
     except Unplanned as error:
         raise type(error)(f"{typed} is not planned: {error}") from None

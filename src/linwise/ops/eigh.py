@@ -72,7 +72,9 @@ class Eigh(Op):
             "eigvals_only": bool(eigvals_only),
             "check_finite": bool(check_finite),
         }
-        return Call((a,), flags | {name: value for name, value in rare.items() if value is not None})
+        return Call(
+            (a,), flags | {name: value for name, value in rare.items() if value is not None}
+        )
 
     def validate(self, operands: Sequence[Operand], flags: Flags) -> None:
         if rare := [name for name in flags if name not in self.defaults]:
@@ -87,7 +89,9 @@ class Eigh(Op):
             primitive="eigvalsh" if values_only else "eigh",
             stack=a.shape[:-2],
             inputs=(Block(a.dtype, a.shape),),
-            results=(values,) if values_only else (values, Block(a.dtype, a.shape, by_columns=True)),
+            results=(values,)
+            if values_only
+            else (values, Block(a.dtype, a.shape, by_columns=True)),
             # Far more than the arithmetic, because little of it runs at the speed of a product.
             flops=a.size * (a.shape[-1] + 100) * (4 if values_only else 10),
             lower=call.flags["lower"],

@@ -88,7 +88,11 @@ class LuSolve(LinearSystem):
 
     @staticmethod
     def bind(
-        lu_and_piv: Any, b: Any, trans: int = 0, overwrite_b: bool = False, check_finite: bool = True
+        lu_and_piv: Any,
+        b: Any,
+        trans: int = 0,
+        overwrite_b: bool = False,
+        check_finite: bool = True,
     ) -> Call:
         """Solve `a x = b` given `lu_factor(a)`, like `scipy.linalg.lu_solve`.
 

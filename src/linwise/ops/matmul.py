@@ -76,6 +76,8 @@ class Matmul(Op):
 
     def error(self, result: Any, *operands: Array, **flags: Any) -> float:
         arrays = (*operands, np.asarray(result))
-        a, b, c = (block.as_matrices(x) for block, x in zip(_blocks(*operands), arrays, strict=True))
+        a, b, c = (
+            block.as_matrices(x) for block, x in zip(_blocks(*operands), arrays, strict=True)
+        )
         columns = probes(b.shape[-1], a.dtype)
         return ratio(c @ columns - a @ (b @ columns), norm(a) * norm(b), 1)

@@ -1,5 +1,6 @@
 """Shape checks, sample matrices and norms that the ops share."""
 
+import functools
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -86,6 +87,7 @@ def norm(a: Array) -> Array:
     return norms
 
 
+@functools.lru_cache(16)
 def probes(n: int, dtype: DType) -> Array:
     """Columns to apply a residual to: all of them if that is cheap, else two of random signs."""
     if n <= 32:

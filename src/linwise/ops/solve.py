@@ -1,5 +1,6 @@
 """`solve` and `inv`, which must never be silent about a matrix that is close to singular."""
 
+import functools
 from collections.abc import Sequence
 from typing import Any, ClassVar
 
@@ -73,6 +74,11 @@ def _surely_well_conditioned(a: Array, inverse_norm: Array) -> bool:
     return bool((norm(a.mT) * inverse_norm < 1 / (4 * np.finfo(a.dtype).eps)).all())
 
 
+@functools.lru_cache(16)
+def _riders(n: int, dtype: DType) -> Array:
+    return np.random.default_rng(0).standard_normal((n, 4)).astype(dtype)
+
+
 class Solve(LinearSystem):
     name = "solve"
     result_by_columns = False
@@ -131,7 +137,7 @@ class Solve(LinearSystem):
         # Libraries return no factors to estimate from, so random columns ride along with b. The
         # chance that four all understate the inverse's norm 30 times over is about 1e-6.
         a, n, columns = a.mT if task.transpose else a, a.shape[-1], b.shape[-1]
-        riders = np.random.default_rng(0).standard_normal((n, 4)).astype(a.dtype)
+        riders = _riders(n, a.dtype)
         both = np.empty((*task.stack, n, columns + 4), a.dtype)
         both[..., :columns], both[..., columns:] = b, riders
         if (solved := primitive(a, both)) is None:

@@ -14,7 +14,7 @@ from linwise.errors import NoBackendError, TooLargeError, WisdomMiss, WisdomWarn
 from linwise.planning import allowance
 from linwise.planning.contest import Contest
 from linwise.planning.knowledge import Knowledge
-from linwise.planning.ranking import Ranking
+from linwise.planning.ranking import FORKED, Ranking
 from linwise.planning.route import Route, Source
 from linwise.planning.settings import Settings
 
@@ -132,6 +132,7 @@ class Chooser:
         """Whether it measured, and how far the allowance fell short."""
         contest = ranking.contest
         cost = allowance.cost_of(len(untried), contest.rough_seconds, contest.nbytes)
+        cost += len(untried) * contest.setup_seconds
         balance = allowance.balance(cost, self._seconds_worked)
         if cost > balance or not _has_room(contest):
             return False, max(cost - balance, cost / 2)
@@ -167,7 +168,9 @@ class Chooser:
 
     def declined(self, contest: Contest) -> dict[str, str]:
         offers = {name: contest.offer(name, Effort.MEASURE) for name in self.backends(contest)}
-        return {name: offer.declined for name, offer in offers.items() if offer.declined}
+        reasons = {name: offer.declined for name, offer in offers.items() if offer.declined}
+        backends = filter(None, map(contest.backend, offers))
+        return reasons | {backend.name: FORKED for backend in backends if backend.would_hang()}
 
     def why_missing(self, ranking: Ranking, failures: dict[str, str] | None = None) -> str:
         if ranking.entry:

@@ -31,7 +31,10 @@ class Contest(ABC):
 
     rough_seconds = 0.0  # Until something has been measured.
     nbytes = 0
+    setup_seconds = 0.0  # To build one candidate.
     draws_on_allowance = False  # Otherwise the first call measures at once.
+    uses_worker = True  # For heavy backends.
+    tolerates_writes = False  # To the sample, by candidates.
 
     def __init__(self, problem: Problem, threads: int) -> None:
         self.problem, self.key, self.threads = problem, str(problem), threads
@@ -61,6 +64,9 @@ class Contest(ABC):
     @abstractmethod
     def fault(self, result: Any, operands: Sequence[Any]) -> str | None:
         """What is wrong with a result on the sample, if anything."""
+
+    def prepare(self) -> None:  # noqa: B027
+        """Called once before any timing."""
 
     def permits(self, named: Sequence[str] | None) -> Sequence[str] | None:
         """The user's list of backends, as far as it applies here."""
@@ -100,10 +106,10 @@ class OpContest(Contest):
 
     def __init__(self, problem: Problem, threads: int) -> None:
         super().__init__(problem, threads)
-        self._op = op_named(problem.op)
-        self._call = self._op.call_of(problem)
-        self._task = self._op.task(self._call)
-        self.rough_seconds, self.nbytes = self._task.rough_seconds, self._task.nbytes
+        self.op = op_named(problem.op)
+        self.call = self.op.call_of(problem)
+        self.task = self.op.task(self.call)
+        self.rough_seconds, self.nbytes = self.task.rough_seconds, self.task.nbytes
 
     def backend(self, name: str) -> Backend | None:
         return backends.find_backend(name)
@@ -115,28 +121,28 @@ class OpContest(Contest):
         return [n for n in backends.backend_names() if backends.backend_named(n).effort <= effort]
 
     def _candidates(self, backend: Backend, search: Search) -> Iterable[Candidate]:
-        return backend.candidates(self._task, search)
+        return backend.candidates(self.task, search)
 
     def build(self, candidate: Candidate) -> Runner:
         if candidate.build is None:
-            return functools.partial(self._op.reference, **self._call.flags)
+            return functools.partial(self.op.reference, **self.call.flags)
         run = candidate.build()
         if candidate.is_primitive:
-            run = guarded(self._op, self._task, run)
-        return self._op.adapt(self._call, run)
+            run = guarded(self.op, self.task, run)
+        return self.op.adapt(self.call, run)
 
     def reference(self, *operands: Any) -> Any:
-        return self._op.reference(*operands, **self._call.flags)
+        return self.op.reference(*operands, **self.call.flags)
 
     def sample(self) -> Sequence[Any]:
-        values = self._op.sample(self._call, np.random.default_rng(0))
-        return [x.arrange(v) for x, v in zip(self._call.operands, values, strict=True)]
+        values = self.op.sample(self.call, np.random.default_rng(0))
+        return [x.arrange(v) for x, v in zip(self.call.operands, values, strict=True)]
 
     def fault(self, result: Any, operands: Sequence[Any]) -> str | None:
         if result is None:
             return "it gave no finite answer for a well-conditioned sample"
         with np.errstate(all="ignore"):
-            ratio = self._op.error(result, *operands, **self._call.flags)
-        if ratio <= self._op.tolerance:
+            ratio = self.op.error(result, *operands, **self.call.flags)
+        if ratio <= self.op.tolerance:
             return None
-        return f"wrong result: its error ratio is {ratio:.3g}, above {self._op.tolerance:g}"
+        return f"wrong result: its error ratio is {ratio:.3g}, above {self.op.tolerance:g}"

@@ -79,14 +79,16 @@ def explain(chooser: Chooser, contest: Contest, measured: bool = False) -> Expla
         ratio = record.seconds / best if record.seconds and best else None
         note = "winner" if name == winner else ranking.objection(name)
         if note is None and ratio and ratio < 1:
-            note = "no faster beyond noise, with more threads"
+            note = ranking.why_passed_over(name)
         standings.append(Standing(name, record.seconds, record.spread, ratio, note))
     untried = [candidate.name for candidate in chooser.untried(ranking)]
     standings += [Standing(n, note="not timed yet") for n in untried if n not in ranking.entry]
-    standings += [Standing(n, note=f"declined: {why}") for n, why in chooser.declined(contest).items()]
+    standings += [
+        Standing(n, note=f"declined: {why}") for n, why in chooser.declined(contest).items()
+    ]
     backend = winner and backend_of(winner)
     return Explanation(contest.key, winner, backend, source, reason, standings, not untried)
 
 
 def unplanned(problem: str, reason: Exception) -> Explanation:
-    return Explanation(problem, "its namesake in SciPy or NumPy", None, "unplanned", str(reason), [])
+    return Explanation(problem, "the original function", None, "unplanned", str(reason), [])

@@ -18,14 +18,19 @@ if TYPE_CHECKING:
 class _PlanExecutor(Executor):
     """Supplies the problem's flags and refuses every other problem."""
 
-    def __init__(self, problem: Problem, route_for: Callable[[Problem], Route]) -> None:
+    def __init__(
+        self, problem: Problem, route_for: Callable[[Problem], Route], kind: str = "numpy"
+    ) -> None:
         def route_if_same(posed: Problem) -> Route:
             if posed != problem:
                 raise UsageError(f"this plan is for {problem}, not {posed}")
             return route_for(problem)
 
-        super().__init__(op_named(problem.op), route_if_same, problem.operands[0].kind)
+        super().__init__(op_named(problem.op), route_if_same, kind)
         self._problem = problem
+
+    def for_kind(self, kind: str) -> Executor:
+        return _PlanExecutor(self._problem, self._route_for, kind)
 
     def bind(self, args: Sequence[Any], kwargs: Flags) -> Call:
         return super().bind(args, {**dict(self._problem.keywords), **kwargs})

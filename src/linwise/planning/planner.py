@@ -1,12 +1,14 @@
 """`Planner`, the public face of linwise."""
 
+import functools
 import warnings
 from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from linwise.backends import backend_named
 from linwise.errors import UsageError, WisdomWarning
-from linwise.executor import Executor, problem_of
+from linwise.executor import Executor, problem_of_any_kind
 from linwise.ops import op_named, read_problem
 from linwise.ops.base import Invalid, Op, Unplanned
 from linwise.planning.plan import Plan
@@ -56,23 +58,57 @@ class Planner(Routines):
         Give an op's name and arguments like the real ones, whose values are never used, or the
         problem's notation alone: `plan("solve(f64[8,8], f64[8])")`.
         """
-        route = self._router.route(self._problem(op, args, kwargs), at_once=True)
+        problem = self._problem(op, args, kwargs)
+        op_named(problem.op)
+        route = self._router.route(problem, at_once=True)
         return Plan(self, route, self._router.route)
 
-    def explain(self, op: str, /, *args: Any, **kwargs: Any) -> str:
-        """Says who would serve a problem, given as for `plan`, and why. It measures nothing."""
+    def explain(self, op: str | Callable[..., Any], /, *args: Any, **kwargs: Any) -> str:
+        """Says who would serve a problem, given as for `plan`, and why. It measures nothing.
+
+        `op` may also be a function made by `tunable` or `function`.
+        """
         from linwise.planning.explanation import explain, unplanned
 
         try:
-            problem = self._problem(op, args, kwargs)
+            if isinstance(op, str):
+                contest = self._router.contest(self._problem(op, args, kwargs))
+            else:
+                contest = op.contest(*args, **kwargs)  # type: ignore[attr-defined]
         except Invalid:
             raise
         except Unplanned as reason:
-            return str(unplanned(op, reason))
+            return str(unplanned(getattr(op, "__name__", str(op)), reason))
         with self._router.lock:
-            route = self._router.routes.get(problem)
+            route = self._router.routes.get(contest.problem)
             measured = bool(route and route.source == "measured" and not route.has_expired)
-            return str(explain(self._router.chooser, self._router.contest(problem), measured))
+            return str(explain(self._router.chooser, contest, measured))
+
+    def tunable(
+        self, function: Callable[..., Any] | None = None, /, *, rtol: float | None = None
+    ) -> Any:
+        """Decorates the first implementation of an op of your own; `.variant` adds others.
+
+        For each signature they are timed on copies of the arguments, and the fastest that agrees
+        with the first serves. Arrays agree within `rtol` of their largest entry.
+        """
+        from linwise.functions.tunable import Tunable
+
+        decorate = functools.partial(Tunable, self._router, tolerance=rtol)
+        return decorate if function is None else decorate(function)
+
+    def function(
+        self, function: Callable[..., Any] | None = None, /, *, rtol: float | None = None
+    ) -> Any:
+        """Decorates a function written in TensorFlow ops, to run eagerly, as a graph or by XLA.
+
+        As for `tf.function`, it must be pure in Python. A mode must agree with eager within `rtol`.
+        """
+        backend_named("tf_eager").require()
+        from linwise.functions.tensorflow_function import TunedFunction
+
+        decorate = functools.partial(TunedFunction, self._router, tolerance=rtol)
+        return decorate if function is None else decorate(function)
 
     def stats(self) -> dict[str, dict[str, Any]]:
         """For each problem met, its `calls`, `backend`, `candidate` and `source`."""
@@ -130,7 +166,7 @@ class Planner(Routines):
             raise UsageError("a problem's notation takes no further arguments")
         op = op_named(name)
         try:
-            return problem_of(op, op.bound(args, kwargs))[0]
+            return problem_of_any_kind(op, op.bound(args, kwargs))
         except Unplanned as reason:
             raise type(reason)(f"this call of {op.name} is not planned: {reason}") from None
 

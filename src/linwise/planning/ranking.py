@@ -9,6 +9,7 @@ from linwise.planning.contest import Contest
 from linwise.wisdom.records import Entry, Record, backend_of
 
 HEAVY_MARGIN = 1.25
+FORKED = "it would hang in this process, which was forked after loading it"
 _WIDEST_NOISE = 0.05
 _TOLERATED_STALL = 1.5e-4
 
@@ -20,7 +21,9 @@ def collapses(seconds: float, contended: float | None) -> bool:
 def cost_of(record: Record) -> float:
     """The time that a candidate is ranked by."""
     seconds = record.seconds or math.inf
-    return record.contended if record.contended and collapses(seconds, record.contended) else seconds
+    return (
+        record.contended if record.contended and collapses(seconds, record.contended) else seconds
+    )
 
 
 class Ranking:
@@ -60,17 +63,20 @@ class Ranking:
         return self.entry[name].version != self._version(name)
 
     def objection(self, name: str) -> str | None:
-        """Why a candidate with a record does not serve, apart from being slower."""
+        """Why a candidate with a record cannot serve."""
         record = self.entry[name]
         if record.seconds is None:
             return f"rejected: {record.rejected}"
-        if reason := self.obstacle(name):
-            return reason
+        return self.obstacle(name)
+
+    def why_passed_over(self, name: str) -> str:
+        """For a candidate that could serve and is faster than the winner."""
+        record = self.entry[name]
         if self._is_not_worth_loading(name):
             return f"not loaded, and not {HEAVY_MARGIN} times as fast as one that is"
-        if collapses(record.seconds, record.contended):
+        if record.seconds and collapses(record.seconds, record.contended):
             return f"{self.costs[name] / record.seconds:.0f} times slower after a NumPy product"
-        return None
+        return "no faster beyond noise, and uses more threads"
 
     def obstacle(self, name: str) -> str | None:
         """What rules a candidate out, however fast it is."""
@@ -81,7 +87,7 @@ class Ranking:
         if self.contest.candidate(name) is None:
             return "its backend does not offer it here"
         if (backend := self.contest.backend(backend_of(name))) and backend.would_hang():
-            return "it would hang in this process, which was forked after loading it"
+            return FORKED
         if name in self.entry and self.has_expired(name) and not self._accepts_expired:
             return f"expired: timed with {self.entry[name].version}, now {self._version(name)}"
         return None

@@ -6,6 +6,8 @@ import weakref
 from collections.abc import Callable
 
 from linwise import system
+from linwise.backends import backend_named
+from linwise.ops import OPS
 from linwise.planning.chooser import Chooser
 from linwise.planning.contest import Contest, OpContest
 from linwise.planning.route import Route
@@ -31,7 +33,17 @@ class Router:
         _routers.add(self)
 
     def contest(self, problem: Problem) -> Contest:
-        return OpContest(problem, self.chooser.knowledge.profile.threads)
+        knowledge = self.chooser.knowledge
+        if problem.op not in OPS:
+            from linwise.functions.contest import VariantContest
+
+            return VariantContest.as_recorded(problem, knowledge.entry(str(problem)))
+        if problem.operands[0].kind == "tf":
+            backend_named("tf_eager").require()
+            from linwise.arrays.tensorflow_tensors import TensorContest
+
+            return TensorContest(problem, knowledge.profile.threads)
+        return OpContest(problem, knowledge.profile.threads)
 
     def route(
         self, problem: Problem, at_once: bool = False, contest: Callable[[], Contest] | None = None

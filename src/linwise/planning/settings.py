@@ -37,7 +37,9 @@ class Settings(NamedTuple):
         threads: int | str | None = None,
         time_limit: float | None = None,
     ) -> "Settings":
-        wisdom = wisdom or _variable("WISDOM") or platformdirs.user_data_path("linwise") / _FILE_NAME
+        wisdom = (
+            wisdom or _variable("WISDOM") or platformdirs.user_data_path("linwise") / _FILE_NAME
+        )
         if time_limit is not None and not (isinstance(time_limit, int | float) and time_limit > 0):
             raise UsageError(f"the time limit must be a positive number, not {time_limit!r}")
         return cls(

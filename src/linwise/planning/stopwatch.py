@@ -40,6 +40,8 @@ class Stopwatch:
 
     def check(self, name: str) -> float:
         """Builds the candidate and judges its answer. Returns the time of that first call."""
+        if self._contest.tolerates_writes:
+            vars(self).pop("_operands", None)
         operands = self._operands
         before = _fingerprint(operands)
         try:

@@ -46,6 +46,7 @@ class Tuner:
 
     def run(self, candidates: Sequence[Candidate]) -> None:
         """Whatever stops it, `results` then holds what was finished."""
+        self._contest.prepare()
         self._candidates = {candidate.name: candidate for candidate in candidates}
         try:
             for _, names in groupby(self._candidates, backend_of):
@@ -88,7 +89,7 @@ class Tuner:
             with self._turn(name, "checking") as stopwatch:
                 first_call = stopwatch.check(name)
                 # A first call may include compiling, so it only stands in until a real timing.
-                if not self._is_heavy(name):
+                if self._contest.uses_worker and not self._is_heavy(name):
                     self._samples[name] = [first_call]
             self._woken["numpy"] = time.monotonic()
         for name in names:
@@ -147,7 +148,7 @@ class Tuner:
 
     def _stopwatch(self, name: str) -> Stopwatch | RemoteStopwatch:
         backend = self._contest.backend(backend_of(name))
-        if backend is None or not backend.is_heavy:
+        if backend is None or not (backend.is_heavy and self._contest.uses_worker):
             return self._local
         group = backend.module or backend.name
         if group not in self._remote:

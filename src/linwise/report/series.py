@@ -52,7 +52,9 @@ def series_of(document: Document, profile: Profile) -> list[Series]:
         winner = min(timed, key=lambda name: cost_of(entry[name]))
         size = int(found[1]) if (found := _FIRST_OPERAND_WIDTH.search(key)) else 1
         families[_with_size_named(key, size)].append(Point(size, _flops(key), seconds, winner))
-    return [Series(title, sorted(families[title], key=lambda p: p.size)) for title in sorted(families)]
+    return [
+        Series(title, sorted(families[title], key=lambda p: p.size)) for title in sorted(families)
+    ]
 
 
 def _with_size_named(key: str, size: int) -> str:
@@ -63,7 +65,7 @@ def _with_size_named(key: str, size: int) -> str:
 def _flops(key: str) -> float | None:
     try:
         problem = read_problem(key)
+        op = op_named(problem.op)
     except UsageError:
         return None
-    op = op_named(problem.op)
     return op.task(op.call_of(problem)).flops

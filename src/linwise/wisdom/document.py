@@ -140,5 +140,7 @@ def _object(members: Mapping[str, Any], newline: bytes) -> bytes:
     def text(value: Any) -> bytes:
         return _object(value, newline + b"  ") if isinstance(value, dict) else _encode(value)
 
-    lines = [b"%s%s: %s" % (newline, _encode(name), text(members[name])) for name in sorted(members)]
+    lines = [
+        b"%s%s: %s" % (newline, _encode(name), text(members[name])) for name in sorted(members)
+    ]
     return b"{%s%s}" % (b",".join(lines), newline)

@@ -70,7 +70,9 @@ def _loop(clause: ast.comprehension) -> tuple[str, Sequence[int]]:
     match clause.iter:
         case ast.Tuple(items) | ast.List(items):
             sizes = [notation.size_from(item, {}) for item in items]
-        case ast.Call(ast.Name(name), bounds, []) if name.lower() == "range" and 0 < len(bounds) < 4:
+        case ast.Call(ast.Name(name), bounds, []) if (
+            name.lower() == "range" and 0 < len(bounds) < 4
+        ):
             sizes = range(*(notation.size_from(bound, {}) for bound in bounds))
     if not sizes or clause.ifs or not isinstance(clause.target, ast.Name):
         raise UsageError("sizes go like `for n in range(8, 65, 8)` or `for n in (3, 4, 6)`")

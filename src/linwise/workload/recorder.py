@@ -47,21 +47,26 @@ class Recorder:
     def _report(self) -> None:
         if self._owner == os.getpid():
             self._owner = None
-            self._write({p: max(r.calls + self._adjustments[p], 0) for p, r in self._routes.items()})
+            self._write(
+                {p: max(r.calls + self._adjustments[p], 0) for p, r in self._routes.items()}
+            )
 
     def _write(self, calls: dict[Problem, int]) -> None:
-        if self._has_failed:
-            return
-        try:
-            with locked(self._path):
-                add_calls(self._path, calls)
-        except (OSError, ValueError) as error:
-            self._has_failed = True
-            message = f"cannot record to {self._path}: {cause_of(error)}"
-            warnings.warn(message, WisdomWarning, stacklevel=2)
+        self._has_failed = self._has_failed or not record_calls(self._path, calls)
 
 
-def add_calls(path: Path, calls: dict[Problem, int]) -> None:
+def record_calls(path: Path, calls: dict[Problem, int]) -> bool:
+    """Warns rather than raises: recording must not stop the program."""
+    try:
+        with locked(path):
+            _add_calls(path, calls)
+    except (OSError, ValueError) as error:
+        warnings.warn(f"cannot record to {path}: {cause_of(error)}", WisdomWarning, stacklevel=2)
+        return False
+    return True
+
+
+def _add_calls(path: Path, calls: dict[Problem, int]) -> None:
     """Leaves one line for each recorded problem, and lines typed by hand as they are."""
     totals: Counter[str] = Counter()
     typed = []

@@ -19,7 +19,9 @@ def costliest_first(router: Router, workload: Workload) -> list[Contest]:
     return sorted(contests, key=lambda c: -c.rough_seconds * workload[c.problem])
 
 
-def tune(router: Router, contests: list[Contest], time_limit: float | None) -> Iterator[Explanation]:
+def tune(
+    router: Router, contests: list[Contest], time_limit: float | None
+) -> Iterator[Explanation]:
     """Yields the outcome of each problem reached in time. Known ones are not timed again."""
     chooser = router.chooser
     deadline = time.monotonic() + (time_limit or math.inf)

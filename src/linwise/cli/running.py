@@ -1,0 +1,63 @@
+"""`linwise run`."""
+
+import argparse
+import functools
+import runpy
+import sys
+from collections.abc import Callable
+from pathlib import Path
+
+from linwise.errors import UsageError
+from linwise.planning.router import Router
+from linwise.planning.settings import Settings
+
+SUMMARY = "Experimental: run a program with scipy.linalg and numpy.linalg routed through linwise."
+
+
+def prepare(arguments: list[str]) -> Callable[[], object]:
+    """Makes the replacements, and returns what starts the program."""
+    parser = argparse.ArgumentParser("linwise run", description=SUMMARY, allow_abbrev=False)
+    parser.add_argument("--profile", action="store_true", help="replace no result; report times")
+    parser.add_argument("--workload", metavar="FILE", type=Path, help="with --profile, write this")
+    parser.add_argument("--wisdom", metavar="FILE", help="the store, if not the user's own")
+    parser.add_argument("-m", dest="is_module", action="store_true", help="PROGRAM is a module")
+    parser.add_argument("program", metavar="PROGRAM [ARGS]", nargs=argparse.REMAINDER)
+    options = parser.parse_args(arguments)
+    if not options.program:
+        raise UsageError("give a script, or -m and a module")
+    if options.workload and not options.profile:
+        raise UsageError("--workload needs --profile; LINWISE_RECORD records a routed run")
+    name = options.program[0]
+    if not options.is_module and not Path(name).exists():
+        raise UsageError(f"there is no script {name}")
+
+    sys.argv = options.program
+    sys.path[0] = str(Path.cwd() if options.is_module else Path(name).resolve().parent)
+    start: Callable[[], object] = functools.partial(runpy.run_path, name, run_name="__main__")
+    if options.is_module:
+        start = functools.partial(runpy.run_module, name, run_name="__main__", alter_sys=True)
+    if options.profile:
+        return functools.partial(_profile, start, options.workload and options.workload.absolute())
+    from linwise.interpose import routing
+
+    routing.install(Router(Settings.resolve(options.wisdom)))
+    return start
+
+
+def _profile(start: Callable[[], object], workload: Path | None) -> None:
+    import contextlib
+
+    from linwise.cli.output import print_table
+    from linwise.interpose.profiling import Profiler
+    from linwise.workload.recorder import record_calls
+
+    profiler = Profiler()
+    try:
+        start()
+    finally:
+        rows, summary = profiler.report()
+        with contextlib.redirect_stdout(sys.stderr):
+            print_table(("problem", "calls", "time", "share"), rows)
+            print(summary)
+        if workload:
+            record_calls(workload, profiler.calls)

@@ -1,0 +1,1 @@
+"""Autotuning for users' own functions."""

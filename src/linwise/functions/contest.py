@@ -1,0 +1,165 @@
+"""Contests among implementations that the user supplies."""
+
+import re
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from linwise.arrays import kind_of, kind_of_type
+from linwise.backends import Backend, Candidate, Search
+from linwise.effort import Effort
+from linwise.errors import Declined
+from linwise.planning.contest import Contest
+from linwise.problem import Operand, Problem
+from linwise.task import Runner, Task
+from linwise.wisdom.records import Entry, backend_of
+
+
+class Variant(Backend):
+    """One implementation, standing in for a backend. `build` may be the reason it declines."""
+
+    effort = Effort.MEASURE
+
+    def __init__(
+        self, name: str, version: str, build: Callable[[], Runner] | str, least: Effort = effort
+    ) -> None:
+        vars(self)["name"] = name
+        self.least_effort, self._version, self._build = least, version, build
+
+    def version(self) -> str:
+        return self._version
+
+    def candidates(self, task: Task | None, search: Search) -> list[Candidate]:
+        if isinstance(self._build, str):
+            raise Declined(self._build)
+        return [Candidate(self.name, self._build)]
+
+
+class VariantContest(Contest):
+    """The first variant defines the right answer. Runners take `(args, kwargs)`."""
+
+    uses_worker = False
+    tolerates_writes = True
+
+    def __init__(
+        self,
+        problem: Problem,
+        variants: Iterable[Variant],
+        sample: Callable[[], Sequence[Any]] = tuple,
+        tolerance: float | None = None,
+    ) -> None:
+        super().__init__(problem, threads=1)
+        self._variants = {variant.name: variant for variant in variants}
+        self._sample, self._tolerance = sample, tolerance
+        self._expected: tuple[Any, Sequence[Any]] | None = None
+
+    @classmethod
+    def as_recorded(cls, problem: Problem, entry: Entry) -> "VariantContest":
+        """For looking at the wisdom of a function that this process does not have."""
+        versions = {backend_of(name): record.version for name, record in entry.items()}
+        return cls(problem, [Variant(name, v, lambda: _absent) for name, v in versions.items()])
+
+    def backend(self, name: str) -> Backend | None:
+        return self._variants.get(name)
+
+    def backend_names(self, effort: Effort, with_plug_ins: bool = True) -> Sequence[str]:
+        effort = max(effort, Effort.MEASURE)
+        return [name for name, variant in self._variants.items() if variant.least_effort <= effort]
+
+    def permits(self, named: Sequence[str] | None) -> Sequence[str] | None:
+        return [name for name in named or () if name in self._variants] or None
+
+    def _candidates(self, backend: Backend, search: Search) -> list[Candidate]:
+        return self._variants[backend.name].candidates(None, search)
+
+    def build(self, candidate: Candidate) -> Runner:
+        assert candidate.build
+        return candidate.build()
+
+    def reference(self, *operands: Any) -> Any:
+        first = self.candidate(next(iter(self._variants)))
+        assert first
+        return self.build(first)(*operands)
+
+    def sample(self) -> Sequence[Any]:
+        return self._sample()
+
+    def prepare(self) -> None:
+        """If the first variant raises, that is the caller's error and nobody's rejection."""
+        operands = self.sample()
+        self._expected = self.reference(*operands), operands
+
+    def fault(self, result: Any, operands: Sequence[Any]) -> str | None:
+        assert self._expected
+        if not agree(result, self._expected[0], self._tolerance):
+            return f"its result disagrees with that of {next(iter(self._variants))}"
+        pairs = zip(_arrays_in(operands), _arrays_in(self._expected[1]), strict=False)
+        if not all(
+            ours is theirs or agree(ours, theirs, self._tolerance) for ours, theirs in pairs
+        ):
+            return "it leaves its arguments in a different state"
+        return None
+
+
+def _absent(*operands: Any) -> None:
+    raise LookupError("the function is not defined in this process")
+
+
+def _arrays_in(operands: Sequence[Any]) -> list[Any]:
+    args, kwargs = operands
+    values = (*args, *kwargs.values())
+    return [x for x in values if isinstance(x, np.ndarray) or kind_of([x]) == "torch"]
+
+
+def agree(value: Any, expected: Any, tolerance: float | None) -> bool:
+    """Floating-point arrays may differ by a tolerance times their largest entry."""
+    if isinstance(expected, Mapping):
+        same_keys = isinstance(value, Mapping) and value.keys() == expected.keys()
+        return same_keys and all(agree(value[key], expected[key], tolerance) for key in expected)
+    if isinstance(expected, tuple | list):
+        same_length = isinstance(value, tuple | list) and len(value) == len(expected)
+        return same_length and all(agree(*x, tolerance) for x in zip(value, expected, strict=True))
+    ours, theirs = (
+        x.numpy(force=True) if kind_of_type(x.__class__) == "torch" else np.asarray(x)
+        for x in (value, expected)
+    )
+    if (ours.shape, ours.dtype) != (theirs.shape, theirs.dtype):
+        return False
+    if theirs.dtype.kind not in "fc":
+        return bool(np.array_equal(ours, theirs))
+    if tolerance is None:
+        tolerance = 4 * float(np.finfo(theirs.dtype).eps) ** (2 / 3)
+    largest = np.abs(theirs[np.isfinite(theirs)]).max(initial=0)
+    return bool(np.allclose(ours, theirs, rtol=0, atol=tolerance * largest, equal_nan=True))
+
+
+def dotted_name(function: Callable[..., Any]) -> str:
+    name = f"{function.__module__}.{getattr(function, '__qualname__', type(function).__name__)}"
+    return re.sub(r"[^\w.]", "", name.replace("<locals>.", "").replace("<lambda>", "anonymous"))
+
+
+def described(value: Any) -> Any:
+    """An argument as it appears in a problem: what may change the speed, and no data."""
+    kind = kind_of_type(value.__class__)
+    if isinstance(value, np.ndarray):
+        return Operand.of(value)
+    if kind != "numpy":
+        name = str(getattr(value.dtype, "name", value.dtype)).removeprefix("torch.")
+        # NumPy has no bfloat16; a type of the same width stands in.
+        dtype = np.dtype({"bfloat16": "V2", "string": "O"}.get(name, name))
+        return Operand(dtype, tuple(value.shape), kind=kind)
+    if isinstance(value, float | complex | np.inexact):
+        return Operand(np.asarray(value).dtype, ())
+    if value is None or isinstance(value, int | str | np.integer | np.bool_):
+        return value.item() if isinstance(value, np.generic) else value
+    if isinstance(value, Mapping):
+        return tuple((str(key), described(item)) for key, item in value.items())
+    if isinstance(value, tuple | list) and len(value) <= 16:
+        return tuple(map(described, value))
+    size = f" of {len(value)}" if isinstance(value, tuple | list) else ""
+    return type(value).__name__ + size
+
+
+def problem_for(name: str, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Problem:
+    return Problem.of(name, tuple(map(described, args)), {k: described(kwargs[k]) for k in kwargs})

@@ -1,0 +1,140 @@
+"""`@planner.function`: eager, graph, XLA or ahead of time, chosen for each input signature."""
+
+import functools
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import tensorflow as tf
+
+from linwise import system
+from linwise.arrays.tensorflow_tensors import MODES
+from linwise.effort import Effort
+from linwise.errors import one_line
+from linwise.functions import graphs
+from linwise.functions.contest import Variant, VariantContest, dotted_name, problem_for
+from linwise.ops.base import Unplanned
+from linwise.planning.contest import Contest
+from linwise.planning.route import Route
+from linwise.planning.router import Router
+from linwise.task import Runner
+
+_MOST_SIGNATURES = 1024
+_EAGER_TENSOR = type(tf.constant(0))
+
+
+def _signature(value: Any) -> Any:
+    """Whatever tf.function would trace again for."""
+    if type(value) is _EAGER_TENSOR:
+        return value.dtype, *value.shape.as_list()
+    if isinstance(value, np.ndarray | np.generic | tf.Variable):
+        return type(value), value.dtype, *value.shape
+    if isinstance(value, tuple | list):
+        return type(value), *map(_signature, value)
+    if isinstance(value, dict):
+        return dict, *((key, _signature(item)) for key, item in value.items())
+    return type(value), value if value.__hash__ and not tf.is_tensor(value) else id(value)
+
+
+def _is_numpy(value: Any) -> bool:
+    return isinstance(value, np.ndarray | np.generic)
+
+
+def _as_tensors(arguments: Any) -> Any:
+    """Eager code then sees what traced code would."""
+    return tf.nest.map_structure(lambda x: tf.constant(x) if _is_numpy(x) else x, arguments)
+
+
+class TunedFunction:
+    """Call it like the function it was made from."""
+
+    def __init__(self, router: Router, function: Runner, tolerance: float | None) -> None:
+        functools.update_wrapper(self, function)
+        self._router, self._function, self._tolerance = router, function, tolerance
+        self._modes = {name: mode(function) for name, mode in MODES.items()}
+        self._routes: dict[Any, Route | None] = {}  # None where it runs untuned.
+
+    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+        if not tf.executing_eagerly():
+            return self._function(*args, **kwargs)
+        key = (*map(_signature, args), (kwargs and _signature(kwargs)) or None)
+        route = self._routes.get(key, self)
+        if route is self or (isinstance(route, Route) and route.has_expired):
+            if len(self._routes) >= _MOST_SIGNATURES:
+                self._routes.clear()
+            route = self._routes[key] = self._choose(args, kwargs)
+        if not isinstance(route, Route):
+            args, kwargs = _as_tensors((args, kwargs))
+            return self._function(*args, **kwargs)
+        route.meter[0] += 1
+        return route.run(args, kwargs)
+
+    def _choose(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Route | None:
+        # This pauses any gradient tape, which would otherwise record every timed call.
+        with tf.init_scope():
+            try:
+                contest = self.contest(*args, **kwargs)
+            except Unplanned:
+                return None
+            return self._router.route(contest.problem, contest=lambda: contest)
+
+    def contest(self, /, *args: Any, **kwargs: Any) -> Contest:
+        """Raises `Unplanned`, with the reason, for a call that must run untuned."""
+        name, untuned = dotted_name(self._function), "runs eagerly, once a call and untuned"
+        if tf.config.list_logical_devices("GPU"):
+            raise Unplanned(f"{name} {untuned}: wisdom describes the CPU, and there is a GPU")
+        try:
+            traced = self._modes["tf_function"].get_concrete_function(*args, **kwargs)  # type: ignore[attr-defined]
+        except Exception as error:
+            raise Unplanned(f"{name} {untuned}: tracing failed with {one_line(error)}") from None
+        if graphs.has_effects(traced.graph):
+            raise Unplanned(f"{name} {untuned}: it writes variables or draws random numbers")
+
+        digest, flat = graphs.digest(traced.graph), tf.nest.flatten((args, kwargs))
+        converts = any(map(_is_numpy, flat))
+
+        def build(run: Runner) -> Runner:
+            def run_converted(args: Any, kwargs: Any) -> Any:
+                args, kwargs = _as_tensors((args, kwargs))
+                return run(*args, **kwargs)
+
+            return run_converted if converts else lambda args, kwargs: run(*args, **kwargs)
+
+        variants = [
+            Variant(mode, tf.__version__, functools.partial(build, run))
+            for mode, run in self._modes.items()
+        ]
+        ahead: Callable[[], Runner] | str = "it has no gradients, so it takes only NumPy arguments"
+        if not any(map(tf.is_tensor, flat)) and not list(traced.graph.captures):
+            ahead = functools.partial(self._compile, digest, traced, args, kwargs)
+        variants.append(Variant("xla_aot", tf.__version__, ahead, Effort.EXHAUSTIVE))
+        problem = problem_for(name, args, kwargs | {"graph": digest})
+        return VariantContest(problem, variants, lambda: (args, kwargs), self._tolerance)
+
+    def _compile(self, digest: str, traced: Any, *arguments: Any) -> Runner:
+        from linwise.aot import export
+        from linwise.aot.build import library_for
+        from linwise.aot.library import CompiledGraph
+
+        flat = tf.nest.flatten(arguments)
+        inputs = [(value.shape, value.dtype) for value in flat if _is_numpy(value)]
+        structure = traced.structured_outputs
+        outputs = [(tuple(x.shape), np.dtype(x.dtype.name)) for x in tf.nest.flatten(structure)]
+
+        def of_tensors(*tensors: Any) -> Any:
+            supply = iter(tensors)
+            values = [next(supply) if _is_numpy(value) else value for value in flat]
+            args, kwargs = tf.nest.pack_sequence_as(arguments, values)
+            return self._modes["tf_function"](*args, **kwargs)
+
+        path = library_for(digest, lambda folder: export.save(of_tensors, inputs, str(folder)))
+        graph = CompiledGraph(path, inputs, outputs, system.usable_cores())
+
+        def run(*arguments: Any) -> Any:
+            results = graph(*filter(_is_numpy, tf.nest.flatten(arguments)))
+            return tf.nest.pack_sequence_as(structure, [*map(tf.constant, results)])
+
+        return run
+
+    def __get__(self, instance: Any, owner: type | None = None) -> Any:
+        return self if instance is None else functools.partial(self, instance)

@@ -1,0 +1,93 @@
+"""`@planner.tunable`: an op of the user's own, with the user's own implementations."""
+
+import copy
+import functools
+import hashlib
+import inspect
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+from linwise.arrays import kind_of_type
+from linwise.errors import UsageError
+from linwise.functions.contest import Variant, VariantContest, dotted_name, problem_for
+from linwise.planning.contest import Contest
+from linwise.planning.router import Router
+from linwise.task import Runner
+
+_Function = TypeVar("_Function", bound=Callable[..., Any])
+
+
+def _fingerprint(function: Callable[..., Any]) -> str:
+    try:
+        text = inspect.getsource(function)
+    except (OSError, TypeError):
+        code = getattr(function, "__code__", None)
+        constants = code and [value for value in code.co_consts if not inspect.iscode(value)]
+        text = repr(code and (code.co_code, code.co_names, constants))
+    return hashlib.sha256(text.encode()).hexdigest()[:8]
+
+
+def _copied(value: Any) -> Any:
+    """PyTorch refuses to deep-copy a tensor that came out of a computation with gradients."""
+    if kind_of_type(value.__class__) == "torch":
+        return value.detach().clone()
+    return copy.deepcopy(value)
+
+
+class Tunable:
+    """Call it like the function it was made from. Add implementations with `variant`."""
+
+    def __init__(self, router: Router, function: Callable[..., Any], tolerance: float | None):
+        functools.update_wrapper(self, function)
+        self._router, self._tolerance = router, tolerance
+        self._name, self._signature = dotted_name(function), inspect.signature(function)
+        self._positional = len(self._signature.parameters)
+        self._functions: dict[str, Callable[..., Any]] = {}
+        self._first = function
+        self.variant(function)
+
+    def variant(self, function: _Function) -> _Function:
+        """Registers another implementation with the same parameters, and returns it unchanged."""
+        name = getattr(function, "__name__", "")
+        if not name.isidentifier() or name in self._functions:
+            raise UsageError(f"each variant of {self._name} needs a name of its own, not {name!r}")
+        self._functions[name] = function
+        self._router.expire_all()
+        return function
+
+    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+        args, kwargs = self._canonical(args, kwargs)
+        problem = problem_for(self._name, args, kwargs)
+        route = self._router.route(problem, contest=lambda: self.contest(*args, **kwargs))
+        route.meter[0] += 1
+        return route.run(args, kwargs)
+
+    def contest(self, /, *args: Any, **kwargs: Any) -> Contest:
+        args, kwargs = self._canonical(args, kwargs)
+
+        def sample() -> tuple[Any, ...]:
+            return tuple(map(_copied, args)), {name: _copied(x) for name, x in kwargs.items()}
+
+        def build(function: Runner) -> Runner:
+            return lambda args, kwargs: function(*args, **kwargs)
+
+        # An edit of the first changes what is right, and so expires them all.
+        first = _fingerprint(self._first)
+        variants = [
+            Variant(name, f"{first}-{_fingerprint(function)}", functools.partial(build, function))
+            for name, function in self._functions.items()
+        ]
+        return VariantContest(
+            problem_for(self._name, args, kwargs), variants, sample, self._tolerance
+        )
+
+    def _canonical(self, args: Any, kwargs: Any) -> tuple[tuple[Any, ...], dict[str, Any]]:
+        """One problem, however the call is spelt."""
+        if not kwargs and len(args) == self._positional:
+            return args, kwargs
+        bound = self._signature.bind(*args, **kwargs)
+        bound.apply_defaults()
+        return bound.args, bound.kwargs
+
+    def __get__(self, instance: Any, owner: type | None = None) -> Any:
+        return self if instance is None else functools.partial(self, instance)
