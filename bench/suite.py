@@ -1,0 +1,126 @@
+"""linwise against the fastest peer on each problem: python bench/suite.py [TEXT...]
+
+With TEXT, only the rows whose name contains it. Wisdom is made afresh at `patient` effort among
+the light backends, or with --all-backends among all that `patient` includes.
+"""
+
+import argparse
+import functools
+import statistics
+
+import numpy as np
+from cases import CLIFFS, TARGETS, scipy_style_call
+from peers import peers_of
+from timing import RESULTS, burst, race, table
+
+from linwise import Planner
+from linwise.ops import read_problem
+from linwise.planning.contest import OpContest
+from linwise.planning.explanation import duration
+
+
+def machine_limits():
+    """The best read bandwidth at a given size, and the best GFLOP/s, that NumPy reaches."""
+
+    @functools.cache
+    def bandwidth(nbytes):
+        a = np.ones((nbytes // (8 * 1024), 1024))
+        return nbytes / min(burst(lambda: a @ a[0]) for _ in range(5))
+
+    a = np.ones((2000, 2000))
+    return bandwidth, 2 * 2000**3 / min(burst(lambda: a @ a) for _ in range(5))
+
+
+def share_of_limit(case, contest, seconds, limits):
+    if case.n < 1024 or case.op == "eigh" or case.variant == "f32":
+        return ""
+    bandwidth, peak = limits
+    if case.op in ("solve_triangular", "cho_solve", "lu_solve") or case.columns > 1:
+        distinct = 4 * case.n**2 * (1 if case.op in ("solve_triangular", "cho_solve") else 2)
+        passes = 2 if case.op == "cho_solve" else 1
+        return f"{passes * distinct / seconds / bandwidth(distinct):.0%} of bandwidth"
+    return f"{contest.task.flops / seconds / peak:.0%} of peak"
+
+
+def regret(contest, route, operands):
+    """The pick's time over the best candidate's, timed again here rather than by the planner."""
+    chosen = route.timings[route.candidate]
+    rivals = [name for name, seconds in route.timings.items() if seconds < 1.3 * chosen][:3]
+    runs = {name: contest.build(contest.candidate(name)) for name in {route.candidate, *rivals}}
+    if len(runs) == 1:
+        return 1.0
+    times = race({name: functools.partial(run, *operands) for name, run in runs.items()}, rounds=3)
+    return times[route.candidate] / min(times.values())
+
+
+def measure(case, backends, limits):
+    operands = case.operands()
+    planner = Planner(wisdom=":memory:", effort="patient", backends=backends)
+    ours = scipy_style_call(planner, case, operands)
+    ours()
+    (key,) = planner.stats()
+    route = planner._router.routes[read_problem(key)]
+    contest = OpContest(route.problem, planner._router.chooser.knowledge.profile.threads)
+
+    peers, first_look = peers_of(case, operands), {}
+    for name, call in peers.items():
+        try:
+            call()
+            first_look[name] = burst(call, 0.01)
+        except Exception as error:
+            print(f"  {name} cannot run {case}: {type(error).__name__}")
+    best = min(first_look.values())
+    close = [n for n in sorted(first_look, key=first_look.get)[:2] if first_look[n] < 1.5 * best]
+    times = race({"ours": ours} | {name: peers[name] for name in close})
+    seconds = times.pop("ours")
+    peer = min(times, key=times.get)
+    ratio = times[peer] / seconds
+    verdict = (
+        "" if case.target is None else f"{case.target:g}" + " **missed**" * (ratio < case.target)
+    )
+    row = [case, duration(seconds), route.candidate.partition("(")[0], peer, duration(times[peer])]
+    row += [f"{ratio:.2f}", verdict, share_of_limit(case, contest, seconds, limits)]
+    return row, ratio, regret(contest, route, operands)
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("text", nargs="*")
+    parser.add_argument("--all-backends", action="store_true")
+    arguments = parser.parse_args()
+    backends = None if arguments.all_backends else ["cpp", "scipy", "numpy"]
+    limits = machine_limits()
+    headers = [
+        "Problem",
+        "linwise",
+        "Winner",
+        "Fastest peer",
+        "Its time",
+        "Ratio",
+        "Target",
+        "Share",
+    ]
+    report, regrets = [f"NumPy's peak here: {limits[1] / 1e9:.0f} GFLOP/s."], {}
+    for title, cases in (("Targets", TARGETS), ("Other sizes and layouts", CLIFFS)):
+        rows, ratios = [], []
+        for case in cases:
+            if not arguments.text or any(text in str(case) for text in arguments.text):
+                row, ratio, regrets[case] = measure(case, backends, limits)
+                print(*row, f"regret {regrets[case]:.2f}", sep=" | ", flush=True)
+                rows.append(row)
+                ratios.append(ratio)
+        if rows:
+            mean = f"Geometric mean of the ratios: {statistics.geometric_mean(ratios):.2f}."
+            report += [f"### {title}", table(headers, rows), mean]
+    poor = [f"{case} ({ratio:.2f})" for case, ratio in regrets.items() if ratio > 1.1]
+    report.append(
+        f"The pick was within 10% of the best candidate on {len(regrets) - len(poor)} of "
+        f"{len(regrets)} problems. The others: {'; '.join(poor) or 'none'}."
+    )
+    RESULTS.mkdir(exist_ok=True)
+    (RESULTS / "suite.md").write_text("\n\n".join(report) + "\n")
+    print("", *report, sep="\n\n")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,73 @@
+"""Keeps every test away from the user's own wisdom, and checks that each backend was exercised."""
+
+import os
+import shutil
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+from support import exercised, installed_backends
+
+from linwise.planning import allowance
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def private_environment(tmp_path, monkeypatch):
+    for name in [name for name in os.environ if name.startswith("LINWISE_")]:
+        monkeypatch.delenv(name)
+    monkeypatch.setenv("XDG_DATA_HOME", str(tmp_path / "user"))
+    monkeypatch.setenv("XDG_DATA_DIRS", str(tmp_path / "site"))
+    monkeypatch.setenv("TF_CPP_MIN_LOG_LEVEL", "3")
+    monkeypatch.setattr(allowance, "_spent", 0.0)
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture
+def plug_ins(tmp_path, monkeypatch):
+    """Installs the named classes of plugins/trial_backends.py as a real distribution."""
+    from linwise import backends
+
+    folder = tmp_path / "plug-ins"
+    metadata = folder / "trial-1.0.dist-info"
+    metadata.mkdir(parents=True)
+    shutil.copy(Path(__file__).parent / "plugins/trial_backends.py", folder)
+    (metadata / "METADATA").write_text("Name: trial\nVersion: 1.0\n")
+    monkeypatch.syspath_prepend(folder)
+    monkeypatch.setenv("PYTHONPATH", str(folder), prepend=os.pathsep)
+
+    def refresh():
+        backends.plug_ins.cache_clear()
+        backends.find_backend.cache_clear()
+
+    def install(*names):
+        lines = [f"{name} = trial_backends:{name.title()}" for name in names]
+        (metadata / "entry_points.txt").write_text("\n".join(["[linwise.backends]", *lines]))
+        refresh()
+
+    yield install
+    refresh()
+
+
+def pytest_addoption(parser):
+    parser.addoption(
+        "--every-backend",
+        action="store_true",
+        help="fail unless the contract table ran every installed backend",
+    )
+
+
+@pytest.hookimpl(optionalhook=True)
+def pytest_testnodedown(node, error):
+    exercised.update(getattr(node, "workeroutput", {}).get("exercised", ()))
+
+
+def pytest_sessionfinish(session):
+    if hasattr(session.config, "workeroutput"):
+        session.config.workeroutput["exercised"] = sorted(exercised)
+    elif session.config.getoption("--every-backend"):
+        if idle := sorted(set(installed_backends()) - exercised):
+            print(f"\nnever exercised: {', '.join(idle)}")
+            session.exitstatus = pytest.ExitCode.TESTS_FAILED

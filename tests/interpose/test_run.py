@@ -1,0 +1,75 @@
+"""`linwise run` changes the time a program takes and nothing else."""
+
+import textwrap
+from pathlib import Path
+
+from support import linwise, python
+
+PROGRAM = """
+    import pickle, sys, warnings
+    import numpy as np, scipy.linalg as sl
+    from scipy.linalg import cho_factor, cho_solve
+
+    def show(function, *args, **kwargs):
+        with warnings.catch_warnings(record=True) as caught:
+            warnings.simplefilter("always")
+            try:
+                result = function(*args, **kwargs)
+                for x in result if isinstance(result, tuple | list) else [result]:
+                    print(type(x), np.asarray(x).dtype, getattr(x, "strides", ""), np.round(x, 5) + 0)
+            except Exception as error:
+                print(type(error), error)
+        print([warning.category.__name__ for warning in caught])
+
+    a = np.array([[4.0, 1, 2], [0.5, 5, 1], [1, 0.25, 6]])
+    b, singular = np.arange(3.0), np.ones((3, 3))
+    inputs = [a, a.T, a + 1j * np.tri(3, k=-1), np.float32(a), a.tolist(), np.array([a, 2 * a]), -a]
+    inputs += [np.asmatrix(a), np.ma.array(a), singular, a * np.nan, np.diag([1, 1, 1e-30]), a[:2]]
+    for x in inputs * 2:
+        for library in (np.linalg, sl):
+            show(library.cholesky, x), show(library.inv, x), show(library.det, x)
+            show(library.solve, x, b)
+        show(np.linalg.slogdet, x), show(np.linalg.cholesky, x, upper=True), show(sl.lu_factor, x)
+        show(sl.solve_triangular, np.tril(x), b)
+    show(cho_solve, cho_factor(a), b), show(sl.lu_solve, sl.lu_factor(a), b, trans=1)
+    show(np.linalg.solve, a=a, b=b), show(np.linalg.eigh, a), show(sl.solve_triangular, a, b, "c")
+    assert pickle.loads(pickle.dumps(np.linalg.inv)) is np.linalg.inv
+    print(sys.argv[1:], __name__)
+    sys.exit(7)
+"""
+
+
+def write(source, name="program.py"):
+    Path(name).write_text(textwrap.dedent(source))
+    return name
+
+
+def test_each_function_keeps_its_own_librarys_contract():
+    plain = python(PROGRAM, "--profile", "x", check=False)
+    assert plain.returncode == 7
+    for start in ([write(PROGRAM)], ["-m", "program"], ["--profile", "program.py"]):
+        routed = linwise("run", *start, "--profile", "x", check=False, LINWISE_RECORD="load.txt")
+        assert (routed.returncode, routed.stdout) == (7, plain.stdout)
+    recorded = Path("load.txt").read_text()
+    assert "cho_solve((f64[3,3].F, False), f64[3])" in recorded
+    assert "inv(f64[3,3], check_finite=False)" in recorded and "eigh" not in recorded
+
+
+def test_numba_still_compiles_calls_of_numpy_linalg():
+    source = """
+        import numba, numpy as np
+        @numba.njit
+        def f(a):
+            return np.linalg.cholesky(a)[0, 0]
+        print(f(4 * np.eye(2)), np.linalg.cholesky(4 * np.eye(2))[0, 0])
+    """
+    assert linwise("run", write(source)).stdout.split() == ["2.0", "2.0"]
+
+
+def test_profile_reports_shares_and_writes_the_workload_that_run_meets():
+    write("import numpy as np\nfor _ in range(25): np.linalg.cholesky(np.eye(3))")
+    done = linwise("run", "--profile", "--workload", "load.txt", "program.py")
+    assert "25 calls on 1 problems" in done.stderr and "the most that linwise" in done.stderr
+    assert Path("load.txt").read_text() == "cholesky(f64[3,3].F, check_finite=False) * 25\n"
+    linwise("tune", "--workload", "load.txt", "--effort", "measure")
+    linwise("run", "program.py", LINWISE_WISDOM_ONLY="1")

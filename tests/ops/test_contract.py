@@ -1,0 +1,134 @@
+"""One table: every backend, op, dtype, shape, layout and flag against the contract."""
+
+import itertools
+
+import numpy as np
+import oracle
+import pytest
+from support import DTYPES, LAYOUTS, candidates, installed_backends
+
+from linwise.effort import Effort
+from linwise.ops import OPS
+from linwise.problem import leaves, map_leaves
+
+# The stack, the order and b's shape. They reach each kernel and the ragged edges of its blocks.
+SHAPES = [((), 3, (3,)), ((11,), 5, (11, 5, 2)), ((3, 1), 4, (2, 4, 1)), ((), 37, (37, 19))]
+MORE_SHAPES = [
+    ((), 1, (1, 2)),
+    ((21,), 2, (2,)),
+    ((2, 9), 3, (9, 3, 3)),
+    ((19,), 8, (19, 8, 1)),
+    ((17,), 13, (17, 13, 1)),
+    ((), 16, (5, 16, 4)),
+    ((), 131, (131, 3)),
+]
+
+
+def laid_out(args, layout):
+    return map_leaves(lambda x: LAYOUTS[layout](x) if isinstance(x, np.ndarray) else x, args)
+
+
+def arrays_in(values):
+    values = tuple(values) if isinstance(values, list | tuple) else values
+    return [x for x in leaves(values) if isinstance(x, np.ndarray | np.generic)]
+
+
+def check_call(function, args, kwargs, judge, expected):
+    before = [array.copy() for array in arrays_in(args)]
+    missed, result = function(*args, **kwargs), function(*args, **kwargs)
+    assert judge(result) < 30
+    assert all(map(np.array_equal, arrays_in(missed), arrays_in(result)))
+    assert function.reruns == 0, "the candidate left a benign problem to the reference"
+    for given, original in zip(arrays_in(args), before, strict=True):
+        assert np.array_equal(given, original)
+    for ours, theirs in zip(arrays_in(result), arrays_in(expected), strict=True):
+        assert (type(ours), ours.dtype, ours.shape) == (type(theirs), theirs.dtype, theirs.shape)
+        if isinstance(ours, np.ndarray):
+            assert ours.flags.writeable
+            assert not any(np.shares_memory(ours, given) for given in arrays_in(args))
+            long_axes = np.array(ours.shape) > 1
+            assert (np.array(ours.strides) == theirs.strides)[long_axes].all()
+
+
+def table(backend, name):
+    """The light backends take the full cross. The others take each row of flags in each shape,
+    with the layouts in rotation, because every new graph costs a compilation.
+    """
+    flags = oracle.FLAGS[name]
+    if backend == "xla_aot":
+        return itertools.product(SHAPES[1:2], flags, LAYOUTS)
+    if backend in ("cpp", "scipy", "numpy"):
+        return itertools.product(SHAPES + MORE_SHAPES * (backend != "numpy"), flags, LAYOUTS)
+    rows = max(len(flags) * (1 if backend == "tf_xla" else 3), len(LAYOUTS))
+    shapes = itertools.cycle(SHAPES if len(flags) % 2 else [*SHAPES, SHAPES[0]])
+    return itertools.islice(zip(shapes, itertools.cycle(flags), itertools.cycle(LAYOUTS)), rows)
+
+
+@pytest.mark.parametrize("dtype", DTYPES)
+@pytest.mark.parametrize("name", OPS)
+@pytest.mark.parametrize("backend", installed_backends())
+def test_contract(backend, name, dtype):
+    random, ran = np.random.default_rng(0), False
+    for (shape, flags), rows in itertools.groupby(table(backend, name), lambda row: row[:2]):
+        plain, kwargs, judge = oracle.example(name, flags, random, *shape, dtype)
+        plain = laid_out(plain, "C")
+        expected = oracle.namesake(name)(*plain, **kwargs)
+        for *_, layout in rows:
+            args = laid_out(plain, layout)
+            # `exhaustive` adds each instruction set that this processor can run.
+            effort = Effort.EXHAUSTIVE if layout in ("C", "transposed") else Effort.MEASURE
+            for function in candidates(backend, name, *args, effort=effort, **kwargs):
+                try:
+                    check_call(function, args, kwargs, judge, expected)
+                except AssertionError as error:
+                    error.add_note(f"{function.candidate} {shape} {flags} {layout}")
+                    raise
+                ran = True
+    if not ran:
+        pytest.skip("the backend declines this op or dtype")
+
+
+@pytest.mark.parametrize("name", [name for name in OPS if name != "eigh"])
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_threads_and_block_sizes_on_large_matrices(name, dtype):
+    random = np.random.default_rng(1)
+    flags = itertools.cycle(oracle.FLAGS[name])
+    for n, columns, layout in [(403, 1, "C"), (403, 4, "F"), (290, 275, "C"), (200, 7, "block")]:
+        plain, kwargs, judge = oracle.example(name, next(flags), random, (), n, (n, columns), dtype)
+        args, expected = laid_out(plain, layout), oracle.namesake(name)(*plain, **kwargs)
+        for function in candidates("cpp", name, *args, effort=Effort.EXHAUSTIVE, **kwargs):
+            check_call(function, args, kwargs, judge, expected)
+
+
+@pytest.mark.parametrize("backend", [b for b in installed_backends() if b != "xla_aot"])
+@pytest.mark.parametrize("dtype", [np.float64, np.complex64])
+def test_matmul_of_vectors_and_oblongs(backend, dtype):
+    random = np.random.default_rng(2)
+    shapes = [(7,), (7,), (7,), (2, 7, 5), (300, 2), (2, 3), (3, 70), (70, 301), (5, 900), (900, 6)]
+    for shape_a, shape_b in zip(shapes[::2], shapes[1::2], strict=True):
+        a, b = (oracle.gaussian(random, shape, dtype) for shape in (shape_a, shape_b))
+        for layout in ("C", "F"):
+            args = laid_out((a, b), layout)
+            for function in candidates(backend, "matmul", *args):
+                result, expected = function(*args), a @ b
+                assert type(result) is type(expected) and function.reruns == 0
+                np.testing.assert_allclose(
+                    result, expected, 0, 2000 * np.finfo(dtype).eps, strict=True
+                )
+
+
+@pytest.mark.parametrize("name", OPS)
+def test_the_planners_own_check_tells_right_from_wrong(name):
+    op, random = OPS[name], np.random.default_rng(3)
+    args, kwargs, _ = oracle.example(name, oracle.FLAGS[name][0], random, (), 40, (40, 2), "d")
+    call = op.bound(args, kwargs)
+    result = op.reference(*call.operands, **call.flags)
+    assert op.error(result, *call.operands, **call.flags) < op.tolerance
+
+    def nudge(x):
+        return (
+            x * (1 + 1e-9) if isinstance(x, np.ndarray | np.floating) and x.dtype.kind == "f" else x
+        )
+
+    wrong = tuple(map(nudge, result)) if isinstance(result, tuple) else nudge(result)
+    assert op.error(wrong, *call.operands, **call.flags) > op.tolerance

@@ -1,0 +1,238 @@
+"""The contract of each op, written apart from the ops: inputs, flags and LAPACK's test ratios."""
+
+import itertools
+from typing import Any, NamedTuple
+
+import numpy as np
+import scipy.linalg
+
+
+def gaussian(random, shape, dtype):
+    values = random.standard_normal(shape)
+    if np.dtype(dtype).kind == "c":
+        values = values + 1j * random.standard_normal(shape)
+    return values.astype(dtype)
+
+
+def h(a):
+    return a.conj().mT
+
+
+def conditioned(random, stack, n, dtype, condition=10, scale=1, hermitian=False):
+    """Singular values from `scale` down to `scale / condition`."""
+    wide = np.promote_types(dtype, np.float64)
+    left, right = (np.linalg.qr(gaussian(random, (*stack, n, n), wide))[0] for _ in range(2))
+    a = (left * np.geomspace(scale, scale / condition, n)) @ h(left if hermitian else right)
+    return ((a + h(a)) / 2 if hermitian else a).astype(dtype)
+
+
+def with_noise_opposite(a, lower):
+    """Whatever must be ignored is made to matter if it is not."""
+    kept = np.tri(a.shape[-1], dtype=bool)
+    return np.where(kept if lower else kept.T, a, 1000 * np.abs(a).max()).astype(a.dtype)
+
+
+def wide(a):
+    return np.asarray(a).astype(np.clongdouble if a.shape[-1:] < (20,) else np.complex128)
+
+
+def norm(a):
+    return np.abs(wide(a)).sum(axis=-2).max(axis=-1)
+
+
+def ratio(residual, scale, n, dtype):
+    return float(np.max(norm(residual) / scale) / (n * np.finfo(dtype).eps))
+
+
+def solution_ratio(a, x, b):
+    x, b = (x[..., None], b[:, None]) if b.ndim == 1 else (x, b)
+    return ratio(wide(a) @ wide(x) - b, norm(a) * norm(x), a.shape[-1], x.dtype)
+
+
+def turned(a, trans):
+    return {0: a, "N": a, 1: a.mT, "T": a.mT, 2: h(a), "C": h(a)}[trans]
+
+
+class Example(NamedTuple):
+    args: tuple
+    ratio: Any  # From the result to its test ratio.
+
+
+def solve_triangular(make, b, trans=0, lower=False, unit_diagonal=False, **_):
+    # The factor of a pivoted LU is no worse conditioned than the matrix, unlike its own triangle.
+    _, unit, upper = scipy.linalg.lu(make(), p_indices=True)
+    a = (unit.mT if unit_diagonal else upper).astype(b.dtype)
+    a = a.mT if lower else a
+    given = with_noise_opposite(a + 3 * unit_diagonal * np.eye(a.shape[-1], dtype=a.dtype), lower)
+    return Example((given, b), lambda x: solution_ratio(turned(a, trans), x, b))
+
+
+def matmul(make, b):
+    a = make()
+    columns = (lambda x: x[..., None]) if b.ndim == 1 else (lambda x: x)
+
+    def judge(c):
+        exact = wide(a) @ wide(columns(b))
+        return ratio(columns(c) - exact, norm(a) * norm(columns(b)), 1, c.dtype) * 30 / 16
+
+    return Example((a, b), judge)
+
+
+def cholesky(make, b, lower=False, **_):
+    a = make(hermitian=True)
+
+    def judge(factor):
+        factor = wide(factor if lower else h(factor))
+        assert not np.triu(factor, 1).any()
+        return ratio(factor @ h(factor) - a, norm(a), a.shape[-1], a.dtype)
+
+    return Example((with_noise_opposite(a, lower),), judge)
+
+
+def cho_factor(make, b, lower=False, **_):
+    args, judge = cholesky(make, b, lower)
+    return Example(args, lambda result: judge(result[0]) if np.all(result[1] == lower) else np.inf)
+
+
+def cho_solve(make, b, lower=False, **_):
+    a = make(hermitian=True)
+    factor = with_noise_opposite(np.linalg.cholesky(a, upper=not lower), lower)
+    return Example(((factor, lower), b), lambda x: solution_ratio(a, x, b))
+
+
+def lu_factor(make, b, extra_rows=0, **_):
+    a = make()
+    a = np.concatenate([a, a[..., :extra_rows, ::-1]], axis=-2) if extra_rows > 0 else a
+    a = a[..., : max(a.shape[-2] + extra_rows, 1), :] if extra_rows < 0 else a
+    rank = min(a.shape[-2:])
+
+    def judge(result):
+        factors, pivots = wide(result[0]), result[1]
+        lower = np.tril(factors[..., :rank], -1) + np.eye(a.shape[-2], rank)
+        assert np.abs(lower).max() <= 1.5
+        exchanged = a.copy()
+        for index in np.ndindex(a.shape[:-2]):
+            for row, other in enumerate(pivots[index]):
+                exchanged[index][[row, other]] = exchanged[index][[other, row]]
+        product = lower @ np.triu(factors[..., :rank, :])
+        return ratio(product - exchanged, norm(a), max(a.shape[-2:]), a.dtype)
+
+    return Example((a,), judge)
+
+
+def lu_solve(make, b, trans=0, **_):
+    a = make()
+    factors = tuple(scipy.linalg.lu_factor(a))
+    return Example((factors, b), lambda x: solution_ratio(turned(a, trans), x, b))
+
+
+def _structured(make, assume_a, lower):
+    if assume_a in (None, "gen"):
+        return (a := make()), a
+    a = make(hermitian=True)
+    if assume_a == "sym" and a.dtype.kind == "c":
+        a = (a.real * (1 + 2j)).astype(a.dtype)
+    a = a if assume_a == "pos" else -a
+    return a, with_noise_opposite(a, lower)
+
+
+def solve(make, b, assume_a=None, lower=False, transposed=False, **_):
+    a, given = _structured(make, assume_a, lower)
+    return Example((given, b), lambda x: solution_ratio(a.mT if transposed else a, x, b))
+
+
+def inv(make, b, assume_a=None, lower=False, **_):
+    a, given = _structured(make, assume_a, lower)
+    n = a.shape[-1]
+
+    def judge(x):
+        sides = wide(a) @ wide(x), wide(x) @ wide(a)
+        return min(ratio(side - np.eye(n), norm(a) * norm(x), n, a.dtype) for side in sides)
+
+    return Example((given,), judge)
+
+
+def _log_ratio(a, sign, logarithm):
+    """A determinant moves by the condition number times the backward error."""
+    exact = np.linalg.slogdet(a.astype(np.complex128))
+    allowed = a.shape[-1] * np.linalg.cond(a.astype(np.complex128)) + np.abs(exact.logabsdet)
+    error = np.abs(logarithm - exact.logabsdet) + np.abs(sign - exact.sign)
+    return float(np.max(error / allowed) / np.finfo(a.dtype).eps)
+
+
+def det(make, b, **_):
+    a = make()
+    # Scaled so that the determinant is near 1 whatever the size.
+    a = (a / np.exp(np.linalg.slogdet(a).logabsdet / a.shape[-1])[..., None, None]).astype(a.dtype)
+    return Example((a,), lambda d: _log_ratio(a, d / np.abs(d), np.log(np.abs(d))))
+
+
+def slogdet(make, b):
+    a = make()
+    return Example((a,), lambda result: _log_ratio(a, result.sign, result.logabsdet))
+
+
+def eigh(make, b, lower=True, eigvals_only=False, **_):
+    a = make(hermitian=True)
+    n = a.shape[-1]
+    a = a - (np.abs(a).max() / 2 * np.eye(n)).astype(a.dtype)
+
+    def judge(result):
+        if eigvals_only:
+            exact = np.linalg.eigvalsh(a.astype(np.complex128))
+            return ratio((result - exact)[..., None], norm(a), n, a.dtype)
+        values, vectors = result[0], wide(result[1])
+        assert (np.diff(values) >= 0).all()
+        sizes = np.abs(vectors)
+        rows = (sizes >= 0.37 * sizes.max(axis=-2, keepdims=True)).argmax(axis=-2, keepdims=True)
+        leaders = np.take_along_axis(vectors, rows, axis=-2)
+        assert (leaders.real > 0).all() and not leaders.imag.any()
+        residual = wide(a) @ vectors - vectors * values[..., None, :]
+        skew = h(vectors) @ vectors - np.eye(n)
+        return max(ratio(residual, norm(a), n, a.dtype), ratio(skew, 1, n, a.dtype))
+
+    return Example((with_noise_opposite(a, lower),), judge)
+
+
+def _grid(**choices):
+    return [dict(zip(choices, row, strict=True)) for row in itertools.product(*choices.values())]
+
+
+BOTH = [False, True]
+_STRUCTURES = [{}, {"assume_a": "gen"}, *_grid(assume_a=["pos", "sym", "her"], lower=BOTH)]
+_UNCHECKED = {"check_finite": False}
+FLAGS = {
+    "solve_triangular": [
+        *_grid(trans=[0, "T", 2], lower=BOTH, unit_diagonal=BOTH),
+        {"lower": True, **_UNCHECKED},
+    ],
+    "matmul": [{}],
+    "cholesky": _grid(lower=BOTH, check_finite=BOTH),
+    "cho_factor": _grid(lower=BOTH),
+    "cho_solve": _grid(lower=BOTH, check_finite=BOTH),
+    "lu_factor": [_UNCHECKED, *_grid(extra_rows=[0, 2, -2])],
+    "lu_solve": _grid(trans=[0, 1, 2]),
+    "solve": [*_STRUCTURES, _UNCHECKED, {"transposed": True}],
+    "inv": [*_STRUCTURES, _UNCHECKED],
+    "det": _grid(check_finite=BOTH),
+    "slogdet": [{}],
+    "eigh": _grid(lower=BOTH, eigvals_only=BOTH),
+}
+
+
+def example(name, flags, random, stack, n, b_shape, dtype, **spectrum):
+    """The arguments, the keywords and the judge of one call."""
+    flags = {k: v for k, v in flags.items() if k != "transposed" or np.dtype(dtype).kind == "f"}
+
+    def make(hermitian=False):
+        return conditioned(random, stack, n, dtype, hermitian=hermitian, **spectrum)
+
+    args, judge = globals()[name](make, gaussian(random, b_shape, dtype), **flags)
+    only_for_the_example = ("extra_rows", "lower") if name == "cho_solve" else ("extra_rows",)
+    return args, {k: v for k, v in flags.items() if k not in only_for_the_example}, judge
+
+
+def namesake(name):
+    return {"matmul": np.matmul, "slogdet": np.linalg.slogdet}.get(name) or getattr(
+        scipy.linalg, name
+    )

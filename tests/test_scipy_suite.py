@@ -1,0 +1,48 @@
+"""SciPy's own installed tests, with the planner's functions in place of SciPy's."""
+
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+# A pattern for pytest's -k, and why it cannot hold for linwise.
+EXCLUDED = {}
+
+SUITES = {
+    "test_basic": "TestSolve and not Banded and not Circulant or TestInv or TestDet",
+    "test_decomp_cholesky": "TestCholesky and not Banded or TestChoFactor or TestChoSolve",
+    "test_decomp_lu": "TestLUFactor or TestLUSolve",
+    "test_decomp": "TestEigh and not Tridiagonal",
+    "test_batch": "test_solve or test_cho or test_lu or test_inv or test_det or test_eigh",
+}
+
+
+@pytest.mark.parametrize("backend", ["cpp,numpy,scipy", "scipy"])
+def test_scipys_tests_pass(backend):
+    wanted = " or ".join(f"({module}.py and ({names}))" for module, names in SUITES.items())
+    selection = f"({wanted})" + "".join(f" and not ({pattern})" for pattern in EXCLUDED)
+    command = [
+        sys.executable,
+        "-m",
+        "pytest",
+        "-q",
+        "--tb=short",
+        "-k",
+        selection,
+        "-m",
+        "not slow",
+    ]
+    command += ["-p", "in_place_of_scipy", "-p", "no:cacheprovider", "--pyargs"]
+    done = subprocess.run(
+        command + [f"scipy.linalg.tests.{module}" for module in SUITES],
+        capture_output=True,
+        text=True,
+        env=os.environ
+        | {"PYTHONPATH": str(Path(__file__).with_name("plugins")), "LINWISE_BACKENDS": backend},
+    )
+    assert done.returncode == 0, done.stdout[-20000:] + done.stderr
+    assert int(re.search(r"planned calls: (\d+)", done.stdout)[1]) > 500
+    print(done.stdout.splitlines()[-1])
