@@ -55,3 +55,5 @@ foreach(set IN LISTS LINWISE_INSTRUCTION_SETS)
   target_compile_definitions(_kernels_${set} PRIVATE
     LINWISE_MODULE_INIT=PyInit__kernels_${set} LINWISE_MODULE_NAME="linwise._kernels_${set}")
 endforeach()
+
+install(DIRECTORY wisdom/ DESTINATION linwise/data)

@@ -11,7 +11,7 @@ import statistics
 import numpy as np
 from cases import CLIFFS, TARGETS, scipy_style_call
 from peers import peers_of
-from timing import RESULTS, burst, race, table
+from timing import against, burst, publish, race, table
 
 from linwise import Planner
 from linwise.ops import read_problem
@@ -75,9 +75,7 @@ def measure(case, backends, limits):
     seconds = times.pop("ours")
     peer = min(times, key=times.get)
     ratio = times[peer] / seconds
-    verdict = (
-        "" if case.target is None else f"{case.target:g}" + " **missed**" * (ratio < case.target)
-    )
+    verdict = "" if case.target is None else against(case.target, ratio >= case.target)
     row = [case, duration(seconds), route.candidate.partition("(")[0], peer, duration(times[peer])]
     row += [f"{ratio:.2f}", verdict, share_of_limit(case, contest, seconds, limits)]
     return row, ratio, regret(contest, route, operands)
@@ -117,9 +115,7 @@ def main():
         f"The pick was within 10% of the best candidate on {len(regrets) - len(poor)} of "
         f"{len(regrets)} problems. The others: {'; '.join(poor) or 'none'}."
     )
-    RESULTS.mkdir(exist_ok=True)
-    (RESULTS / "suite.md").write_text("\n\n".join(report) + "\n")
-    print("", *report, sep="\n\n")
+    publish("suite", *report)
 
 
 if __name__ == "__main__":

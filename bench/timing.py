@@ -1,6 +1,10 @@
 """Medians of interleaved timings, with idle threads left to settle in between."""
 
+import functools
+import os
 import statistics
+import subprocess
+import sys
 import time
 import timeit
 from pathlib import Path
@@ -22,15 +26,37 @@ def burst(call, duration=0.03):
 
 
 def race(calls, rounds=5):
-    """Each call's median over rounds taken in turn."""
-    samples = {name: [] for name in calls}
-    for _ in range(rounds):
-        for name, call in calls.items():
-            samples[name].append(burst(call))
-    return {name: statistics.median(times) for name, times in samples.items()}
+    return medians({name: functools.partial(burst, call) for name, call in calls.items()}, rounds)
 
 
 def table(headers, rows):
     """Markdown, ready for docs/."""
     lines = [headers, ["---"] * len(headers), *rows]
     return "\n".join("| " + " | ".join(map(str, line)) + " |" for line in lines)
+
+
+def run_python(*arguments, **environment):
+    """The wall time and the output of a new process."""
+    command = [sys.executable, *map(str, arguments)]
+    environment = os.environ | {name: str(value) for name, value in environment.items()}
+    start = time.perf_counter()
+    done = subprocess.run(command, env=environment, stdout=subprocess.PIPE, text=True, check=True)
+    return time.perf_counter() - start, done.stdout
+
+
+def medians(trials, rounds):
+    """Each trial's median outcome over rounds taken in turn."""
+    outcomes = [[trial() for trial in trials.values()] for _ in range(rounds)]
+    return dict(zip(trials, map(statistics.median, zip(*outcomes, strict=True)), strict=True))
+
+
+def against(target, is_met):
+    return f"{target}" + ("" if is_met else " **missed**")
+
+
+def publish(name, *sections):
+    """Prints a benchmark's report and keeps it in bench/results/."""
+    RESULTS.mkdir(exist_ok=True)
+    text = "\n\n".join(sections) + "\n"
+    (RESULTS / f"{name}.md").write_text(text)
+    print(f"\n{text}")

@@ -67,7 +67,8 @@ def pytest_testnodedown(node, error):
 def pytest_sessionfinish(session):
     if hasattr(session.config, "workeroutput"):
         session.config.workeroutput["exercised"] = sorted(exercised)
-    elif session.config.getoption("--every-backend"):
-        if idle := sorted(set(installed_backends()) - exercised):
-            print(f"\nnever exercised: {', '.join(idle)}")
-            session.exitstatus = pytest.ExitCode.TESTS_FAILED
+        return
+    idle = sorted(set(installed_backends()) - exercised)
+    if idle and session.config.getoption("--every-backend"):
+        print(f"\nnever exercised: {', '.join(idle)}")
+        session.exitstatus = pytest.ExitCode.TESTS_FAILED

@@ -63,8 +63,10 @@ def test_mistakes_are_named(text, message):
 
 
 PIECES = [
-    *["(", ")", "[", "]", ",", ".", "=", "*", "-", "#", "'", "\x00", "\\", "0", "1", "4", "1e999", "99999999999999999999", "True", "None", "'pos'", "n", "é", "�"],
-    *["solve", "inv", "eigh", "matmul", "cho_solve", "lu_solve", "f64", "c64", "bool", "F", "torch", "lower", "trans", "assume_a", "out"],
+    *"()[],.=*-#'\x00\\014né�",
+    *("1e999", "99999999999999999999", "True", "None", "'pos'", "lower", "trans", "assume_a"),
+    *("solve", "inv", "eigh", "matmul", "cho_solve", "lu_solve"),
+    *("f64", "c64", "bool", "F", "torch", "out"),
     *("f64[4,4]", "i32[4]", "f64[()]", " for n in ", "range", "**", " ", "\n", "lambda:", "{}"),
 ]
 

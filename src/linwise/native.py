@@ -8,8 +8,9 @@ from linwise.errors import Declined
 from linwise.task import Runner, Task
 
 try:
-    from linwise import _native as extension
+    from linwise import _native
 
+    extension = _native
     load_failure = None
 except ImportError as error:
     load_failure = f"the native extension did not load: {error}"

@@ -106,4 +106,4 @@ class Routines:
         subset_by_value: Any = None,
         driver: str | None = None,
     ) -> Any:
-        """Ascending eigenvalues and eigenvectors of a Hermitian matrix, like `scipy.linalg.eigh`."""
+        """Eigenvalues (ascending) and vectors of a Hermitian matrix, like `scipy.linalg.eigh`."""

@@ -69,8 +69,12 @@ class Block(Struct, frozen=True):
         """Fresh values as this result: its shape, dtype and order, writable; a scalar if 0-d."""
         values = np.reshape(values, self.shape)
         if self._is_transposed:
-            return np.require(values.mT, self.dtype, "CW").mT
-        return np.require(values, self.dtype, "CW")[()] if self.shape else self.dtype.type(values)
+            return np.require(values.mT, self.dtype, ["C", "W"]).mT
+        return (
+            np.require(values, self.dtype, ["C", "W"])[()]
+            if self.shape
+            else self.dtype.type(values)
+        )
 
 
 class Task(Struct, frozen=True, kw_only=True):

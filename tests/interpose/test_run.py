@@ -16,7 +16,8 @@ PROGRAM = """
             try:
                 result = function(*args, **kwargs)
                 for x in result if isinstance(result, tuple | list) else [result]:
-                    print(type(x), np.asarray(x).dtype, getattr(x, "strides", ""), np.round(x, 5) + 0)
+                    print(type(x), np.asarray(x).dtype, getattr(x, "strides", ""))
+                    print(np.round(x, 5) + 0)
             except Exception as error:
                 print(type(error), error)
         print([warning.category.__name__ for warning in caught])

@@ -60,7 +60,8 @@ def test_recording_counts_calls_across_processes_and_keeps_typed_lines():
             for _ in range(10):
                 planner.inv(np.eye(2)), planner.inv(np.eye(n).tolist())
         work(3)
-        children = [multiprocessing.get_context("fork").Process(target=work, args=(4,)) for _ in range(16)]
+        forking = multiprocessing.get_context("fork")
+        children = [forking.Process(target=work, args=(4,)) for _ in range(16)]
         [child.start() for child in children], [child.join() for child in children]
     """
     python(script, LINWISE_RECORD="load.txt", LINWISE_EFFORT="estimate")

@@ -49,4 +49,4 @@ def _view(address: int | None, shape: Shape, dtype: DType) -> Array:
     if address is None:
         return np.full(shape, np.nan if dtype.kind == "f" else 0, dtype)
     memory = (ctypes.c_char * (math.prod(shape) * dtype.itemsize)).from_address(address)
-    return np.frombuffer(memory, dtype).reshape(shape)
+    return np.frombuffer(memoryview(memory), dtype).reshape(shape)

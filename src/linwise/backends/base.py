@@ -3,7 +3,7 @@
 import functools
 import sys
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Container, Iterable
 from typing import ClassVar, NamedTuple
 
 from linwise import system
@@ -97,10 +97,11 @@ def _installed_version(distribution: str) -> str | None:
         return None
 
 
-def require_primitive(task: Task, available: Iterable[str]) -> str:
+def require_primitive(task: Task, available: Container[str] | None = None) -> str:
+    """The task's primitive. A backend that lacks some of them lists those that it has."""
     if task.primitive is None:
         raise Declined("it could not notice every failure that this call must report")
-    if task.primitive not in available:
+    if available is not None and task.primitive not in available:
         raise Declined(f"it has no {task.primitive}")
     return task.primitive
 

@@ -21,8 +21,6 @@ from linwise.task import Runner, Task
 # Turns a function of tensors into one of arrays like the examples.
 Mode = Callable[[Runner, list[Array]], Runner]
 
-_PRIMITIVES = ["matmul", "solve_triangular", "cholesky", "lu", "solve", "inv", "det", "slogdet", "eigh", "eigvalsh"]
-
 
 class TensorFlow(Backend):
     module = "tensorflow"
@@ -32,7 +30,7 @@ class TensorFlow(Backend):
     modes: ClassVar[dict[str, Mode]]
 
     def candidates(self, task: Task, search: Search) -> Iterator[Candidate]:
-        name = require_primitive(task, _PRIMITIVES)
+        name = require_primitive(task)
         require_32_bit_offsets(task)
         if name == "lu" and task.inputs[0].rows != task.inputs[0].cols:
             raise Declined("it factors only square matrices")

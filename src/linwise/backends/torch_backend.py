@@ -15,8 +15,6 @@ from linwise.backends.base import (
 )
 from linwise.task import Runner, Task
 
-_PRIMITIVES = ["matmul", "solve_triangular", "cholesky", "lu", "solve", "inv", "det", "slogdet", "eigh", "eigvalsh"]
-
 
 class Torch(Backend):
     name = "torch"
@@ -26,7 +24,7 @@ class Torch(Backend):
     survives_fork = False  # GNU OpenMP hangs in a forked child.
 
     def candidates(self, task: Task, search: Search) -> Iterator[Candidate]:
-        name = require_primitive(task, _PRIMITIVES)
+        name = require_primitive(task)
         require_32_bit_offsets(task)
         build = functools.partial(_build, name)
         yield Candidate(f"torch.{name}", build, is_primitive=True, pool="torch")

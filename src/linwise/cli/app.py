@@ -29,5 +29,5 @@ app.command("run", help=running.SUMMARY)(lambda: None)
 
 
 def run_command() -> None:
-    warnings.formatwarning = lambda message, *_: f"linwise: warning: {message}\n"  # type: ignore[assignment]
+    warnings.formatwarning = lambda message, *_: f"linwise: warning: {message}\n"
     app(prog_name="linwise")

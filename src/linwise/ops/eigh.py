@@ -55,7 +55,7 @@ class Eigh(Op):
         subset_by_value: Any = None,
         driver: str | None = None,
     ) -> Call:
-        """Ascending eigenvalues and eigenvectors of a Hermitian matrix, like `scipy.linalg.eigh`.
+        """Eigenvalues (ascending) and vectors of a Hermitian matrix, like `scipy.linalg.eigh`.
 
         In each eigenvector, the first entry that is at least 0.37 of the largest in magnitude is
         real and positive. Calls with `b`, a subset or a `driver` go to SciPy.

@@ -18,7 +18,7 @@ _TRANS = {0: 0, 1: 1, 2: 2, "N": 0, "T": 1, "C": 2}
 def trans_code(trans: Any) -> int:
     if not isinstance(trans, str | int | np.integer | np.bool_) or trans not in _TRANS:
         raise ValueError(f"trans must be 0, 1, 2, 'N', 'T' or 'C', not {trans!r}")
-    return _TRANS[trans]  # type: ignore[index]
+    return _TRANS[trans]
 
 
 def transformed(a: Array, trans: int) -> Array:

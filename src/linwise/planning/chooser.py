@@ -43,7 +43,7 @@ class Chooser:
     def route(self, contest: Contest, at_once: bool) -> Route:
         """An ordinary call measures only what the allowance pays for; `at_once` is for `plan`."""
         ranking, measured, shortfall = self.ranking(contest), False, 0.0
-        if untried := self.untried(ranking):
+        if untried := self.untried(ranking, in_haste=not at_once):
             if at_once or not self._is_casual(contest):
                 measured = self.measure(ranking, untried, self.settings.time_limit)
             elif ranking.entry or not any(self._borrowed(contest, _CLOSE)):
@@ -63,14 +63,14 @@ class Chooser:
         named = contest.permits(self.settings.backends)
         return named or contest.backend_names(self.settings.effort, with_plug_ins)
 
-    def untried(self, ranking: Ranking) -> list[Candidate]:
+    def untried(self, ranking: Ranking, in_haste: bool = False) -> list[Candidate]:
         effort, contest = self.settings.effort, ranking.contest
         if self.settings.wisdom_only or effort == Effort.ESTIMATE:
             return []
-        # Looking for plug-ins is slow, so it waits until there is something else to measure.
-        return ranking.untried(self.backends(contest, False), effort) and ranking.untried(
-            self.backends(contest), effort
-        )
+        # Looking for plug-ins is slow, so a call waits until there is something else to measure.
+        if in_haste and not ranking.untried(self.backends(contest, False), effort):
+            return []
+        return ranking.untried(self.backends(contest), effort)
 
     def measure(self, ranking: Ranking, untried: list[Candidate], limit: float | None) -> bool:
         """Times the untried against the standing winner and records what was finished."""

@@ -21,7 +21,7 @@ def shipped_folder() -> Path:
     """The project's wisdom/ folder, as installed."""
     from importlib.resources import files
 
-    return Path(str(files("linwise.data").joinpath("reference.json"))).parent
+    return Path(str(files("linwise") / "data"))
 
 
 @functools.cache

@@ -179,6 +179,8 @@ class Planner(Routines):
 
     def __setstate__(self, state: tuple[dict[str, Any], bytes | None]) -> None:
         arguments, wisdom = state
-        Planner.__init__(self, **arguments | ({"wisdom": IN_MEMORY} if wisdom else {}))
+        if wisdom:
+            arguments["wisdom"] = IN_MEMORY
+        Planner.__init__(self, **arguments)
         if wisdom:
             self._import([Document.parse(wisdom)])

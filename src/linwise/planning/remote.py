@@ -46,8 +46,15 @@ class _Worker:
 
 # By the module they have imported, so that it is paid for once.
 _idle: dict[str, _Worker] = {}
+
+
+def _stop_idle_workers() -> None:
+    while _idle:
+        _idle.popitem()[1].stop()
+
+
 system.after_fork(_idle.clear)
-system.at_exit(lambda: [_idle.pop(module).stop() for module in list(_idle)])
+system.at_exit(_stop_idle_workers)
 
 
 class RemoteStopwatch:

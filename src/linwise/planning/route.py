@@ -50,6 +50,6 @@ class Route:
         self.meter[1] = self.calls + int(min(calls, _NEVER // 2))
 
     def succeed(self, older: "Route") -> None:
-        """Takes over the count, and sends the executor's entries for `older` back to the planner."""
+        """Takes over the count, and sends the executor's entries for `older` to the planner."""
         self.meter[:] = older.calls, min(self.meter.item(1) + older.calls, _NEVER)
         older.expire_after(0)

@@ -1,6 +1,7 @@
 """Draws the plots and fills in the page."""
 
 import io
+from itertools import pairwise
 from pathlib import Path
 
 from linwise.backends import BUILT_IN
@@ -31,9 +32,7 @@ def draw(axes: Axes, series: Series) -> None:
         sizes, speeds = [p.size for p in points], [p.speed(backend) for p in points]
         axes.loglog(sizes, speeds, "o-", markersize=3, label=backend, color=colour_of(backend))
     reigns = series.reigns()
-    changes = [
-        (before[2] * after[1]) ** 0.5 for before, after in zip(reigns, reigns[1:], strict=False)
-    ]
+    changes = [(before[2] * after[1]) ** 0.5 for before, after in pairwise(reigns)]
     edges = [reigns[0][1] / 1.2, *changes, reigns[-1][2] * 1.2]
     for (backend, _, _), left, right in zip(reigns, edges, edges[1:], strict=False):
         axes.axvspan(left, right, color=colour_of(backend), alpha=0.1, linewidth=0)

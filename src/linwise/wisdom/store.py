@@ -149,7 +149,8 @@ class Store:
 
         self.revision += 1
         if self.path is None:
-            return change(self._unsaved)
+            change(self._unsaved)
+            return
         try:
             with locked(self.path):
                 try:

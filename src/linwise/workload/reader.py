@@ -3,6 +3,7 @@
 import ast
 import itertools
 import math
+import re
 from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
@@ -19,6 +20,7 @@ Workload: TypeAlias = Counter[Problem]  # Calls by problem.
 
 LARGEST_FILE = 8 * 2**20
 MOST_PROBLEMS = 100_000
+_KEYWORDS = re.compile(r"(?<=[\s)])(for|in)(?=[\s(\[])", re.IGNORECASE)
 
 
 def read_workload(name: Path) -> Workload:
@@ -46,18 +48,19 @@ def read_workload(name: Path) -> Workload:
 def read_line(line: str, room: int = MOST_PROBLEMS) -> Workload:
     if not (text := line.partition("#")[0].strip()):
         return Counter()
+    text = _KEYWORDS.sub(lambda word: word[0].lower(), text)
     return notation.read_expression(text, lambda tree: _expand(tree, room), brackets=True)
 
 
 def _expand(tree: ast.expr, room: int) -> Workload:
     loops: dict[str, Sequence[int]] = {}
     if isinstance(tree, ast.GeneratorExp):
-        tree, loops = tree.elt, dict(map(_loop, tree.generators))
+        loops, tree = dict(map(_loop, tree.generators)), tree.elt
     if math.prod(map(len, loops.values())) > room:
         raise UsageError(f"a workload may hold {MOST_PROBLEMS:,} problems")
     calls = 1
     if isinstance(tree, ast.BinOp) and isinstance(tree.op, ast.Mult):
-        tree, calls = tree.left, notation.size_from(tree.right, {})
+        calls, tree = notation.size_from(tree.right, {}), tree.left
     workload: Workload = Counter()
     for sizes in itertools.product(*loops.values()):
         named = dict(zip(loops, sizes, strict=True))

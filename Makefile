@@ -1,0 +1,59 @@
+# Each target sets up what it needs in .venv. Only Python, make and a C++ compiler are assumed.
+PYTHON ?= python3
+VENV ?= .venv
+EXTRAS ?= tensorflow,dask,report
+PYTEST_FLAGS ?= --numprocesses 2 --every-backend
+
+BIN := $(VENV)/bin
+PIP := $(BIN)/python -m pip install --quiet
+NATIVE := $(shell find src -name '*.cpp' -o -name '*.hpp' -o -name '*.cc')
+SHIPPED := $(shell find wisdom -type f)
+
+.PHONY: demo test lint bench sanitize wheel-test clean
+
+demo: $(VENV)/linwise.done
+	$(BIN)/python bench/demo.py
+
+test: $(VENV)/linwise.done $(VENV)/test.group
+	$(BIN)/python -m pytest $(PYTEST_FLAGS)
+
+lint: $(VENV)/linwise.done $(VENV)/lint.group
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/clang-format --dry-run --Werror $(NATIVE)
+
+bench: $(VENV)/linwise.done $(VENV)/bench.group
+	for part in suite backends planner_costs frameworks programs plots; do \
+	  $(BIN)/python bench/$$part.py || exit; \
+	done
+
+# Python itself is not instrumented, so the runtime is preloaded, and its leaks are not ours.
+sanitize: $(VENV)/linwise.done $(VENV)/test.group
+	$(BIN)/python -m venv --clear build/sanitize/venv
+	build/sanitize/venv/bin/pip install --quiet . pytest pytest-xdist hypothesis \
+	  -Cbuild-dir=build/sanitize/objects -Ccmake.define.LINWISE_SANITIZE=ON -Cinstall.strip=false
+	LD_PRELOAD="$$($(CXX) -print-file-name=libasan.so) $$($(CXX) -print-file-name=libstdc++.so)" \
+	  ASAN_OPTIONS=detect_leaks=0 build/sanitize/venv/bin/python -m pytest --numprocesses 2 \
+	  --capture=sys -k 'not numba and not numpy' tests/ops tests/test_executor.py
+
+wheel-test: $(VENV)/linwise.done
+	$(BIN)/python -m pip wheel --quiet --no-deps --wheel-dir dist .
+	PYTHON=$(PYTHON) tests/install.sh dist/linwise-*.whl
+
+clean:
+	rm -rf $(VENV) build dist bench/results
+
+$(VENV)/pip.done:
+	$(PYTHON) -m venv $(VENV)
+	$(PIP) 'pip>=25.1'
+	touch $@
+
+$(VENV)/%.group: $(VENV)/pip.done pyproject.toml
+	$(PIP) --group $*
+	touch $@
+
+$(VENV)/linwise.done: $(VENV)/pip.done pyproject.toml CMakeLists.txt $(NATIVE) $(SHIPPED)
+	@echo "Installing linwise; the first build of its kernels takes a few minutes."
+	$(PIP) --editable '.[$(EXTRAS)]'
+	touch $@
