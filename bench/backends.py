@@ -45,7 +45,7 @@ def main():
     publish(
         "backends",
         table(["Backend", "Solve", "Speed-up", "Product", "Speed-up"], rows),
-        f"The solve is {headline:.1f} times as fast as SciPy's; target {against(3, headline >= 3)}.",
+        f"The solve is {headline:.1f} times as fast as SciPy's ({against(3, headline >= 3)}).",
     )
 
 

@@ -1,4 +1,4 @@
-"""The parts of planner_costs.py that need a process of their own. Imports are timed, so are late."""
+"""The parts of planner_costs.py that need a process of their own. Imports are timed too."""
 
 import json
 import sys
@@ -56,7 +56,7 @@ def alternation(n):
 
 
 def memory(op, stack, n, backend):
-    """A call's time, its peak beyond the memory held before, and the size of result and operands."""
+    """A call's time, the memory that it adds at its peak, and the size of result and operands."""
     from pathlib import Path
 
     from cases import Case, scipy_style_call

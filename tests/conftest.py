@@ -10,6 +10,9 @@ from support import exercised, installed_backends
 
 from linwise.planning import allowance
 
+# Idle BLAS threads would spin on the cores that the other test workers need.
+os.environ["OPENBLAS_THREAD_TIMEOUT"] = "4"
+
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
 

@@ -9,7 +9,12 @@ from pathlib import Path
 import pytest
 
 # A pattern for pytest's -k, and why it cannot hold for linwise.
-EXCLUDED = {}
+EXCLUDED = {
+    "test_overwrite_a": "it requires overwriting, which linwise permits but never promises",
+    "TestLUFactor and test_hrectangular": (
+        "it compares a singular matrix's last pivot, which is rounding noise, with LAPACK's"
+    ),
+}
 
 SUITES = {
     "test_basic": "TestSolve and not Banded and not Circulant or TestInv or TestDet",
@@ -24,17 +29,7 @@ SUITES = {
 def test_scipys_tests_pass(backend):
     wanted = " or ".join(f"({module}.py and ({names}))" for module, names in SUITES.items())
     selection = f"({wanted})" + "".join(f" and not ({pattern})" for pattern in EXCLUDED)
-    command = [
-        sys.executable,
-        "-m",
-        "pytest",
-        "-q",
-        "--tb=short",
-        "-k",
-        selection,
-        "-m",
-        "not slow",
-    ]
+    command = [sys.executable, "-m", "pytest", "-q", "--tb=short", "-k", selection]
     command += ["-p", "in_place_of_scipy", "-p", "no:cacheprovider", "--pyargs"]
     done = subprocess.run(
         command + [f"scipy.linalg.tests.{module}" for module in SUITES],

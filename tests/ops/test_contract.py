@@ -68,6 +68,8 @@ def table(backend, name):
 @pytest.mark.parametrize("name", OPS)
 @pytest.mark.parametrize("backend", installed_backends())
 def test_contract(backend, name, dtype):
+    if (backend, name, dtype) == ("xla_aot", "matmul", np.float32):
+        pytest.skip("its runtime is float64's template again, and takes a minute to compile")
     random, ran = np.random.default_rng(0), False
     for (shape, flags), rows in itertools.groupby(table(backend, name), lambda row: row[:2]):
         plain, kwargs, judge = oracle.example(name, flags, random, *shape, dtype)

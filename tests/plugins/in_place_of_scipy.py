@@ -1,10 +1,12 @@
 """A pytest plug-in that gives SciPy's test modules the planner's functions.
 
-scipy.linalg itself is left alone, because the ops' references call it.
+scipy.linalg itself is restored before they run, because the ops' references call it.
 """
 
 import types
+from unittest import mock
 
+import pytest
 import scipy.linalg
 
 from linwise import Planner
@@ -14,12 +16,15 @@ planner = Planner(wisdom=":memory:", effort="estimate")
 ours = {name: getattr(planner, name) for name in OPS if hasattr(scipy.linalg, name)}
 
 
-def pytest_pycollect_makeitem(collector):
-    """Runs before a module's tests are parametrised, some of them over these functions."""
-    names = vars(collector.module)
-    names.update({n: f for n, f in ours.items() if names.get(n) is getattr(scipy.linalg, n)})
-    if names.get("linalg") is scipy.linalg:
-        names["linalg"] = types.SimpleNamespace(**vars(scipy.linalg) | ours)
+@pytest.hookimpl(wrapper=True)
+def pytest_make_collect_report(collector):
+    """A module's imports and its lists of parameters then both pick up the planner's functions."""
+    with mock.patch.multiple(scipy.linalg, **ours):
+        report = yield
+    module = getattr(collector, "module", None)
+    if getattr(module, "linalg", None) is scipy.linalg:
+        module.linalg = types.SimpleNamespace(**vars(scipy.linalg) | ours)
+    return report
 
 
 def pytest_terminal_summary(terminalreporter):

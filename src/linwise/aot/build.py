@@ -14,6 +14,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import platformdirs
+from filelock import FileLock
 
 from linwise import system
 from linwise.errors import Declined
@@ -25,7 +26,7 @@ _RUNTIME = (
     "xla/executable_run_options.cc",
     "xla/backends/cpu/runtime/rng_state_lib.cc",
 )
-# Each takes most of a minute to compile, so only those that a graph calls are built.
+# Each takes about a minute to compile, so only those that a graph calls are built.
 _PRODUCTS = {"float": "f32", "double": "f64", "int32_t": "s32"}
 _FRAMEWORK = "libtensorflow_framework.so.2"
 
@@ -70,11 +71,18 @@ def _checksum(path: Path) -> str:
 def _cached(stem: str, suffix: str, make: Callable[[Path], None]) -> Path:
     """A file's name ends in its checksum, because loading a truncated library is fatal."""
     folder = cache_folder()
-    for path in folder.glob(f"{stem}-*{suffix}"):
-        if path.stem.endswith(_checksum(path)):
-            return path
+
+    def intact() -> Path | None:
+        paths = folder.glob(f"{stem}-*{suffix}")
+        return next((path for path in paths if path.stem.endswith(_checksum(path))), None)
+
+    if path := intact():
+        return path
     folder.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=folder) as scratch:
+    # Processes that start together wait for one build rather than each running its own.
+    with FileLock(folder / f"{stem}.lock"), tempfile.TemporaryDirectory(dir=folder) as scratch:
+        if path := intact():
+            return path
         make(made := Path(scratch, f"made{suffix}"))
         return made.replace(folder / f"{stem}-{_checksum(made)}{suffix}")
 
@@ -120,7 +128,7 @@ def library_for(identity: object, save_model: Callable[[Path], None]) -> Path:
                 for element, short in _PRODUCTS.items()
                 if element in called
             ]
-            _compile(_SHIM, folder / "shim.o", "-O1", f"-I{folder}")
+            _compile(_SHIM, folder / "shim.o", "-O1", "-fvisibility=hidden", f"-I{folder}")
             objects = [*folder.glob("*.o"), *(future.result() for future in runtime)]
         root = _tensorflow_folder()
         links = ["-Wl,--no-undefined", "-Xlinker", f"-rpath={root}", str(root / _FRAMEWORK)]

@@ -21,6 +21,9 @@ Graph& graph_of(void* instance) { return static_cast<Instance*>(instance)->graph
 
 }  // namespace
 
+// All else is hidden. Every library names its class Graph, and the loader would otherwise let the
+// first one's static tables stand in for those of the rest.
+#pragma GCC visibility push(default)
 extern "C" {
 
 void* linwise_create(int threads) { return new Instance(threads); }
@@ -38,3 +41,4 @@ void* linwise_output(void* instance, int position) {
   return index < 0 ? nullptr : graph_of(instance).result_data(index);
 }
 }
+#pragma GCC visibility pop

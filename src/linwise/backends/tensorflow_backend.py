@@ -109,6 +109,10 @@ class Xla(TensorFlow):
     def candidates(self, task: Task, search: Search) -> Iterator[Candidate]:
         if task.kernel == "eigh":
             raise Declined("XLA's eigh stops iterating well short of working precision")
-        if task.dtype.kind == "c" and task.kernel in ("solve", "inv", "det", "lu_factor"):
+        if task.kernel == "det":
+            raise Declined("XLA's determinant of an exactly singular matrix is not zero")
+        if task.kernel == "lu_factor":
+            raise Declined("XLA has no LU factorisation")
+        if task.dtype.kind == "c" and task.kernel in ("solve", "inv"):
             raise Declined(f"XLA does not compile a complex {task.primitive}")
         return super().candidates(task, search)

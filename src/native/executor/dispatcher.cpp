@@ -12,6 +12,7 @@ struct Dispatcher {
   PyObject ob_base;
   vectorcallfunc vectorcall;
   PyObject* attributes;
+  PyObject* weak_references;  // `tf.function` and other decorators take one.
   PyObject* miss;
   Table* table;
 };
@@ -129,6 +130,7 @@ int clear(PyObject* self) {
 void destroy(PyObject* self) {
   PyTypeObject* type = Py_TYPE(self);
   PyObject_GC_UnTrack(self);
+  PyObject_ClearWeakRefs(self);
   clear(self);
   delete as_dispatcher(self).table;
   type->tp_free(self);
@@ -146,6 +148,7 @@ PyObject* make_dispatcher_type() {
   static PyMemberDef members[] = {
       {"__vectorcalloffset__", T_PYSSIZET, offsetof(Dispatcher, vectorcall), READONLY, nullptr},
       {"__dictoffset__", T_PYSSIZET, offsetof(Dispatcher, attributes), READONLY, nullptr},
+      {"__weaklistoffset__", T_PYSSIZET, offsetof(Dispatcher, weak_references), READONLY, nullptr},
       {}};
   static PyGetSetDef properties[] = {
       {"__dict__", PyObject_GenericGetDict, nullptr, nullptr, nullptr}, {}};
