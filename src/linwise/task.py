@@ -92,7 +92,7 @@ class Task(Struct, frozen=True, kw_only=True):
     unit_diagonal: bool = False
     check_finite: bool = False
     assume: Assume = Assume.NOTHING
-    pack: Callable[..., Any] | None = None  # Makes the return value from the results.
+    pack: Callable[[Any], Any] | None = None  # Dresses the one result, or the pair of them.
 
     @property
     def dtype(self) -> DType:

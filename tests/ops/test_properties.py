@@ -45,7 +45,11 @@ def test_backward_error_is_small(name, data, n, stack, dtype, seed):
     args = map_leaves(lay_out, args)
     for backend in QUICK_BACKENDS:
         for function in candidates(backend, name, *args, **kwargs):
-            assert judge(function(*args, **kwargs)) < 30, function.candidate
+            limit = 30
+            if function.candidate == "scipy.evr":
+                # SciPy's own default driver, whose vectors are less orthogonal for close values.
+                limit = max(limit, 2 * judge(OPS[name].reference(*args, **kwargs)))
+            assert judge(function(*args, **kwargs)) < limit, function.candidate
 
 
 @pytest.mark.parametrize("name", ["solve", "inv"])

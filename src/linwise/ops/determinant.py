@@ -73,9 +73,9 @@ class Det(Op):
 
 
 @functools.cache
-def _slogdet_result() -> Callable[..., Any]:
-    """NumPy's named tuple, which it does not export."""
-    return type(np.linalg.slogdet(np.eye(1)))
+def _slogdet_result() -> Callable[[Any], Any]:
+    """Makes NumPy's named tuple, which it does not export, without a Python frame."""
+    return functools.partial(tuple.__new__, type(np.linalg.slogdet(np.eye(1))))
 
 
 class Slogdet(Det):

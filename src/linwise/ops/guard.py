@@ -25,8 +25,7 @@ def guarded(op: Op, task: Task, primitive: Runner) -> Runner:
         if values is None or not all(map(_is_finite, values)):
             return None
         results = [block.conform(x) for block, x in zip(task.results, values, strict=True)]
-        if task.pack:
-            return task.pack(*results)
-        return results[0] if len(results) == 1 else tuple(results)
+        value = results[0] if len(results) == 1 else tuple(results)
+        return task.pack(value) if task.pack else value
 
     return run

@@ -58,7 +58,7 @@ Ref allocate(const Block& block) {
                                   block.strides.data(), nullptr, 0, nullptr));
 }
 
-// Fills in the job's operands. Fails on a stride that is not a whole number of elements.
+// Fills in the operands' strides. Fails on one that is not a whole number of elements.
 bool describe(const Binding& binding, PyArrayObject* const* arrays, Job& job, StackLoop& loop) {
   Index remainders = 0;
   const auto stride = [&](int i, int axis) -> Index {
@@ -70,7 +70,6 @@ bool describe(const Binding& binding, PyArrayObject* const* arrays, Job& job, St
   for (int i = 0; i < job.operand_count; ++i) {
     const Block& block = binding.blocks[i];
     Operand& operand = job.operands[i];
-    operand.data = PyArray_DATA(arrays[i]);
     // An axis of length one counts as contiguous, so vectors take the contiguous paths.
     operand.row_stride = operand.rows == 1 ? 1 : stride(i, block.stack_ndim());
     operand.col_stride = operand.cols == 1 ? 1 : stride(i, block.ndim() - 1);
@@ -86,15 +85,18 @@ bool describe(const Binding& binding, PyArrayObject* const* arrays, Job& job, St
   return remainders == 0;
 }
 
-PyObject* hand_over(const Binding& binding, Ref* results, Py_ssize_t count) {
-  PyObject* values[kMaxOperands];
+PyObject* hand_over(const Binding& binding, const Job& job, Ref* results) {
+  const Py_ssize_t first = binding.input_count, count = job.operand_count - first;
   for (Py_ssize_t i = 0; i < count; ++i) {
-    results[i] = Ref(PyArray_Return(as_array(results[i].release())));
+    if (results[i]) continue;
+    const Py_ssize_t at = first + i;
+    results[i] = Ref(PyArray_Scalar(job.operands[at].data, binding.blocks[at].descr(), nullptr));
     if (!results[i]) return nullptr;
-    values[i] = results[i].get();
   }
-  if (binding.pack) return PyObject_Vectorcall(binding.pack.get(), values, count, nullptr);
-  return count == 1 ? results[0].release() : PyTuple_Pack(2, values[0], values[1]);
+  Ref value(count == 1 ? results[0].release()
+                       : PyTuple_Pack(2, results[0].get(), results[1].get()));
+  return value && binding.pack ? PyObject_CallOneArg(binding.pack.get(), value.get())
+                               : value.release();
 }
 
 PyObject* vectorcall(PyObject* self, PyObject* const* args, size_t nargsf, PyObject*) {
@@ -191,7 +193,8 @@ void destroy(PyObject* self) {
 
 PyObject* call_kernel(PyObject* kernel, PyObject* const* inputs, Py_ssize_t count, PyObject* out) {
   const Binding& binding = *reinterpret_cast<Kernel*>(kernel)->binding;
-  PyArrayObject* arrays[kMaxOperands];
+  PyArrayObject* arrays[kMaxOperands] = {};
+  Job job = binding.job;
   if (count != binding.input_count) return PyErr_Format(PyExc_TypeError, "wrong operand count");
   for (Py_ssize_t i = 0; i < count; ++i) {
     if (!matches(inputs[i], binding.blocks[i])) {
@@ -200,14 +203,17 @@ PyObject* call_kernel(PyObject* kernel, PyObject* const* inputs, Py_ssize_t coun
     arrays[i] = as_array(inputs[i]);
   }
   Ref results[kMaxOperands];
-  const Py_ssize_t result_count = binding.job.operand_count - count;
-  for (Py_ssize_t i = 0; i < result_count; ++i) {
-    results[i] = out ? Ref::share(out) : allocate(binding.blocks[count + i]);
-    if (!results[i]) return nullptr;
-    arrays[count + i] = as_array(results[i].get());
+  for (Py_ssize_t i = count; i < job.operand_count; ++i) {
+    if (!out && binding.blocks[i].ndim() == 0) continue;  // A scalar needs no array.
+    results[i - count] = out ? Ref::share(out) : allocate(binding.blocks[i]);
+    if (!results[i - count]) return nullptr;
+    arrays[i] = as_array(results[i - count].get());
+  }
+  alignas(16) std::byte scalars[kMaxOperands][16];
+  for (int i = 0; i < job.operand_count; ++i) {
+    job.operands[i].data = arrays[i] ? PyArray_DATA(arrays[i]) : scalars[i];
   }
 
-  Job job = binding.job;
   StackLoop loop;
   if (!describe(binding, arrays, job, loop)) Py_RETURN_NONE;
   bool trusted = false, out_of_memory = false;
@@ -220,7 +226,7 @@ PyObject* call_kernel(PyObject* kernel, PyObject* const* inputs, Py_ssize_t coun
   if (thread) PyEval_RestoreThread(thread);
   if (out_of_memory) return PyErr_NoMemory();
   if (!trusted) Py_RETURN_NONE;
-  return out ? results[0].release() : hand_over(binding, results, result_count);
+  return out ? results[0].release() : hand_over(binding, job, results);
 }
 
 PyObject* make_kernel_type() {

@@ -19,7 +19,7 @@ template <class T>
   constexpr Fixed<kLeaf> kMost;
   const Index n = a.rows;
   alignas(kVectorBytes) T columns[kLeaf][kLeaf];
-  T reciprocals[kLeaf];
+  T reciprocals[kLeaf] = {};
   if (n < kLeaf) std::fill_n(columns[0], n * kLeaf, T{});
   copy(a, {columns[0], n, n, 1, kLeaf});
   bool positive = true;
@@ -36,8 +36,17 @@ template <class T>
     reciprocals[j] = 1 / columns[j][j];
   });
   repeat(kMost, 0, n, [&](Index j) {
-    const T root = a(j, j) = std::sqrt(columns[j][j]), scale = 1 / root;
-    repeat(kMost, j + 1, n, [&](Index i) { a(i, j) = columns[j][i] * scale; });
+    const T root = std::sqrt(columns[j][j]), scale = root * reciprocals[j];
+    if (n == kLeaf && a.has_contiguous_columns()) {
+      repeat(Fixed<kVectors>{}, j / kStep, kVectors, [&](Index v) {
+        T* const target = a.at(0, j) + v * kStep;
+        const auto below = lane_numbers<T>() > T(j - v * kStep);
+        store(target, below ? load(columns[j] + v * kStep) * scale : load(target));
+      });
+    } else {
+      repeat(kMost, j + 1, n, [&](Index i) { a(i, j) = columns[j][i] * scale; });
+    }
+    a(j, j) = root;
   });
   return positive;
 }

@@ -122,6 +122,22 @@ LINWISE_INLINE void exchange_in_columns(Matrix<T> x, const Pivot* pivots, Index 
   }
 }
 
+// Exchanges jump about a column, which defeats the processor's own reading ahead. Where they will
+// touch most of a long one, the next column is fetched in order meanwhile.
+template <class T>
+void exchange_in_long_columns(Matrix<T> x, const Pivot* pivots, Index count, bool undo) {
+  constexpr Index kPerLine = 64 / sizeof(T);
+  for (Index j = 0; j < x.cols; ++j) {
+    T* const column = x.at(0, j);
+    const T* const next = x.at(0, std::min(j + 1, x.cols - 1));
+    for (Index step = 0; step < count; ++step) {
+      if (step * kPerLine < x.rows) __builtin_prefetch(next + step * kPerLine);
+      const Index i = undo ? count - 1 - step : step;
+      std::swap(column[i], column[pivots[i]]);
+    }
+  }
+}
+
 }  // namespace
 
 template <class T>
@@ -129,6 +145,9 @@ void exchange_rows(Matrix<T> x, const Pivot* pivots, Index count, bool undo, int
   constexpr Index kCols = 8;
   threads = threads_for(static_cast<double>(count * x.cols), kElementsPerThread / 2, threads);
   const auto exchange = [&](Index j, Index cols) {
+    if (x.has_contiguous_columns() && count >= 128 && 8 * count >= x.rows) {
+      return exchange_in_long_columns(x.col_range(j, cols), pivots, count, undo);
+    }
     const Index end = j + cols;
     for (; j + kCols <= end; j += kCols) {
       exchange_in_columns<T, kCols>(x.col_range(j, kCols), pivots, count, undo);

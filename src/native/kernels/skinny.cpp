@@ -9,7 +9,15 @@ namespace {
 
 // Lines of a read side by side: as many streams as the registers allow.
 template <Index Cols>
-constexpr Index kStreams = Cols == 1 ? 8 : (Cols == 4 && kVectorBytes < 64 ? 3 : 4);
+constexpr Index kRowStreams = std::min<Index>(kRegisters * 3 / 4 / Cols, 8);
+template <Index Cols>
+constexpr Index kColumnStreams = Cols == 1 || kRegisters == 32 ? 8 : 4;
+
+// With several columns there is enough arithmetic to keep the processor from reading far ahead.
+template <Index Cols, class T>
+LINWISE_INLINE void read_ahead(const T* position) {
+  if constexpr (Cols > 1 && kVectorBytes >= 32) __builtin_prefetch(position + 768 / sizeof(T));
+}
 
 template <class T, Index Rows, Index Cols>
 LINWISE_INLINE void dot_rows(const Product<T>& p, Index top) {
@@ -17,11 +25,12 @@ LINWISE_INLINE void dot_rows(const Product<T>& p, Index top) {
   const Index a_stride = p.a.row_stride, b_stride = p.b.col_stride, depth = p.a.cols;
   Vec<T> sums[Rows][Cols] = {};
   const auto accumulate = [&](Index k, auto keep) {
-    Vec<T> rows[Rows];
-    LINWISE_UNROLL for (Index i = 0; i < Rows; ++i) rows[i] = keep(load(a + i * a_stride + k));
-    LINWISE_UNROLL for (Index j = 0; j < Cols; ++j) {
-      const Vec<T> column = keep(load(b + j * b_stride + k));
-      LINWISE_UNROLL for (Index i = 0; i < Rows; ++i) sums[i][j] += rows[i] * column;
+    Vec<T> columns[Cols];
+    LINWISE_UNROLL for (Index j = 0; j < Cols; ++j) columns[j] = keep(load(b + j * b_stride + k));
+    LINWISE_UNROLL for (Index i = 0; i < Rows; ++i) {
+      const Vec<T> row = keep(load(a + i * a_stride + k));
+      read_ahead<Cols>(a + i * a_stride + k);
+      LINWISE_UNROLL for (Index j = 0; j < Cols; ++j) sums[i][j] += row * columns[j];
     }
   };
   Index k = 0;
@@ -53,6 +62,7 @@ LINWISE_INLINE void add_columns(const Product<T>& p, Index left) {
     LINWISE_UNROLL for (Index j = 0; j < Cols; ++j) sums[j] = load<T, lanes>(c + j * c_stride + i);
     LINWISE_UNROLL for (Index k = 0; k < Depth; ++k) {
       const auto column = load<T, lanes>(a + k * a_stride + i);
+      read_ahead<Cols>(a + k * a_stride + i);
       LINWISE_UNROLL for (Index j = 0; j < Cols; ++j) sums[j] += column * weights[k][j];
     }
     LINWISE_UNROLL for (Index j = 0; j < Cols; ++j) store(c + j * c_stride + i, sums[j]);
@@ -75,14 +85,16 @@ void multiply_shallow(const Product<T>& p) {
 
 template <class T, Index Cols>
 void multiply_columns(const Product<T>& p) {
-  constexpr Index kStep = kStreams<Cols>;
   Index next = 0;
   if (p.a.has_contiguous_columns() && p.a.prefers_columns()) {
+    constexpr Index kStep = kColumnStreams<Cols>;
     if (p.update == Update::kAssign) fill_with_zeros(p.c);
     for (; next + kStep <= p.a.cols; next += kStep) add_columns<T, kStep, Cols>(p, next);
     for (; next < p.a.cols; ++next) add_columns<T, 1, Cols>(p, next);
   } else if (p.a.has_contiguous_rows() && p.a.cols >= kLanes<T>) {
+    constexpr Index kStep = kRowStreams<Cols>;
     for (; next + kStep <= p.a.rows; next += kStep) dot_rows<T, kStep, Cols>(p, next);
+    for (; next + 2 <= p.a.rows; next += 2) dot_rows<T, 2, Cols>(p, next);
     for (; next < p.a.rows; ++next) dot_rows<T, 1, Cols>(p, next);
   } else {
     multiply_shallow(p);

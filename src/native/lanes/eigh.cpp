@@ -88,28 +88,28 @@ void fix_signs(Square<T, Size>& v) {
 }  // namespace
 
 bool eigh_lanes(const Job& job) {
-  return for_each_group<4>(job,
-                           [&]<class T, class Size>(const Group<T>& group, Square<T, Size>& a) {
-                             const Size n = a.n;
-                             group.gather(0, a, !job.flags.lower);
-                             if (job.flags.check_finite && !all_finite(a)) return false;
-                             const Vec<T> scale = normalise(a);
-                             Square<T, Size> vectors(n);
-                             Square<T, Size>* const v = job.operand_count == 3 ? &vectors : nullptr;
-                             for (Index i = 0; i < n; ++i) {
-                               for (Index k = 0; k < n; ++k) vectors(i, k) = splat(T(i == k));
-                             }
-                             if (!all_finite(a) || !diagonalise(a, v)) return false;
-                             Column<T, Size> values;
-                             for (Index i = 0; i < n; ++i) values[i] = a(i, i) * scale;
-                             sort<T>(n, values, v);
-                             group.scatter_column(1, 0, n, values);
-                             if (v) {
-                               fix_signs(vectors);
-                               group.scatter(2, vectors, true);
-                             }
-                             return all_finite(values, n);
-                           });
+  const auto body = [&]<class T, class Size>(const Group<T>& group, Square<T, Size>& a) {
+    const Size n = a.n;
+    group.gather(0, a, !job.flags.lower);
+    if (job.flags.check_finite && !all_finite(a)) return false;
+    const Vec<T> scale = normalise(a);
+    Square<T, Size> vectors(n);
+    Square<T, Size>* const v = job.operand_count == 3 ? &vectors : nullptr;
+    for (Index i = 0; i < n; ++i) {
+      for (Index k = 0; k < n; ++k) vectors(i, k) = splat(T(i == k));
+    }
+    if (!all_finite(a) || !diagonalise(a, v)) return false;
+    Column<T, Size> values;
+    for (Index i = 0; i < n; ++i) values[i] = a(i, i) * scale;
+    sort<T>(n, values, v);
+    group.scatter_column(1, 0, n, values);
+    if (v) {
+      fix_signs(vectors);
+      group.scatter(2, vectors, true);
+    }
+    return all_finite(values, n);
+  };
+  return for_each_group<4>(job, body);
 }
 
 }  // namespace linwise

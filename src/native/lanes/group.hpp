@@ -127,10 +127,20 @@ class Group {
            [&](Index i) { repeat(a.n, 0, i, [&](Index j) { std::swap(a(i, j), a(j, i)); }); });
   }
 
+  template <class Length>
+  static constexpr bool kIsShort = kRoom<Length> < kWidth;
+
   // Contiguous runs move in squares of kWidth entries by kWidth matrices, transposed in registers.
-  // The last square overlaps the one before.
+  // The last square overlaps the one before. Short runs that adjoin move all at once.
   template <class Length>
   LINWISE_INLINE static void gather_run(const T* source, Index step, Length length, Vec<T>* to) {
+    if constexpr (kIsShort<Length>) {
+      if (step == length) {
+        Vec<T> runs[length];
+        for (Index e = 0; e < length; ++e) runs[e] = load(source + e * kWidth);
+        return transpose_packed<kWidth, length>(runs, to);
+      }
+    }
     if (length < kWidth) {
       for (Index e = 0; e < length; ++e) to[e] = load_strided(source + e, step);
       return;
@@ -146,6 +156,14 @@ class Group {
 
   template <class Length>
   LINWISE_INLINE static void scatter_run(T* target, Index step, Length length, const Vec<T>* from) {
+    if constexpr (kIsShort<Length>) {
+      if (step == length) {
+        Vec<T> runs[length];
+        transpose_packed<length, kWidth>(from, runs);
+        for (Index e = 0; e < length; ++e) store(target + e * kWidth, runs[e]);
+        return;
+      }
+    }
     if (length < kWidth) {
       for (Index e = 0; e < length; ++e) {
         LINWISE_UNROLL for (Index k = 0; k < kWidth; ++k) target[k * step + e] = from[e][k];

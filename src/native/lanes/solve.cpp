@@ -82,36 +82,35 @@ bool solve_lanes(const Job& job) {
 }
 
 bool inv_lanes(const Job& job) {
-  return for_each_group<4>(job,
-                           [&]<class T, class Size>(const Group<T>& group, Square<T, Size>& a) {
-                             const Size n = a.n;
-                             Column<T, Size> pivots, order;
-                             Vec<T> limit;
-                             if (!factor(job.flags, group, a, pivots, limit)) return false;
-                             for (Index i = 0; i < n; ++i) order[i] = splat(T(i));
-                             exchange(n, pivots, false, false, order);
-                             // Row by row, so that the columns' chains of dependent operations
-                             // overlap.
-                             Square<T, Size> x(n);
-                             for (Index i = 0; i < n; ++i) {
-                               for (Index j = 0; j < n; ++j) {
-                                 Vec<T> rest = order[i] == T(j) ? splat(T{1}) : Vec<T>{};
-                                 for (Index k = 0; k < i; ++k) rest -= a(i, k) * x(k, j);
-                                 x(i, j) = rest;
-                               }
-                             }
-                             for (Index i = n - 1; i >= 0; --i) {
-                               const Vec<T> reciprocal = 1 / a(i, i);
-                               for (Index j = 0; j < n; ++j) {
-                                 Vec<T> rest = x(i, j);
-                                 for (Index k = n - 1; k > i; --k) rest -= a(i, k) * x(k, j);
-                                 x(i, j) = rest * reciprocal;
-                               }
-                             }
-                             if (!all(one_norm(x) < limit)) return false;
-                             group.scatter(1, x);
-                             return true;
-                           });
+  const auto body = [&]<class T, class Size>(const Group<T>& group, Square<T, Size>& a) {
+    const Size n = a.n;
+    Column<T, Size> pivots, order;
+    Vec<T> limit;
+    if (!factor(job.flags, group, a, pivots, limit)) return false;
+    for (Index i = 0; i < n; ++i) order[i] = splat(T(i));
+    exchange(n, pivots, false, false, order);
+    // Row by row, so that the columns' chains of dependent operations overlap.
+    Square<T, Size> x(n);
+    for (Index i = 0; i < n; ++i) {
+      for (Index j = 0; j < n; ++j) {
+        Vec<T> rest = order[i] == T(j) ? splat(T{1}) : Vec<T>{};
+        for (Index k = 0; k < i; ++k) rest -= a(i, k) * x(k, j);
+        x(i, j) = rest;
+      }
+    }
+    for (Index i = n - 1; i >= 0; --i) {
+      const Vec<T> reciprocal = 1 / a(i, i);
+      for (Index j = 0; j < n; ++j) {
+        Vec<T> rest = x(i, j);
+        for (Index k = n - 1; k > i; --k) rest -= a(i, k) * x(k, j);
+        x(i, j) = rest * reciprocal;
+      }
+    }
+    if (!all(one_norm(x) < limit)) return false;
+    group.scatter(1, x);
+    return true;
+  };
+  return for_each_group<4>(job, body);
 }
 
 }  // namespace linwise

@@ -21,36 +21,36 @@ bool solve_triangular_lanes(const Job& job) {
 }
 
 bool cho_solve_lanes(const Job& job) {
-  return for_each_group<4>(job,
-                           [&]<class T, class Size>(const Group<T>& group, Square<T, Size>& a) {
-                             group.gather(0, a, !job.flags.lower);
-                             if (job.flags.check_finite && !all_finite(a)) return false;
-                             return solve_columns(job, group, 1, a.n, [&](Vec<T>* x) {
-                               substitute_forward(a.n, as_is(a), false, x);
-                               substitute_backward(a.n, transposed(a), false, x);
-                             });
-                           });
+  const auto body = [&]<class T, class Size>(const Group<T>& group, Square<T, Size>& a) {
+    group.gather(0, a, !job.flags.lower);
+    if (job.flags.check_finite && !all_finite(a)) return false;
+    return solve_columns(job, group, 1, a.n, [&](Vec<T>* x) {
+      substitute_forward(a.n, as_is(a), false, x);
+      substitute_backward(a.n, transposed(a), false, x);
+    });
+  };
+  return for_each_group<4>(job, body);
 }
 
 bool lu_solve_lanes(const Job& job) {
-  return for_each_group<4>(
-      job, [&]<class T, class Size>(const Group<T>& group, Square<T, Size>& a) {
-        Column<T, Size> pivots;
-        bool any_row = false;
-        for (Index i = 0; i < a.n; ++i) {
-          Vec<T> rows{};
-          LINWISE_UNROLL for (Index lane = 0; lane < kLanes<T>; ++lane) {
-            rows[lane] = T(matrix_of<Pivot>(job, 1, group.position(lane))(i, 0));
-          }
-          if (any((rows < 0) | (rows >= T(a.n)))) return false;
-          any_row |= any(rows < T(i));
-          pivots[i] = rows;
-        }
-        group.gather(0, a);
-        return solve_columns(job, group, 2, a.n, [&](Vec<T>* x) {
-          solve_with_lu(a, pivots, job.flags.transpose, any_row, x);
-        });
-      });
+  const auto body = [&]<class T, class Size>(const Group<T>& group, Square<T, Size>& a) {
+    Column<T, Size> pivots;
+    bool any_row = false;
+    for (Index i = 0; i < a.n; ++i) {
+      Vec<T> rows{};
+      LINWISE_UNROLL for (Index lane = 0; lane < kLanes<T>; ++lane) {
+        rows[lane] = T(matrix_of<Pivot>(job, 1, group.position(lane))(i, 0));
+      }
+      if (any((rows < 0) | (rows >= T(a.n)))) return false;
+      any_row |= any(rows < T(i));
+      pivots[i] = rows;
+    }
+    group.gather(0, a);
+    return solve_columns(job, group, 2, a.n, [&](Vec<T>* x) {
+      solve_with_lu(a, pivots, job.flags.transpose, any_row, x);
+    });
+  };
+  return for_each_group<4>(job, body);
 }
 
 }  // namespace linwise

@@ -3,8 +3,9 @@
 #pragma once
 
 #include <atomic>
+#include <memory>
 
-#include "support/matrix.hpp"
+#include "support/scratch.hpp"
 
 namespace linwise {
 
@@ -29,13 +30,29 @@ void parallel_for(Index count, int threads, Body body) {
       &body);
 }
 
-// Calls body(first, count) on pieces of [0, total) that start on multiples of `grain`.
+// Calls body(first, count) on pieces of [0, total) that start on multiples of `grain`. A thread
+// finishes its own share before it helps with another's, so data tends to stay in one core's cache
+// from one loop to the next.
 template <class Body>
 void parallel_ranges(Index total, Index grain, int threads, Body body, int pieces_each = 4) {
-  if (threads == 1) return body(Index{0}, total);
+  if (threads == 1 || total <= grain) return body(Index{0}, total);
   const Index piece = round_up(ceil_div(total, threads * pieces_each), grain);
-  parallel_for(ceil_div(total, piece), threads,
-               [&](Index task) { body(task * piece, std::min(piece, total - task * piece)); });
+  const Index share = ceil_div(ceil_div(total, piece), threads) * piece;
+  const Index shares = ceil_div(total, share);
+  struct alignas(64) Cursor {
+    std::atomic<Index> next;
+  };
+  const Scratch<Cursor> cursors(shares);
+  for (Index s = 0; s < shares; ++s) std::construct_at(&cursors[s].next, s * share);
+  parallel_for(shares, threads, [&](Index own) {
+    for (Index step = 0; step < shares; ++step) {
+      const Index s = (own + step) % shares, end = std::min((s + 1) * share, total);
+      for (Index first;
+           cursors[s].next < end && (first = cursors[s].next.fetch_add(piece)) < end;) {
+        body(first, std::min(piece, end - first));
+      }
+    }
+  });
 }
 
 // Whether test(first, count) holds on every piece. Pieces after a failure are skipped.

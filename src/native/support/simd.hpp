@@ -21,6 +21,12 @@ constexpr int kVectorBytes = 32;
 constexpr int kVectorBytes = 16;
 #endif
 
+#if defined(__AVX512F__) || defined(__aarch64__)
+constexpr int kRegisters = 32;
+#else
+constexpr int kRegisters = 16;
+#endif
+
 template <class T>
 constexpr Index kLanes = kVectorBytes / sizeof(T);
 
@@ -169,6 +175,36 @@ LINWISE_INLINE void transpose(Vec<T>* rows) {
     }
     transpose<T, 2 * Step>(rows);
   }
+}
+
+// Where entry `position` of a transposed Rows by Cols matrix comes from.
+template <int Rows, int Cols>
+constexpr int transposed_from(int position) {
+  return position % Rows * Cols + position / Rows;
+}
+
+// Builds up vector `Target`: lanes that come from vector `Source` are taken, the others kept.
+template <int Lanes, auto From, int Target, int Source>
+constexpr int collected_lane(int lane) {
+  const int from = From(Target * Lanes + lane);
+  if (from / Lanes == Source) return Lanes + from % Lanes;
+  return Source == 1 ? from % Lanes : lane;
+}
+
+// Transposes a Rows by Cols matrix that fills a few vectors, row after row.
+template <int Rows, int Cols, Vector V, int Lanes = kLanes<Element<V>>>
+LINWISE_INLINE void transpose_packed(const V* source, V* target) {
+  constexpr int kCount = Rows * Cols / Lanes;
+  const auto collect = [&]<int Target, int... Source>(std::integer_sequence<int, 0, Source...>) {
+    V v = source[0];
+    ((v = shuffle<collected_lane<Lanes, transposed_from<Rows, Cols>, Target, Source>>(
+          v, source[Source])),
+     ...);
+    target[Target] = v;
+  };
+  [&]<int... Target>(std::integer_sequence<int, Target...> all) {
+    (collect.template operator()<Target>(all), ...);
+  }(std::make_integer_sequence<int, kCount>{});
 }
 
 // Notices infinities and NaNs without a branch: only they give NaN when multiplied by zero.
