@@ -12,7 +12,7 @@ from scipy.linalg import blas, lapack
 def _numpy(case, operands):
     if function := getattr(np.linalg if case.op != "matmul" else np, case.op, None):
         options = {"upper": not case.lower} if case.op == "cholesky" else {}
-        yield "NumPy", functools.partial(function, *operands, **options)
+        yield "NumPy", lambda: function(*operands, **options)
 
 
 def _scipy(case, operands):
@@ -31,7 +31,7 @@ def _raw(case, operands):
 
     def bound(name, *arguments):
         function = getattr(blas, prefix + name, None) or getattr(lapack, prefix + name)
-        return name, functools.partial(function, *arguments)
+        return name, lambda: function(*arguments)  # One Python frame, as on our side.
 
     getrf, getri = (getattr(lapack, prefix + name) for name in ("getrf", "getri"))
     work = 64 * case.n

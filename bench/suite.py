@@ -11,7 +11,7 @@ import statistics
 import numpy as np
 from cases import CLIFFS, TARGETS, scipy_style_call
 from peers import peers_of
-from timing import against, burst, publish, race, table
+from timing import against, burst, close_race, publish, race, table
 
 from linwise import Planner
 from linwise.ops import read_problem
@@ -20,15 +20,19 @@ from linwise.planning.explanation import duration
 
 
 def machine_limits():
-    """The best read bandwidth at a given size, and the best GFLOP/s, that NumPy reaches."""
+    """The best read bandwidth at a given size, and the best flop rate, of NumPy's and our own."""
+    products = np.matmul, Planner(wisdom=":memory:", effort="estimate", backends=["cpp"]).matmul
+
+    def fastest(a, b):
+        return min(burst(functools.partial(product, a, b)) for product in products * 5)
 
     @functools.cache
     def bandwidth(nbytes):
         a = np.ones((nbytes // (8 * 1024), 1024))
-        return nbytes / min(burst(lambda: a @ a[0]) for _ in range(5))
+        return nbytes / fastest(a, a[0])
 
     a = np.ones((2000, 2000))
-    return bandwidth, 2 * 2000**3 / min(burst(lambda: a @ a) for _ in range(5))
+    return bandwidth, 2 * 2000**3 / fastest(a, a)
 
 
 def share_of_limit(case, contest, seconds, limits):
@@ -45,11 +49,13 @@ def share_of_limit(case, contest, seconds, limits):
 def regret(contest, route, operands):
     """The pick's time over the best candidate's, timed again here rather than by the planner."""
     chosen = route.timings[route.candidate]
-    rivals = [name for name, seconds in route.timings.items() if seconds < 1.3 * chosen][:3]
+    rivals = [name for name, seconds in route.timings.items() if seconds < 1.5 * chosen][:4]
     runs = {name: contest.build(contest.candidate(name)) for name in {route.candidate, *rivals}}
     if len(runs) == 1:
         return 1.0
-    times = race({name: functools.partial(run, *operands) for name, run in runs.items()}, rounds=3)
+    calls = {name: functools.partial(run, *operands) for name, run in runs.items()}
+    is_quiet = contest.rough_seconds < 2e-6 or all(name.startswith("cpp") for name in runs)
+    times = close_race(calls) if is_quiet else race(calls)
     return times[route.candidate] / min(times.values())
 
 
@@ -71,7 +77,8 @@ def measure(case, backends, limits):
             print(f"  {name} cannot run {case}: {type(error).__name__}")
     best = min(first_look.values())
     close = [n for n in sorted(first_look, key=first_look.get)[:2] if first_look[n] < 1.5 * best]
-    times = race({"ours": ours} | {name: peers[name] for name in close})
+    calls = {"ours": ours} | {name: peers[name] for name in close}
+    times = close_race(calls) if best < 5e-6 else race(calls, rounds=7)
     seconds = times.pop("ours")
     peer = min(times, key=times.get)
     ratio = times[peer] / seconds
@@ -98,7 +105,7 @@ def main():
         "Target",
         "Share",
     ]
-    report, regrets = [f"NumPy's peak here: {limits[1] / 1e9:.0f} GFLOP/s."], {}
+    report, regrets = [f"The peak here: {limits[1] / 1e9:.0f} GFLOP/s."], {}
     for title, cases in (("Targets", TARGETS), ("Other sizes and layouts", CLIFFS)):
         rows, ratios = [], []
         for case in cases:

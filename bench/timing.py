@@ -13,9 +13,9 @@ RESULTS = Path(__file__).with_name("results")
 SETTLE = 0.15
 
 
-def burst(call, duration=0.03):
+def burst(call, duration=0.03, settle=SETTLE):
     """The median of one short run of calls."""
-    time.sleep(SETTLE)
+    time.sleep(settle)
     first = timeit.timeit(call, number=1)
     if first > duration:
         return first
@@ -25,8 +25,16 @@ def burst(call, duration=0.03):
     return statistics.median(timeit.repeat(call, number=number, repeat=repeat)) / number
 
 
-def race(calls, rounds=5):
-    return medians({name: functools.partial(burst, call) for name, call in calls.items()}, rounds)
+def race(calls, rounds=5, **options):
+    bursts = {name: functools.partial(burst, call, **options) for name, call in calls.items()}
+    return medians(bursts, rounds)
+
+
+def close_race(calls):
+    """For calls that leave no threads spinning: many short turns cancel the machine's drift."""
+    time.sleep(SETTLE)
+    slowest = max(timeit.timeit(call, number=1) for call in calls.values())
+    return race(calls, rounds=31 if slowest < 5e-3 else 7, duration=4e-3, settle=0)
 
 
 def table(headers, rows):

@@ -15,7 +15,8 @@ _TOLERATED_STALL = 1.5e-4
 
 
 def collapses(seconds: float, contended: float | None) -> bool:
-    return contended is not None and contended > 2 * seconds + _TOLERATED_STALL
+    """Losing a core or its cache to NumPy's threads can double a time; that is no collapse."""
+    return contended is not None and contended > 3 * seconds + _TOLERATED_STALL
 
 
 def cost_of(record: Record) -> float:

@@ -18,7 +18,7 @@ from linwise.wisdom.records import EffortName, Entry, Record, backend_of
 
 Progress = Callable[[str], None]
 
-# Seconds in one burst of calls, rounds of bursts for the finalists, turns of the contention test.
+# Seconds in one burst of calls, rounds of bursts for the finalists, calls in the contention test.
 _THOROUGHNESS = {
     Effort.MEASURE: (2e-4, 2, 3),
     Effort.PATIENT: (1e-2, 5, 9),
@@ -26,6 +26,8 @@ _THOROUGHNESS = {
 }
 _FINALIST_RATIO = 1.5
 _MOST_FINALISTS = 5
+_SHORTEST_TURN = 1e-3
+_MOST_TURNS = 5
 # Idle threads of these pools spin for about this long, and slow whoever runs next.
 _SPINNING_POOLS = ("numpy", "scipy", "torch")
 _SPIN_SECONDS = 0.13
@@ -35,7 +37,7 @@ class Tuner:
     def __init__(self, contest: Contest, effort: Effort, deadline: float, progress: Progress):
         self._contest, self._effort, self._deadline = contest, effort, deadline
         self._progress = progress
-        self._burst, self._rounds, self._turns = _THOROUGHNESS[effort]
+        self._burst, self._rounds, self._contended_calls = _THOROUGHNESS[effort]
         self._local = Stopwatch(contest)
         self._remote: dict[str, RemoteStopwatch] = {}
         self._candidates: dict[str, Candidate] = {}
@@ -104,11 +106,16 @@ class Tuner:
 
     def _final(self, names: list[str]) -> None:
         names.sort(key=list(self._candidates).index)
+        # A machine's speed drifts, so those that need no pause between them take shorter turns.
+        longest = max(map(self._median, names), default=1)
+        turns = min(max(int(self._burst / max(4 * longest, _SHORTEST_TURN)), 1), _MOST_TURNS)
+        teams = [list(team) * turns for _, team in groupby(names, self._spinning_pool)]
+        schedule = [name for team in teams for name in team]
         for round_number in range(self._rounds if len(names) > 1 else 1):
-            for name in names[:: -1 if round_number % 2 else 1]:
+            for name in schedule[:: -1 if round_number % 2 else 1]:
                 if name in self._samples:
                     with self._turn(name, "re-timing", settle=True) as stopwatch:
-                        self._samples[name] += stopwatch.samples(name, self._burst)
+                        self._samples[name] += stopwatch.samples(name, self._burst / turns)
 
     def _try_beside_numpy(self, field: list[str]) -> None:
         """Works down from the fastest until one holds up."""
@@ -119,7 +126,7 @@ class Tuner:
             if name not in self._contended:
                 self._settle(None)
                 with self._turn(name, "timing beside NumPy") as stopwatch:
-                    self._contended[name] = stopwatch.contended(name, self._turns)
+                    self._contended[name] = stopwatch.contended(name, self._contended_calls)
                 self._woken["numpy"] = time.monotonic()
             if not collapses(seconds, self._contended.get(name)):
                 return
@@ -132,7 +139,7 @@ class Tuner:
             raise OutOfTime
         self._progress(f"{doing} {name}")
         pool = self._candidates[name].pool
-        if settle and pool:
+        if settle:
             self._settle(pool)
         try:
             yield self._stopwatch(name)
@@ -140,6 +147,10 @@ class Tuner:
             self._rejections[name] = str(rejection)
             self._samples.pop(name, None)
         self._woken[pool] = time.monotonic()
+
+    def _spinning_pool(self, name: str) -> str | None:
+        pool = self._candidates[name].pool
+        return pool if pool in _SPINNING_POOLS else None
 
     def _settle(self, own_pool: str | None) -> None:
         if self._effort >= Effort.PATIENT:
