@@ -5,7 +5,7 @@ import importlib.util
 import os
 
 import numpy as np
-from timing import against, publish, race, table
+from timing import against, close_race, publish, race, table
 
 from linwise import Planner
 from linwise.planning.explanation import duration
@@ -45,7 +45,7 @@ def function_rows():
         calls = {name: functools.partial(mode, *tensors) for name, mode in modes.items()}
         for call in calls.values():
             call()
-        times = race(calls, rounds=11)
+        times = race(calls, rounds=31, duration=0.01, settle=0.01)
         ours, best = times.pop("ours"), min(times.values())
         (served,) = planner.stats().values()
         verdict = against(f"{ours / best:.2f}", ours <= max(1.1 * best, best + 5e-6))
@@ -66,7 +66,7 @@ def tensor_rows():
         ),
     }
     for name, calls in pairs.items():
-        ours, by_hand = race(dict(enumerate(calls)), rounds=11).values()
+        ours, by_hand = close_race(dict(enumerate(calls))).values()
         excess = (ours - by_hand) * 1e6
         yield name, duration(ours), duration(by_hand), against(f"{excess:+.1f} µs", excess <= 3)
 

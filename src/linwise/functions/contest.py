@@ -39,6 +39,7 @@ class Variant(Backend):
 class VariantContest(Contest):
     """The first variant defines the right answer. Runners take `(args, kwargs)`."""
 
+    least_care = Effort.PATIENT  # Python code varies more from call to call than a kernel does.
     uses_worker = False
     tolerates_writes = True
 

@@ -33,6 +33,7 @@ class Contest(ABC):
     nbytes = 0
     setup_seconds = 0.0  # To build one candidate.
     draws_on_allowance = False  # Otherwise the first call measures at once.
+    least_care = Effort.MEASURE  # Candidates are timed for at least as long as at this effort.
     uses_worker = True  # For heavy backends.
     tolerates_writes = False  # To the sample, by candidates.
 

@@ -37,7 +37,8 @@ class Tuner:
     def __init__(self, contest: Contest, effort: Effort, deadline: float, progress: Progress):
         self._contest, self._effort, self._deadline = contest, effort, deadline
         self._progress = progress
-        self._burst, self._rounds, self._contended_calls = _THOROUGHNESS[effort]
+        care = max(effort, contest.least_care)
+        self._burst, self._rounds, self._contended_calls = _THOROUGHNESS[care]
         self._local = Stopwatch(contest)
         self._remote: dict[str, RemoteStopwatch] = {}
         self._candidates: dict[str, Candidate] = {}
