@@ -6,10 +6,13 @@ PYTEST_FLAGS ?= --numprocesses 2 --every-backend
 
 BIN := $(VENV)/bin
 PIP := $(BIN)/python -m pip install --quiet
+# With the build tools in .venv, a second build compiles only what has changed.
+IN_VENV := PATH="$(abspath $(BIN)):$$PATH"
 NATIVE := $(shell find src -name '*.cpp' -o -name '*.hpp' -o -name '*.cc')
 SHIPPED := $(shell find wisdom -type f)
 
 .PHONY: demo test lint bench sanitize wheel-test clean
+.PRECIOUS: $(VENV)/%.group
 
 demo: $(VENV)/linwise.done
 	$(BIN)/python bench/demo.py
@@ -38,7 +41,7 @@ sanitize: $(VENV)/linwise.done $(VENV)/test.group
 	  --capture=sys -k 'not numba and not numpy' tests/ops tests/test_executor.py
 
 wheel-test: $(VENV)/linwise.done
-	$(BIN)/python -m pip wheel --quiet --no-deps --wheel-dir dist .
+	$(IN_VENV) pip wheel --quiet --no-build-isolation --no-deps --wheel-dir dist .
 	PYTHON=$(PYTHON) tests/install.sh dist/linwise-*.whl
 
 clean:
@@ -53,7 +56,7 @@ $(VENV)/%.group: $(VENV)/pip.done pyproject.toml
 	$(PIP) --group $*
 	touch $@
 
-$(VENV)/linwise.done: $(VENV)/pip.done pyproject.toml CMakeLists.txt $(NATIVE) $(SHIPPED)
+$(VENV)/linwise.done: $(VENV)/build.group CMakeLists.txt $(NATIVE) $(SHIPPED)
 	@echo "Installing linwise; the first build of its kernels takes a few minutes."
-	$(PIP) --editable '.[$(EXTRAS)]'
+	$(IN_VENV) $(PIP) --no-build-isolation --editable '.[$(EXTRAS)]'
 	touch $@

@@ -1,0 +1,37 @@
+#!/bin/sh
+# Installs linwise into a new environment outside the checkout and runs the main job there, first
+# without TensorFlow and then with it.
+#
+#   tests/install.sh WHEEL | SDIST | git+file:///CLONE
+set -eu
+case $1 in
+  git+*) source=$1 ;;
+  *) source=file://$(realpath "$1") ;;
+esac
+bench=$(realpath "$(dirname "$0")/../bench")
+folder=$(mktemp -d)
+trap 'rm -rf "$folder"' EXIT
+cd "$folder"
+cp "$bench/demo.py" "$bench/timing.py" .
+"${PYTHON:-python3}" -m venv venv
+export PATH="$folder/venv/bin:$PATH" XDG_DATA_HOME="$folder/data" XDG_CACHE_HOME="$folder/cache"
+
+# Built once, so that the second installation does not compile the kernels again.
+pip wheel --quiet --no-deps "linwise @ $source"
+wheel=$(echo linwise-*.whl)
+
+main_job() {
+  python demo.py > output.txt
+  cat output.txt
+  grep -q 'serves from wisdom' output.txt
+  for backend; do
+    grep -Eq "$backend\.[^ ]+ +[0-9.]+ [nµm]?s" output.txt || { echo "$backend was not timed"; exit 1; }
+  done
+}
+
+pip install --quiet "$wheel"
+linwise backends | grep -F '[tensorflow]'
+main_job cpp scipy numpy numba
+
+pip install --quiet "$wheel[tensorflow]"
+main_job cpp scipy numpy numba tf_eager tf_function tf_xla xla_aot
