@@ -40,7 +40,7 @@ def has_examples(page):
     return any(language in ("python", "sh") for language, _, _ in blocks(page))
 
 
-@pytest.mark.parametrize("page", filter(has_examples, PAGES), ids=lambda page: page.name)
+@pytest.mark.parametrize("page", [*filter(has_examples, PAGES)], ids=lambda page: page.name)
 def test_the_examples_run(page, tmp_path, monkeypatch):
     if missing := [name for name in NEEDS.get(page.name, ()) if not importlib.util.find_spec(name)]:
         pytest.skip(f"it needs {missing[0]}")
