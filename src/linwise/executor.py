@@ -99,7 +99,7 @@ class Executor:
         run = route.run
         if any(array is not given for array, given in zip(arrays, call.operands, strict=True)):
             run = functools.partial(_converting, self.op, route.run)
-        route.meter[0] += 1
+        route.count_call()
         result = route.run(*arrays)
         if result is None:
             result = route.rerun(*arrays)

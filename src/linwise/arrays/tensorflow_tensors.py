@@ -93,7 +93,7 @@ def entrance(op: Op, route_for: Callable[[Problem], Route]) -> Callable[..., Any
         except Unplanned:
             return _OPS.compute(op, tensors, call)
         route = route_for(problem)
-        route.meter[0] += 1
+        route.count_call()
         try:
             result = route.run(*tensors)
         except tf.errors.OpError:

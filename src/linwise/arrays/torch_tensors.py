@@ -62,7 +62,7 @@ class _NeedsTorch(Exception):  # noqa: N818
 
 def shared(value: Any) -> Any:
     """Tensors as NumPy views of the same memory."""
-    if isinstance(value, torch.Tensor):
+    if isinstance(value, TENSOR):
         if unpack_dual(value).tangent is not None:
             raise _NeedsTorch
         try:
@@ -111,7 +111,7 @@ def entrance(op: Op, bind: Callable[..., Call], planned: Callable[..., Any]) -> 
         try:
             if is_tracing():
                 raise _NeedsTorch
-            arrays, options = [*map(shared, args)], kwargs
+            arrays, options = [shared(value) for value in args], kwargs
             if kwargs and not _FLAG_TYPES.issuperset(map(type, kwargs.values())):
                 options = {name: shared(value) for name, value in kwargs.items()}
         except _NeedsTorch:

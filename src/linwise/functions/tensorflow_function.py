@@ -26,7 +26,8 @@ _EAGER_TENSOR = type(tf.constant(0))
 def _signature(value: Any) -> Any:
     """Whatever tf.function would trace again for."""
     if type(value) is _EAGER_TENSOR:
-        return value.dtype, *value.shape.as_list()
+        # The dtypes of eager tensors are interned, and their own hash is slow.
+        return id(value.dtype), *value.shape.as_list()
     if isinstance(value, np.ndarray | np.generic | tf.Variable):
         return type(value), value.dtype, *value.shape
     if isinstance(value, tuple | list):
@@ -57,16 +58,16 @@ class TunedFunction:
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         if not tf.executing_eagerly():
             return self._function(*args, **kwargs)
-        key = (*map(_signature, args), (kwargs and _signature(kwargs)) or None)
-        route = self._routes.get(key, self)
-        if route is self or (isinstance(route, Route) and route.has_expired):
+        key = _signature((args, kwargs)) if kwargs else tuple([_signature(x) for x in args])
+        route = self._routes.get(key)
+        if route.has_expired if route else key not in self._routes:
             if len(self._routes) >= _MOST_SIGNATURES:
                 self._routes.clear()
             route = self._routes[key] = self._choose(args, kwargs)
-        if not isinstance(route, Route):
+        if route is None:
             args, kwargs = _as_tensors((args, kwargs))
             return self._function(*args, **kwargs)
-        route.meter[0] += 1
+        route.count_call()
         return route.run(args, kwargs)
 
     def _choose(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Route | None:

@@ -59,7 +59,7 @@ class Tunable:
         args, kwargs = self._canonical(args, kwargs)
         problem = problem_for(self._name, args, kwargs)
         route = self._router.route(problem, contest=lambda: self.contest(*args, **kwargs))
-        route.meter[0] += 1
+        route.count_call()
         return route.run(args, kwargs)
 
     def contest(self, /, *args: Any, **kwargs: Any) -> Contest:

@@ -33,6 +33,7 @@ class Route:
         self.seconds = seconds  # A call's time, measured or guessed.
         self.timings: dict[str, float] = {}
         self.meter = new_meter()
+        self._counts = self.meter.data  # Python reads a memoryview several times faster.
 
     @property
     def backend(self) -> str:
@@ -40,16 +41,19 @@ class Route:
 
     @property
     def calls(self) -> int:
-        return self.meter.item(0)
+        return self._counts[0]
 
     @property
     def has_expired(self) -> bool:
-        return self.meter.item(0) >= self.meter.item(1)
+        return self._counts[0] >= self._counts[1]
+
+    def count_call(self) -> None:
+        self._counts[0] += 1
 
     def expire_after(self, calls: float) -> None:
         self.meter[1] = self.calls + int(min(calls, _NEVER // 2))
 
     def succeed(self, older: "Route") -> None:
         """Takes over the count, and sends the executor's entries for `older` to the planner."""
-        self.meter[:] = older.calls, min(self.meter.item(1) + older.calls, _NEVER)
+        self.meter[:] = older.calls, min(self._counts[1] + older.calls, _NEVER)
         older.expire_after(0)
