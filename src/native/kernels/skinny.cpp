@@ -16,7 +16,14 @@ constexpr Index kColumnStreams = Cols == 1 || kRegisters == 32 ? 8 : 4;
 // With several columns there is enough arithmetic to keep the processor from reading far ahead.
 template <Index Cols, class T>
 LINWISE_INLINE void read_ahead(const T* position) {
-  if constexpr (Cols > 1 && kVectorBytes >= 32) __builtin_prefetch(position + 768 / sizeof(T));
+  if constexpr (Cols > 1 && kVectorBytes >= 32) __builtin_prefetch(position);
+}
+
+// Where to read ahead of entry k of a line. Past its end lies the line that its stream takes next.
+template <class T>
+LINWISE_INLINE Index ahead_of(Index k, Index length, Index next_line) {
+  const Index target = k + std::min<Index>(1536 / sizeof(T), length);
+  return target < length ? target : next_line + target - length;
 }
 
 template <class T, Index Rows, Index Cols>
@@ -25,11 +32,12 @@ LINWISE_INLINE void dot_rows(const Product<T>& p, Index top) {
   const Index a_stride = p.a.row_stride, b_stride = p.b.col_stride, depth = p.a.cols;
   Vec<T> sums[Rows][Cols] = {};
   const auto accumulate = [&](Index k, auto keep) {
+    const Index ahead = ahead_of<T>(k, depth, Rows * a_stride);
     Vec<T> columns[Cols];
     LINWISE_UNROLL for (Index j = 0; j < Cols; ++j) columns[j] = keep(load(b + j * b_stride + k));
     LINWISE_UNROLL for (Index i = 0; i < Rows; ++i) {
       const Vec<T> row = keep(load(a + i * a_stride + k));
-      read_ahead<Cols>(a + i * a_stride + k);
+      read_ahead<Cols>(a + i * a_stride + ahead);
       LINWISE_UNROLL for (Index j = 0; j < Cols; ++j) sums[i][j] += row * columns[j];
     }
   };
@@ -58,11 +66,12 @@ LINWISE_INLINE void add_columns(const Product<T>& p, Index left) {
     }
   }
   const auto accumulate = [&](Index i, auto lanes) {
+    const Index ahead = ahead_of<T>(i, rows, Depth * a_stride);
     Vec<T, lanes> sums[Cols];
     LINWISE_UNROLL for (Index j = 0; j < Cols; ++j) sums[j] = load<T, lanes>(c + j * c_stride + i);
     LINWISE_UNROLL for (Index k = 0; k < Depth; ++k) {
       const auto column = load<T, lanes>(a + k * a_stride + i);
-      read_ahead<Cols>(a + k * a_stride + i);
+      read_ahead<Cols>(a + k * a_stride + ahead);
       LINWISE_UNROLL for (Index j = 0; j < Cols; ++j) sums[j] += column * weights[k][j];
     }
     LINWISE_UNROLL for (Index j = 0; j < Cols; ++j) store(c + j * c_stride + i, sums[j]);
