@@ -68,7 +68,7 @@ class Group {
   template <class Size>
   LINWISE_INLINE void gather(int operand, Square<T, Size>& a, bool transpose = false) const {
     const Matrix<T> source = view(operand, transpose);
-    if (!is_full() || !is_dense(source)) return gather_slowly(source, step(operand), a.data());
+    if (!is_full() || !is_dense(source)) return gather_slowly(operand, transpose, kAll, a.data());
     gather_run(source.data, step(operand), area(a.n), a.data());
     if (!source.has_contiguous_rows()) transpose_in_place(a);
   }
@@ -77,22 +77,22 @@ class Group {
   template <class Size>
   LINWISE_INLINE void scatter(int operand, Square<T, Size>& a, bool transpose = false) const {
     const Matrix<T> target = view(operand, transpose);
-    if (!is_full()) return scatter_slowly(target, step(operand), a.data());
+    if (!is_full()) return scatter_slowly(operand, transpose, kAll, a.data());
     if (!target.has_contiguous_rows()) transpose_in_place(a);
     scatter_run(target.data, step(operand), area(a.n), a.data());
   }
 
   template <class Size>
   LINWISE_INLINE void gather_column(int operand, Index j, Size n, Vec<T>* x) const {
-    const Matrix<T> source = view(operand, false).col_range(j, 1);
-    if (!is_full() || source.row_stride != 1) return gather_slowly(source, step(operand), x);
+    const Matrix<T> source = view(operand, false, j);
+    if (!is_full() || source.row_stride != 1) return gather_slowly(operand, false, j, x);
     gather_run(source.data, step(operand), n, x);
   }
 
   template <class Size>
   LINWISE_INLINE void scatter_column(int operand, Index j, Size n, const Vec<T>* x) const {
-    const Matrix<T> target = view(operand, false).col_range(j, 1);
-    if (!is_full() || target.row_stride != 1) return scatter_slowly(target, step(operand), x);
+    const Matrix<T> target = view(operand, false, j);
+    if (!is_full() || target.row_stride != 1) return scatter_slowly(operand, false, j, x);
     scatter_run(target.data, step(operand), n, x);
   }
 
@@ -103,6 +103,7 @@ class Group {
 
  private:
   static constexpr Index kWidth = kLanes<T>;
+  static constexpr Index kAll = -1;  // In place of a column's number.
 
   template <Index N>
   static Fixed<N * N> area(Fixed<N>) {
@@ -112,8 +113,9 @@ class Group {
 
   bool is_full() const { return count == kWidth; }
   Index step(int operand) const { return job_.operands[operand].stack_stride; }
-  Matrix<T> view(int operand, bool transpose) const {
+  Matrix<T> view(int operand, bool transpose, Index column = kAll) const {
     const Matrix<T> matrix = matrix_of<T>(job_, operand, first);
+    if (column != kAll) return matrix.col_range(column, 1);
     return transpose ? matrix.t() : matrix;
   }
   static bool is_dense(Matrix<T> a) {
@@ -179,7 +181,11 @@ class Group {
     }
   }
 
-  [[gnu::noinline]] void gather_slowly(Matrix<T> source, Index step, Vec<T>* to) const {
+  // These make their own view. Passing one would put it on the stack in the fast path too.
+  [[gnu::noinline]] void gather_slowly(int operand, bool transpose, Index column,
+                                       Vec<T>* to) const {
+    const Matrix<T> source = view(operand, transpose, column);
+    const Index step = this->step(operand);
     for (Index i = 0; i < source.rows; ++i) {
       for (Index j = 0; j < source.cols; ++j, ++to) {
         const T* entry = source.at(i, j);
@@ -194,7 +200,10 @@ class Group {
     }
   }
 
-  [[gnu::noinline]] void scatter_slowly(Matrix<T> target, Index step, const Vec<T>* from) const {
+  [[gnu::noinline]] void scatter_slowly(int operand, bool transpose, Index column,
+                                        const Vec<T>* from) const {
+    const Matrix<T> target = view(operand, transpose, column);
+    const Index step = this->step(operand);
     for (Index k = 0; k < count; ++k) {
       for (Index i = 0; i < target.rows; ++i) {
         for (Index j = 0; j < target.cols; ++j) {
