@@ -24,7 +24,7 @@ _THOROUGHNESS = {
     Effort.PATIENT: (1e-2, 5, 9),
     Effort.EXHAUSTIVE: (2e-2, 7, 15),
 }
-_FINALIST_RATIO = 1.5
+_FINALIST_RATIO = 2  # A shared core can run one short burst at little over half speed.
 _MOST_FINALISTS = 5
 _SHORTEST_TURN = 1e-3
 _MOST_TURNS = 5
