@@ -212,7 +212,7 @@ FLAGS = {
     "cho_solve": _grid(lower=BOTH, check_finite=BOTH),
     "lu_factor": [_UNCHECKED, *_grid(extra_rows=[0, 2, -2])],
     "lu_solve": _grid(trans=[0, 1, 2]),
-    "solve": [*_STRUCTURES, _UNCHECKED, {"transposed": True}],
+    "solve": [*_STRUCTURES, _UNCHECKED, *(flags | {"transposed": True} for flags in _STRUCTURES)],
     "inv": [*_STRUCTURES, _UNCHECKED],
     "det": _grid(check_finite=BOTH),
     "slogdet": [{}],

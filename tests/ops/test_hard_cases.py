@@ -262,3 +262,15 @@ def test_matmul_warns_of_overflow_like_numpy(backend):
     for function in candidates(backend, "matmul", a, a):
         with pytest.warns(RuntimeWarning, match="overflow"):
             assert np.isinf(function(a, a)).all()
+
+
+def test_a_complex_field_of_a_structured_array(calls):
+    a = np.zeros((2, 2), [("value", "c16"), ("weight", "f8")])["value"]
+    a[...] = [[2, 1j], [0, 4]]
+    returns(calls("inv", a), [[0.5, -0.125j], [0, 0.25]])
+    returns(calls("solve", a, ONES), [[0.5 - 0.125j], [0.25]])
+
+
+def test_cho_solve_takes_a_list_of_flags_for_a_stack(calls):
+    expected = scipy.linalg.cho_solve((UPPER, False), ONES)
+    returns(calls("cho_solve", (np.array([UPPER] * 2), [False, False]), ONES), [expected] * 2)

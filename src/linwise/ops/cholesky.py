@@ -14,8 +14,6 @@ from linwise.ops.matrices import (
     diagonal,
     dominant,
     mirrored,
-    naming_the_failure,
-    native_order,
     noise,
     norm,
     probes,
@@ -23,6 +21,7 @@ from linwise.ops.matrices import (
     require_square,
     triangle,
 )
+from linwise.ops.scipy_calls import naming_the_failure, safe_for_scipy
 from linwise.problem import Array, Operand
 from linwise.task import Block, Runner, Task
 
@@ -118,10 +117,10 @@ class ChoSolve(LinearSystem):
     ) -> Call:
         """Solve `a x = b` given `cho_factor(a)`, like `scipy.linalg.cho_solve`."""
         factor, lower = c_and_lower
-        if isinstance(lower, np.ndarray):
-            if lower.any() != lower.all():
+        if isinstance(lower, np.ndarray | list | tuple):
+            if np.any(lower) and not np.all(lower):
                 raise ValueError("`lower` must be the same for every matrix of a stack")
-            lower = lower.all()
+            lower = np.all(lower)
         return Call((factor, b), {"lower": bool(lower), "check_finite": bool(check_finite)})
 
     def arguments(self, operands: Sequence[Any], flags: Flags) -> tuple[Any, ...]:
@@ -136,7 +135,7 @@ class ChoSolve(LinearSystem):
     def reference(self, *operands: Any, **flags: Any) -> Any:
         from scipy.linalg import cho_solve
 
-        factor, b = map(native_order, operands)
+        factor, b = map(safe_for_scipy, operands)
         return cho_solve((factor, flags["lower"]), b, check_finite=flags["check_finite"])
 
     def compute(self, task: Task, primitive: Runner, *matrices: Array) -> Sequence[Array] | None:

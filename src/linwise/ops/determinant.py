@@ -8,7 +8,8 @@ import numpy as np
 from msgspec.structs import replace
 
 from linwise.ops.base import Call, Flags, Op, Random, Unplanned
-from linwise.ops.matrices import native_order, real_dtype, require_square, shuffled_dominant
+from linwise.ops.matrices import real_dtype, require_square, shuffled_dominant
+from linwise.ops.scipy_calls import safe_for_scipy
 from linwise.problem import Array, DType, Operand, Shape
 from linwise.task import Block, Runner, Task
 
@@ -54,7 +55,7 @@ class Det(Op):
         from scipy.linalg import det
 
         # For 1 by 1 matrices SciPy returns a view of its input.
-        return det(native_order(operands[0]), **flags).copy()
+        return det(safe_for_scipy(operands[0]), **flags).copy()
 
     def compute(self, task: Task, primitive: Runner, *matrices: Array) -> Sequence[Array] | None:
         values = primitive(*matrices)

@@ -10,7 +10,6 @@ from linwise.ops.matrices import (
     adjoint,
     diagonal,
     mirrored,
-    naming_the_failure,
     noise,
     norm,
     probes,
@@ -18,6 +17,7 @@ from linwise.ops.matrices import (
     real_dtype,
     require_square,
 )
+from linwise.ops.scipy_calls import naming_the_failure
 from linwise.problem import Array, Operand
 from linwise.task import Block, Runner, Task
 

@@ -11,7 +11,6 @@ from linwise.ops.linear_system import LinearSystem, through_triangles, trans_cod
 from linwise.ops.matrices import (
     diagonal,
     dominant,
-    native_order,
     noise,
     norm,
     probes,
@@ -19,6 +18,7 @@ from linwise.ops.matrices import (
     shuffled_dominant,
     triangle,
 )
+from linwise.ops.scipy_calls import safe_for_scipy
 from linwise.pivots import permuted_rows, row_order
 from linwise.problem import Array, DType, Operand
 from linwise.task import Block, Runner, Task
@@ -66,7 +66,7 @@ class LuFactor(Op):
     def reference(self, *operands: Any, **flags: Any) -> Any:
         from scipy.linalg import lu_factor
 
-        return tuple(lu_factor(native_order(operands[0]), **flags))
+        return tuple(lu_factor(safe_for_scipy(operands[0]), **flags))
 
     def compute(self, task: Task, primitive: Runner, *matrices: Array) -> Sequence[Array] | None:
         results = primitive(*matrices)
@@ -143,7 +143,7 @@ class LuSolve(LinearSystem):
     def reference(self, *operands: Any, **flags: Any) -> Any:
         from scipy.linalg import lu_solve
 
-        factors, pivots, b = (native_order(np.asarray(operand)) for operand in operands)
+        factors, pivots, b = (safe_for_scipy(np.asarray(operand)) for operand in operands)
         if not _in_range(pivots, rows := factors.shape[-1]):
             raise ValueError(f"every pivot must be a row number from 0 to {rows - 1}")
         # SciPy's wrapper renumbers the pivots in place while it runs.

@@ -1,8 +1,6 @@
 """Shape checks, sample matrices and norms that the ops share."""
 
 import functools
-from collections.abc import Callable, Sequence
-from typing import Any
 
 import numpy as np
 
@@ -97,29 +95,3 @@ def probes(n: int, dtype: DType) -> Array:
 
 def ratio(residual: Array, scale: Array | float, n: int) -> float:
     return float(np.max(norm(residual) / scale) / (n * np.finfo(residual.dtype).eps))
-
-
-def native_order(value: Any) -> Any:
-    """SciPy misreads byte-swapped arrays in places."""
-    if isinstance(value, np.ndarray) and not value.dtype.isnative:
-        return value.astype(value.dtype.newbyteorder("="))
-    return value
-
-
-def naming_the_failure(function: Callable[..., Any], operands: Sequence[Any], **flags: Any) -> Any:
-    """Calls a SciPy function. If it fails on a stack, the error names the first bad matrix."""
-    operands = [native_order(operand) for operand in operands]
-    try:
-        return function(*operands, **flags)
-    except np.linalg.LinAlgError as error:
-        failure = error
-    arrays = [np.asarray(operand) for operand in operands]
-    stack = common_stack(*(array.shape[:-2] for array in arrays))
-    arrays = [np.broadcast_to(array, stack + array.shape[-2:]) for array in arrays]
-    for index in np.ndindex(stack) if stack else ():
-        try:
-            function(*(array[index] for array in arrays), **flags)
-        except np.linalg.LinAlgError as error:
-            cause = str(error).replace(": slice(s) [0] are singular", "")
-            raise np.linalg.LinAlgError(f"matrix {list(index)} of the stack: {cause}") from None
-    raise failure

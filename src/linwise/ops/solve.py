@@ -11,7 +11,6 @@ from linwise.ops.linear_system import LinearSystem
 from linwise.ops.matrices import (
     dominant,
     mirrored,
-    naming_the_failure,
     noise,
     norm,
     probes,
@@ -19,6 +18,7 @@ from linwise.ops.matrices import (
     require_square,
     shuffled_dominant,
 )
+from linwise.ops.scipy_calls import naming_the_failure
 from linwise.problem import Array, DType, Operand
 from linwise.task import Assume, Block, Runner, Task
 
@@ -122,7 +122,9 @@ class Solve(LinearSystem):
     def system_task(self, call: Call, columns: int, count: int, **shapes: Any) -> Task:
         n = call.operands[0].shape[-1]
         flops = count * 2 * n**2 * (n / 3 + columns)
-        transpose = call.flags["transposed"]
+        # One triangle stands for a matrix that is its own transpose.
+        is_general = _ASSUMPTIONS[call.flags["assume_a"]] <= Assume.GENERAL
+        transpose = call.flags["transposed"] and is_general
         return _structure_task("solve", call.flags, flops=flops, transpose=transpose, **shapes)
 
     def reference(self, *operands: Any, **flags: Any) -> Any:

@@ -5,7 +5,8 @@ from typing import Any, ClassVar
 
 from linwise.ops.base import Call, Flags, Random
 from linwise.ops.linear_system import LinearSystem, trans_code, transformed
-from linwise.ops.matrices import diagonal, dominant, naming_the_failure, noise, triangle
+from linwise.ops.matrices import diagonal, dominant, noise, triangle
+from linwise.ops.scipy_calls import naming_the_failure
 from linwise.problem import Array
 from linwise.task import Runner, Task
 
