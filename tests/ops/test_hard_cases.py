@@ -274,3 +274,18 @@ def test_a_complex_field_of_a_structured_array(calls):
 def test_cho_solve_takes_a_list_of_flags_for_a_stack(calls):
     expected = scipy.linalg.cho_solve((UPPER, False), ONES)
     returns(calls("cho_solve", (np.array([UPPER] * 2), [False, False]), ONES), [expected] * 2)
+
+
+@pytest.mark.parametrize("backend", ["cpp", "scipy"])
+def test_a_repeated_row_gives_the_namesakes_exact_zeros(backend):
+    for a in np.random.default_rng(0).integers(1, 100, (20, 8, 8)).astype(float):
+        a[-1] = a[0]
+        for name, namesake in (("det", scipy.linalg.det), ("slogdet", np.linalg.slogdet)):
+            assert all(f(a) == namesake(a) for f in candidates(backend, name, a))
+
+
+@pytest.mark.parametrize("backend", ["cpp", "scipy"])
+def test_slogdet_with_subnormal_pivots(backend):
+    a = np.float32([[3, 2], [1, 3]]) * np.float32(1e-39)
+    for function in candidates(backend, "slogdet", a):
+        assert_allclose(function(a), np.linalg.slogdet(a), rtol=1e-5)

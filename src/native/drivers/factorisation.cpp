@@ -1,6 +1,7 @@
 // The ops that return factors, or the determinant read off them.
 #include "drivers/engine.hpp"
 #include "kernel_list.hpp"
+#include "kernels/condition.hpp"
 #include "kernels/determinant.hpp"
 
 namespace linwise {
@@ -21,6 +22,8 @@ bool lu_factor(const Job& job) {
     const auto factors = matrix_of<T>(job, 1, position);
     copy(matrix_of<T>(job, 0, position), factors, engine.threads());
     engine.lu(factors, matrix_of<Pivot>(job, 2, position).data);
+    const auto diagonal = [&](Index i) { return factors(i, i); };
+    if (is_lone_and_singular<T>(job, std::min(factors.rows, factors.cols), diagonal)) return false;
     // Elimination never makes a bad entry finite again, so this checks the input too.
     return has_sound_diagonal(factors) && all_finite(factors, engine.threads());
   });
@@ -34,9 +37,13 @@ bool det(const Job& job) {
     // The transpose has the same determinant, and may be the cheaper one to copy.
     copy(a.has_contiguous_rows() ? a.t() : a, factors.view, engine.threads());
     engine.lu(factors.view, pivots.data());
+    const auto diagonal = [&](Index i) { return factors.view(i, i); };
+    if (is_lone_and_singular<T>(job, a.rows, diagonal)) return false;
     Determinant<T> determinant;
     for (Index i = 0; i < a.rows; ++i) {
-      determinant.multiply(pivots[i] == i ? factors.view(i, i) : -factors.view(i, i));
+      // OpenBLAS does not divide by a subnormal pivot.
+      if (std::fpclassify(magnitude(diagonal(i))) == FP_SUBNORMAL) return false;
+      determinant.multiply(pivots[i] == i ? diagonal(i) : -diagonal(i));
     }
     return all_finite(factors.view, engine.threads()) && determinant.write(job, position);
   });

@@ -89,11 +89,6 @@ PyObject* remember(PyObject* self, PyObject* const* args, Py_ssize_t count, PyOb
   Py_RETURN_NONE;
 }
 
-PyObject* forget(PyObject* self, PyObject*) {
-  as_dispatcher(self).table->clear();
-  Py_RETURN_NONE;
-}
-
 PyObject* size(PyObject* self, PyObject*) {
   return PyLong_FromSize_t(as_dispatcher(self).table->size());
 }
@@ -142,7 +137,6 @@ void destroy(PyObject* self) {
 PyObject* make_dispatcher_type() {
   static PyMethodDef methods[] = {
       {"remember", erased<PyCFunction>(remember), METH_FASTCALL | METH_KEYWORDS, nullptr},
-      {"forget", forget, METH_NOARGS, nullptr},
       {"size", size, METH_NOARGS, nullptr},
       {}};
   static PyMemberDef members[] = {

@@ -1,5 +1,6 @@
 // The ops that return factors, or the determinant read off them.
 #include "kernel_list.hpp"
+#include "kernels/condition.hpp"
 #include "kernels/determinant.hpp"
 #include "kernels/lu.hpp"
 #include "lanes/steps.hpp"
@@ -22,6 +23,7 @@ bool lu_factor_lanes(const Job& job) {
     Column<T, Size> pivots;
     group.gather(0, a);
     lanes::lu(a, pivots);
+    if (is_lone_and_singular<T>(job, a.n, [&](Index i) { return a(i, i)[0]; })) return false;
     Mask<Vec<T>> singular{};
     for (Index i = 0; i < a.n; ++i) singular |= a(i, i) == 0;
     if (any(singular) || !all_finite(a)) return false;
@@ -41,6 +43,7 @@ bool det_lanes(const Job& job) {
     group.gather(0, a);
     // No product is skipped, so an entry that is not finite always reaches the diagonal.
     lanes::lu(a, pivots);
+    if (is_lone_and_singular<T>(job, a.n, [&](Index i) { return a(i, i)[0]; })) return false;
     Vec<T> product = splat(T{1});
     Mask<Vec<T>> underflowed{};
     for (Index i = 0; i < a.n; ++i) {
