@@ -47,22 +47,26 @@ class Executor:
     def __init__(self, op: Op, route_for: Callable[[Problem], Route], kind: str = "numpy") -> None:
         self.op, self._route_for, self._kind = op, route_for, kind
         self._torch_type: type | None = None
+        self._for_torch: Callable[..., Any] = self._first_for_torch
+        self._for_tensorflow: Callable[[Call], Any] = self._first_for_tensorflow
         self._advised: set[tuple[Any, ...]] = set()
         self._table = None if native.load_failure else native.extension.Dispatcher(self.miss)
         self.function: Callable[..., Any] = self._table or functools.partial(self.miss)
 
-    @functools.cached_property
-    def _for_torch(self) -> Callable[..., Any]:
+    def _first_for_torch(self, args: Sequence[Any], kwargs: Flags) -> Any:
         from linwise.arrays import torch_tensors
 
+        self._for_torch = torch_tensors.entrance(
+            self.op, self.bind, self.for_kind("torch").function
+        )
         self._torch_type = torch_tensors.TENSOR
-        return torch_tensors.entrance(self.op, self.bind, self.for_kind("torch").function)
+        return self._for_torch(args, kwargs)
 
-    @functools.cached_property
-    def _for_tensorflow(self) -> Callable[..., Any]:
+    def _first_for_tensorflow(self, call: Call) -> Any:
         from linwise.arrays import tensorflow_tensors
 
-        return tensorflow_tensors.entrance(self.op, self._route_for)
+        self._for_tensorflow = tensorflow_tensors.entrance(self.op, self._route_for)
+        return self._for_tensorflow(call)
 
     def for_kind(self, kind: str) -> "Executor":
         """The executor for NumPy views of that kind of tensor."""

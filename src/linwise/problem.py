@@ -38,6 +38,11 @@ class Operand(Struct, frozen=True):
     def size(self) -> int:
         return math.prod(self.shape)
 
+    def converted(self, dtype: DType) -> "Operand":
+        """As `astype` leaves it: a copy is never strided."""
+        is_packed = dtype != self.dtype and self.layout == "strided"
+        return Operand(dtype, self.shape, "C" if is_packed else self.layout, self.kind)
+
     def arrange(self, values: Array) -> Array:
         """The values in this operand's dtype and layout."""
         if self.layout != "strided":

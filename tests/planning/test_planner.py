@@ -195,3 +195,38 @@ def test_everything_else_works_without_the_extension():
         print(linwise.planner.explain("inv", a))
     """
     assert "declined: the native extension did not load" in python(script).stdout
+
+
+def test_a_plan_takes_the_arguments_that_made_it():
+    planner, a = Planner(wisdom=":memory:"), np.diag([4.0, 9.0])
+    assert (planner.plan("cholesky", a, True)(a, True) == np.diag([2, 3])).all()
+    with pytest.raises(UsageError, match="this plan is for"):
+        planner.plan("cholesky", a, True)(a, False)
+    block = np.eye(3, dtype=np.float32)[:2, :2]
+    assert (planner.plan("matmul(f32[2,2].strided, f64[2,2])")(block, a) == a).all()
+    for method in (planner.plan, planner.explain):
+        with pytest.raises(UsageError, match="an op's name"):
+            method(planner.inv, a)
+
+
+def test_a_child_forked_during_another_threads_first_call():
+    source = """
+        import os, signal, threading, numpy as np
+        from linwise import planner
+        from linwise.planning import chooser
+
+        knowledge, inside, forked = chooser.Knowledge, threading.Event(), threading.Event()
+        def stalled(settings):
+            chooser.Knowledge = knowledge
+            inside.set(), forked.wait()
+            return knowledge(settings)
+        chooser.Knowledge = stalled
+        threading.Thread(target=planner.inv, args=[np.eye(30)]).start()
+        inside.wait()
+        if os.fork() == 0:
+            signal.alarm(60)
+            os._exit(int(planner.inv(np.eye(3) / 7)[0, 0].round()))
+        forked.set()
+        print(os.waitstatus_to_exitcode(os.wait()[1]))
+    """
+    assert python(source).stdout.strip() == "7"

@@ -64,7 +64,7 @@ def canonical(typed: Problem) -> Problem:
         dtypes = op.dtypes([operand.dtype for operand in call.operands])
         kind = max((x.kind for x in call.operands), key=lambda kind: kind != "numpy")
         pairs = zip(call.operands, dtypes, strict=True)
-        operands = [replace(x, dtype=dtype, kind=kind) for x, dtype in pairs]
+        operands = [replace(x.converted(dtype), kind=kind) for x, dtype in pairs]
         return op.describe(operands, call.flags)
     except Unplanned as error:
         raise type(error)(f"{typed} is not planned: {error}") from None

@@ -1,6 +1,5 @@
 """Decides who serves a problem: by wisdom, by measuring, by a neighbour's wisdom or by a guess."""
 
-import functools
 import math
 import time
 import warnings
@@ -35,10 +34,14 @@ class Chooser:
         self.progress: Callable[[str], None] = lambda step: None
         self._seconds_worked = seconds_worked
         self._has_warned = False
+        self._knowledge: Knowledge | None = None
 
-    @functools.cached_property
+    # Not `functools.cached_property`: in Python 3.11 a forked child can inherit its lock, held.
+    @property
     def knowledge(self) -> Knowledge:
-        return Knowledge(self.settings)
+        if self._knowledge is None:
+            self._knowledge = Knowledge(self.settings)
+        return self._knowledge
 
     def route(self, contest: Contest, at_once: bool) -> Route:
         """An ordinary call measures only what the allowance pays for; `at_once` is for `plan`."""

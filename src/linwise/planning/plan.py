@@ -1,5 +1,6 @@
 """A plan: the choice for one problem, as users see it."""
 
+import inspect
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -33,7 +34,9 @@ class _PlanExecutor(Executor):
         return _PlanExecutor(self._problem, self._route_for, kind)
 
     def bind(self, args: Sequence[Any], kwargs: Flags) -> Call:
-        return super().bind(args, {**dict(self._problem.keywords), **kwargs})
+        positional = list(inspect.signature(self.op.bind).parameters)[: len(args)]
+        flags = {name: value for name, value in self._problem.keywords if name not in positional}
+        return super().bind(args, {**flags, **kwargs})
 
     def unplanned(self, call: Call, reason: Unplanned) -> Runner:
         raise UsageError(f"this plan is for {self._problem}, but {reason}")

@@ -73,8 +73,12 @@ class Planner(Routines):
         try:
             if isinstance(op, str):
                 contest = self._router.contest(self._problem(op, args, kwargs))
+            elif hasattr(op, "contest"):
+                contest = op.contest(*args, **kwargs)
             else:
-                contest = op.contest(*args, **kwargs)  # type: ignore[attr-defined]
+                raise UsageError(
+                    "give an op's name, or a decorated function (a method by its class)"
+                )
         except Invalid:
             raise
         except Unplanned as reason:
@@ -160,6 +164,8 @@ class Planner(Routines):
         return Executor(op, self._router.route).function
 
     def _problem(self, name: str, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Problem:
+        if not isinstance(name, str):
+            raise UsageError(f"give an op's name, like 'solve', not {name!r}")
         if not args and not kwargs:
             return read_problem(name)
         if "(" in name:

@@ -1,6 +1,5 @@
 """Checks and times a contest's candidates in this process."""
 
-import functools
 import itertools
 import statistics
 import zlib
@@ -33,15 +32,18 @@ class Stopwatch:
     def __init__(self, contest: Contest) -> None:
         self._contest = contest
         self._runners: dict[str, Runner] = {}
+        self._sample: Sequence[Any] | None = None
 
-    @functools.cached_property
+    @property
     def _operands(self) -> Sequence[Any]:
-        return self._contest.sample()
+        if self._sample is None:
+            self._sample = self._contest.sample()
+        return self._sample
 
     def check(self, name: str) -> float:
         """Builds the candidate and judges its answer. Returns the time of that first call."""
         if self._contest.tolerates_writes:
-            vars(self).pop("_operands", None)
+            self._sample = None
         operands = self._operands
         before = _fingerprint(operands)
         try:
@@ -57,7 +59,7 @@ class Stopwatch:
         except Exception as error:
             fault = one_line(error)
         if fault:
-            del self._operands
+            self._sample = None
             raise Rejected(fault)
         return seconds
 
