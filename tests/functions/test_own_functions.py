@@ -130,3 +130,54 @@ def test_ahead_of_time_joins_at_exhaustive_where_no_gradient_can_be_lost(tf):
     assert "it has no gradients" in planner.explain(tuned, tf.constant(X), X, 2)
     forced = Planner(wisdom="w.json", backends=["xla_aot"]).function(chain)
     np.testing.assert_allclose(forced(-X, X, 2)[0], np.tanh(X) ** 2 + X)
+
+
+def test_closures_of_one_definition_run_their_own_code():
+    planner = Planner(wisdom=":memory:")
+    make = lambda k: planner.tunable(lambda x: x**k)
+    square, cube = make(2), make(3)
+    assert (square(X) == X**2).all() and (cube(X) == X**3).all()
+
+
+def test_an_edited_function_is_a_miss_for_wisdom_only():
+    source = """
+        import pickle, time
+        from linwise import planner
+        @planner.tunable
+        def scaled(x):
+            time.sleep(0.002)
+            return x * 2
+        @scaled.variant
+        def by_adding(x):
+            return x + x
+        assert pickle.loads(pickle.dumps(scaled)) is scaled
+        print(scaled(1.0))
+    """
+    assert python(source).stdout.strip() == "2.0"
+    edited = python(source.replace("x * 2", "x * 3"), check=False, LINWISE_WISDOM_ONLY="1")
+    assert "WisdomMiss" in edited.stderr and "expired" in edited.stderr
+
+
+def test_arguments_that_cannot_be_copied():
+    first = Planner(wisdom=":memory:").tunable(lambda values, library: library.sum([*values]))
+    assert first(X, np) == X.sum()
+    with pytest.raises(UsageError, match=r"copies of the arguments.*generator"):
+        first((x for x in X), np)
+
+
+def test_tensorflow_closures_keep_their_own_tensors_and_assertions():
+    tf, planner = pytest.importorskip("tensorflow"), Planner(wisdom=":memory:")
+
+    def make(weight):
+        @planner.function
+        def scaled(x):
+            tf.debugging.assert_positive(x)
+            return x * weight
+
+        return scaled
+
+    double, triple, x = make(tf.Variable(2.0)), make(tf.Variable(3.0)), tf.ones(1)
+    assert (double(x).numpy(), triple(x).numpy()) == ([2], [3])
+    assert "drop the graph's assertions" in planner.explain(double, x)
+    with pytest.raises(tf.errors.InvalidArgumentError):
+        double(-x)

@@ -5,10 +5,11 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
+_ASSERTIONS = {"Assert", "CheckNumerics"}
 # TensorFlow calls these stateful, but running them again changes nothing.
 _HARMLESS = {
     *("ReadVariableOp", "ResourceGather", "ResourceGatherNd", "VariableShape", "NoOp"),
-    *("StatefulPartitionedCall", "While", "If", "Case", "Assert", "CheckNumerics", "Const"),
+    *("StatefulPartitionedCall", "While", "If", "Case", "Const", *_ASSERTIONS),
 }
 _FUNCTION_SERIAL = re.compile(r'(name: "[^"]*?)_\d+"')
 
@@ -18,10 +19,17 @@ def _bodies(definition: Any) -> Iterator[Any]:
     yield from (function.node_def for function in definition.library.function)
 
 
+def _op_types(graph: Any) -> set[str]:
+    return {node.op for body in _bodies(graph.as_graph_def()) for node in body}
+
+
+def has_assertions(graph: Any) -> bool:
+    return not _ASSERTIONS.isdisjoint(_op_types(graph))
+
+
 def has_effects(graph: Any) -> bool:
     """Whether it writes variables, draws random numbers or calls out, at any depth."""
-    kinds = {node.op for body in _bodies(graph.as_graph_def()) for node in body}
-    return any(graph.op_def_for_type(kind).is_stateful for kind in kinds - _HARMLESS)
+    return any(graph.op_def_for_type(kind).is_stateful for kind in _op_types(graph) - _HARMLESS)
 
 
 def digest(graph: Any) -> str:

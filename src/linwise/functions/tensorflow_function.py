@@ -1,5 +1,6 @@
 """`@planner.function`: eager, graph, XLA or ahead of time, chosen for each input signature."""
 
+import copy
 import functools
 from collections.abc import Callable
 from typing import Any
@@ -13,6 +14,7 @@ from linwise.effort import Effort
 from linwise.errors import one_line
 from linwise.functions import graphs
 from linwise.functions.contest import Variant, VariantContest, dotted_name, problem_for
+from linwise.functions.decorated import Decorated
 from linwise.ops.base import Unplanned
 from linwise.planning.contest import Contest
 from linwise.planning.route import Route
@@ -20,6 +22,7 @@ from linwise.planning.router import Router
 from linwise.task import Runner
 
 _MOST_SIGNATURES = 1024
+_LEAST_EFFORT = {"xla_aot": Effort.EXHAUSTIVE}
 _EAGER_TENSOR = type(tf.constant(0))
 
 
@@ -46,11 +49,11 @@ def _as_tensors(arguments: Any) -> Any:
     return tf.nest.map_structure(lambda x: tf.constant(x) if _is_numpy(x) else x, arguments)
 
 
-class TunedFunction:
+class TunedFunction(Decorated):
     """Call it like the function it was made from."""
 
     def __init__(self, router: Router, function: Runner, tolerance: float | None) -> None:
-        functools.update_wrapper(self, function)
+        super().__init__(function)
         self._router, self._function, self._tolerance = router, function, tolerance
         self._modes = {name: mode(function) for name, mode in MODES.items()}
         self._routes: dict[Any, Route | None] = {}  # None where it runs untuned.
@@ -77,7 +80,12 @@ class TunedFunction:
                 contest = self.contest(*args, **kwargs)
             except Unplanned:
                 return None
-            return self._router.route(contest.problem, contest=lambda: contest)
+            route = copy.copy(self._router.route(contest.problem, contest=lambda: contest))
+            # Closures over different tensors share a graph, and so a choice, but not a runner.
+            if (winner := contest.candidate(route.candidate)) is None:
+                return None
+            route.run = contest.build(winner)
+            return route
 
     def contest(self, /, *args: Any, **kwargs: Any) -> Contest:
         """Raises `Unplanned`, with the reason, for a call that must run untuned."""
@@ -101,14 +109,18 @@ class TunedFunction:
 
             return run_converted if converts else lambda args, kwargs: run(*args, **kwargs)
 
+        builds: dict[str, Callable[[], Runner] | str] = {
+            mode: functools.partial(build, run) for mode, run in self._modes.items()
+        }
+        builds["xla_aot"] = functools.partial(self._compile, digest, traced, args, kwargs)
+        if any(map(tf.is_tensor, flat)) or list(traced.graph.captures):
+            builds["xla_aot"] = "it has no gradients, so it takes only NumPy arguments"
+        if graphs.has_assertions(traced.graph):
+            builds["tf_xla"] = builds["xla_aot"] = "XLA would drop the graph's assertions"
         variants = [
-            Variant(mode, tf.__version__, functools.partial(build, run))
-            for mode, run in self._modes.items()
+            Variant(mode, tf.__version__, how, _LEAST_EFFORT.get(mode, Effort.MEASURE))
+            for mode, how in builds.items()
         ]
-        ahead: Callable[[], Runner] | str = "it has no gradients, so it takes only NumPy arguments"
-        if not any(map(tf.is_tensor, flat)) and not list(traced.graph.captures):
-            ahead = functools.partial(self._compile, digest, traced, args, kwargs)
-        variants.append(Variant("xla_aot", tf.__version__, ahead, Effort.EXHAUSTIVE))
         problem = problem_for(name, args, kwargs | {"graph": digest})
         return VariantContest(problem, variants, lambda: (args, kwargs), self._tolerance)
 
@@ -136,6 +148,3 @@ class TunedFunction:
             return tf.nest.pack_sequence_as(structure, [*map(tf.constant, results)])
 
         return run
-
-    def __get__(self, instance: Any, owner: type | None = None) -> Any:
-        return self if instance is None else functools.partial(self, instance)

@@ -10,6 +10,7 @@ from typing import Any, TypeVar
 from linwise.arrays import kind_of_type
 from linwise.errors import UsageError
 from linwise.functions.contest import Variant, VariantContest, dotted_name, problem_for
+from linwise.functions.decorated import Decorated
 from linwise.planning.contest import Contest
 from linwise.planning.router import Router
 from linwise.task import Runner
@@ -31,14 +32,17 @@ def _copied(value: Any) -> Any:
     """PyTorch refuses to deep-copy a tensor that came out of a computation with gradients."""
     if kind_of_type(value.__class__) == "torch":
         return value.detach().clone()
-    return copy.deepcopy(value)
+    try:
+        return value if inspect.ismodule(value) else copy.deepcopy(value)
+    except TypeError as error:
+        raise UsageError(f"variants are timed on copies of the arguments, but {error}") from None
 
 
-class Tunable:
+class Tunable(Decorated):
     """Call it like the function it was made from. Add implementations with `variant`."""
 
     def __init__(self, router: Router, function: Callable[..., Any], tolerance: float | None):
-        functools.update_wrapper(self, function)
+        super().__init__(function)
         self._router, self._tolerance = router, tolerance
         self._name, self._signature = dotted_name(function), inspect.signature(function)
         self._positional = len(self._signature.parameters)
@@ -60,7 +64,8 @@ class Tunable:
         problem = problem_for(self._name, args, kwargs)
         route = self._router.route(problem, contest=lambda: self.contest(*args, **kwargs))
         route.count_call()
-        return route.run(args, kwargs)
+        # Closures of one definition share a route, so it may have been built for another.
+        return self._functions.get(route.candidate, self._first)(*args, **kwargs)
 
     def contest(self, /, *args: Any, **kwargs: Any) -> Contest:
         args, kwargs = self._canonical(args, kwargs)
@@ -77,9 +82,10 @@ class Tunable:
             Variant(name, f"{first}-{_fingerprint(function)}", functools.partial(build, function))
             for name, function in self._functions.items()
         ]
-        return VariantContest(
-            problem_for(self._name, args, kwargs), variants, sample, self._tolerance
-        )
+        problem = problem_for(self._name, args, kwargs)
+        contest = VariantContest(problem, variants, sample, self._tolerance)
+        contest.trusts_expired_checks = False
+        return contest
 
     def _canonical(self, args: Any, kwargs: Any) -> tuple[tuple[Any, ...], dict[str, Any]]:
         """One problem, however the call is spelt."""
@@ -88,6 +94,3 @@ class Tunable:
         bound = self._signature.bind(*args, **kwargs)
         bound.apply_defaults()
         return bound.args, bound.kwargs
-
-    def __get__(self, instance: Any, owner: type | None = None) -> Any:
-        return self if instance is None else functools.partial(self, instance)

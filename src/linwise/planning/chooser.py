@@ -60,7 +60,8 @@ class Chooser:
     def ranking(self, contest: Contest) -> Ranking:
         entry = self.knowledge.entry(contest.key)
         named = contest.permits(self.settings.backends)
-        return Ranking(contest, entry, named, accepts_expired=self.settings.wisdom_only)
+        accepts_expired = self.settings.wisdom_only and contest.trusts_expired_checks
+        return Ranking(contest, entry, named, accepts_expired)
 
     def backends(self, contest: Contest, with_plug_ins: bool = True) -> Sequence[str]:
         named = contest.permits(self.settings.backends)

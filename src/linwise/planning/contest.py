@@ -36,6 +36,7 @@ class Contest(ABC):
     least_care = Effort.MEASURE  # Candidates are timed for at least as long as at this effort.
     uses_worker = True  # For heavy backends.
     tolerates_writes = False  # To the sample, by candidates.
+    trusts_expired_checks = True  # An upgrade changes a library's speed, not what it computes.
 
     def __init__(self, problem: Problem, threads: int) -> None:
         self.problem, self.key, self.threads = problem, str(problem), threads
