@@ -122,3 +122,10 @@ def test_the_report_is_self_contained_and_keeps_text_as_text():
     assert "<b>scipy</b> at n = 4 to 8, then <b>numpy</b> at n = 64" in page
     assert page.count("<svg") == 1
     assert not any(tag in page for tag in ("<script", "<img", "<link", "src="))
+
+
+def test_exporting_a_mistyped_store_leaves_the_target_alone():
+    Path("fleet.json").write_text("precious")
+    done = linwise("export", "fleet.json", "--wisdom", "typo.json", check=False)
+    assert done.returncode == 2 and "typo.json" in done.stderr
+    assert Path("fleet.json").read_text() == "precious"

@@ -34,6 +34,7 @@ PROGRAM = """
         show(sl.solve_triangular, np.tril(x), b)
     show(cho_solve, cho_factor(a), b), show(sl.lu_solve, sl.lu_factor(a), b, trans=1)
     show(np.linalg.solve, a=a, b=b), show(np.linalg.eigh, a), show(sl.solve_triangular, a, b, "c")
+    show(np.linalg.solve, a, np.float16(b))
     assert pickle.loads(pickle.dumps(np.linalg.inv)) is np.linalg.inv
     print(sys.argv[1:], __name__)
     sys.exit(7)
@@ -74,3 +75,21 @@ def test_profile_reports_shares_and_writes_the_workload_that_run_meets():
     assert Path("load.txt").read_text() == "cholesky(f64[3,3].F, check_finite=False) * 25\n"
     linwise("tune", "--workload", "load.txt", "--effort", "measure")
     linwise("run", "program.py", LINWISE_WISDOM_ONLY="1")
+
+
+def test_a_script_is_main_until_exit_and_knows_where_it_is():
+    source = """
+        import atexit, os, pickle, sys
+        class Point: pass
+        atexit.register(lambda: print(type(pickle.loads(pickle.dumps(Point()))) is Point))
+        print(os.path.isabs(__file__), sys.argv[0])
+    """
+    assert linwise("run", write(source)).stdout.split() == ["True", "program.py", "True"]
+    missing = linwise("run", "-m", "absent", check=False)
+    assert (missing.returncode, missing.stderr) == (2, "linwise: there is no module absent\n")
+
+
+def test_recording_never_adds_to_a_file_that_is_no_workload():
+    source = "import numpy as np\nnp.linalg.inv(np.eye(3))\n"
+    done = linwise("run", "--profile", "--workload", write(source), "program.py")
+    assert "not a workload file" in done.stderr and Path("program.py").read_text() == source

@@ -2,10 +2,12 @@
 
 import argparse
 import functools
+import importlib.util
 import runpy
 import sys
 from collections.abc import Callable
 from pathlib import Path
+from types import ModuleType
 
 from linwise.errors import UsageError
 from linwise.planning.router import Router
@@ -34,7 +36,11 @@ def prepare(arguments: list[str]) -> Callable[[], object]:
     sys.argv = options.program
     sys.path[0] = str(Path.cwd() if options.is_module else Path(name).resolve().parent)
     start: Callable[[], object] = functools.partial(runpy.run_path, name, run_name="__main__")
+    if name.endswith(".py") and not options.is_module:
+        start = functools.partial(_run_script, Path(name).absolute())
     if options.is_module:
+        if name.startswith(".") or not importlib.util.find_spec(name.partition(".")[0]):
+            raise UsageError(f"there is no module {name}")
         start = functools.partial(runpy.run_module, name, run_name="__main__", alter_sys=True)
     if options.profile:
         return functools.partial(_profile, start, options.workload and options.workload.absolute())
@@ -42,6 +48,13 @@ def prepare(arguments: list[str]) -> Callable[[], object]:
 
     routing.install(Router(Settings.resolve(options.wisdom)))
     return start
+
+
+def _run_script(path: Path) -> None:
+    """Unlike `runpy`, and like Python: `__file__` is absolute and `__main__` lasts until exit."""
+    main = sys.modules["__main__"] = ModuleType("__main__")
+    main.__file__ = str(path)
+    exec(compile(path.read_bytes(), path, "exec"), vars(main))
 
 
 def _profile(start: Callable[[], object], workload: Path | None) -> None:

@@ -6,6 +6,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from linwise.cli import options, output
+from linwise.errors import UsageError
 from linwise.planning.knowledge import Knowledge
 from linwise.planning.settings import Settings
 from linwise.wisdom.document import Document
@@ -18,7 +19,10 @@ def export(
     as_json: options.AsJson = False,
 ) -> None:
     """Write all stored wisdom, for every machine, to one file."""
-    count = export_file(Knowledge(Settings.resolve(wisdom)).store, file)
+    settings = Settings.resolve(wisdom)
+    if wisdom and settings.wisdom and not settings.wisdom.exists():
+        raise UsageError(f"there is no store {wisdom}")
+    count = export_file(Knowledge(settings).store, file)
     if as_json:
         output.print_json({"entries": count})
     else:

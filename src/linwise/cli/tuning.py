@@ -41,7 +41,7 @@ def tune(
     effort = effort or os.environ.get("LINWISE_EFFORT") or "patient"
     settings = Settings.resolve(wisdom, effort, backends, False, threads, time_limit)
     if settings.effort == Effort.ESTIMATE:
-        raise UsageError("the effort 'estimate' times nothing; use measure, patient or exhaustive")
+        raise UsageError("'estimate' times nothing; give --effort measure, patient or exhaustive")
     router = Router(settings)
     contests = tuning.costliest_first(router, options.workload_of(problems, workload))
     router.chooser.knowledge.store.require_readable()

@@ -42,6 +42,8 @@ def _unchecked(operands: int, **flags: bool) -> Callable[[Function], Function]:
         def adapted(*args: Any, **others: Any) -> Any:
             if others or len(args) != operands or not _is_double(args[0]):
                 return NotImplemented
+            if type(last := args[-1]) is np.ndarray and last.dtype.char in "egG":
+                return NotImplemented  # NumPy refuses these.
             return planned(*args, **flags)
 
         return adapted

@@ -16,6 +16,7 @@ from linwise.wisdom.files import locked, replace_contents
 from linwise.workload.reader import LARGEST_FILE
 
 _COUNTED = re.compile(r"(\w+\([^#]*\)) \* (\d+)")
+_TYPED = re.compile(r"\s*(#|$|[(\[]?\s*[\w.]+\s*\()")  # A comment, a blank or the start of a call.
 
 
 class Recorder:
@@ -73,8 +74,10 @@ def _add_calls(path: Path, calls: dict[Problem, int]) -> None:
     for line in read_text(path, LARGEST_FILE).splitlines() if path.exists() else ():
         if counted := _COUNTED.fullmatch(line):
             totals[counted[1]] += int(counted[2])
-        else:
+        elif _TYPED.match(line):
             typed.append(line)
+        else:
+            raise ValueError(f"it is not a workload file: it has the line {line[:40]!r}")
     totals.update({str(problem): count for problem, count in calls.items()})
     lines = [*typed, *(f"{key} * {count}" for key, count in sorted(totals.items()))]
     replace_contents(path, "".join(f"{line}\n" for line in lines).encode())
