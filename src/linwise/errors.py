@@ -47,3 +47,7 @@ def one_line(error: BaseException, limit: int = 200) -> str:
     """An exception's type and the start of its message."""
     text = " ".join(f"{type(error).__name__}: {error}".split())
     return text if len(text) <= limit else text[: limit - 3] + "..."
+
+
+def cause_of(error: Exception) -> str:
+    return error.strerror if isinstance(error, OSError) and error.strerror else str(error)

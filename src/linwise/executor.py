@@ -12,8 +12,8 @@ from typing import Any
 import numpy as np
 
 from linwise import native
-from linwise.arrays import kind_of
 from linwise.errors import TriangleWarning
+from linwise.kinds import kind_of
 from linwise.ops.base import Call, Flags, Op, Unplanned
 from linwise.planning.route import Route, new_meter
 from linwise.problem import Array, Operand, Problem, leaves, map_leaves

@@ -1,4 +1,4 @@
-"""The only operating-system calls in the Python code."""
+"""What differs between operating systems: the hardware, its limits, forks and exits."""
 
 import atexit
 import contextlib

@@ -15,7 +15,3 @@ def read_text(path: Path, limit: int, errors: str = "strict") -> str:
     if len(data) > limit:
         raise too_large
     return data.decode(json.detect_encoding(data), errors)
-
-
-def cause_of(error: Exception) -> str:
-    return error.strerror if isinstance(error, OSError) and error.strerror else str(error)

@@ -7,8 +7,8 @@ import numpy as np
 import torch
 from torch.autograd.forward_ad import unpack_dual
 
-from linwise.arrays import kind_of
 from linwise.arrays.differentiable import Differentiable
+from linwise.kinds import kind_of
 from linwise.ops.base import Call, Op, Unplanned
 from linwise.problem import DType, leaves
 

@@ -7,7 +7,7 @@ from typer import Argument
 
 from linwise import backends as registry
 from linwise.cli import options, output
-from linwise.errors import Declined, UsageError
+from linwise.errors import Declined, UsageError, cause_of
 from linwise.ops import read_problem
 from linwise.ops.base import Invalid, Unplanned
 from linwise.planning import explanation
@@ -15,7 +15,6 @@ from linwise.planning.knowledge import Knowledge
 from linwise.planning.ranking import cost_of
 from linwise.planning.router import Router
 from linwise.planning.settings import Settings
-from linwise.textfile import cause_of
 
 
 def show(

@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from linwise.arrays import kind_of, kind_of_type
 from linwise.backends import Backend, Candidate, Search
 from linwise.effort import Effort
 from linwise.errors import Declined
+from linwise.kinds import kind_of, kind_of_type
 from linwise.planning.contest import Contest
 from linwise.problem import Operand, Problem
 from linwise.task import Runner, Task

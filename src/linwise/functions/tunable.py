@@ -7,10 +7,10 @@ import inspect
 from collections.abc import Callable
 from typing import Any, TypeVar
 
-from linwise.arrays import kind_of_type
 from linwise.errors import UsageError
 from linwise.functions.contest import Variant, VariantContest, dotted_name, problem_for
 from linwise.functions.decorated import Decorated
+from linwise.kinds import kind_of_type
 from linwise.planning.contest import Contest
 from linwise.planning.router import Router
 from linwise.task import Runner

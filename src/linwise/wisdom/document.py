@@ -7,8 +7,8 @@ from typing import Any, Generic, TypeVar
 import msgspec
 from msgspec import Raw, Struct
 
-from linwise.errors import WisdomError
-from linwise.textfile import cause_of, read_text
+from linwise.errors import WisdomError, cause_of
+from linwise.textfile import read_text
 from linwise.wisdom.profile import Profile
 from linwise.wisdom.records import Entry, merged
 

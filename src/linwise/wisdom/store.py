@@ -7,8 +7,7 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 
 from linwise import system
-from linwise.errors import WisdomError, WisdomWarning
-from linwise.textfile import cause_of
+from linwise.errors import WisdomError, WisdomWarning, cause_of
 from linwise.wisdom.document import LARGEST_FILE, DamagedError, Document
 from linwise.wisdom.profile import Profile
 from linwise.wisdom.records import Entry

@@ -6,8 +6,7 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from linwise.errors import WisdomError
-from linwise.textfile import cause_of
+from linwise.errors import WisdomError, cause_of
 from linwise.wisdom.document import Document
 from linwise.wisdom.files import replace_contents
 from linwise.wisdom.profile import Profile

@@ -10,11 +10,11 @@ from pathlib import Path
 from typing import TypeAlias
 
 from linwise import notation
-from linwise.errors import UsageError
+from linwise.errors import UsageError, cause_of
 from linwise.ops import canonical
 from linwise.planning.knowledge import shipped_folder
 from linwise.problem import Problem
-from linwise.textfile import cause_of, read_text
+from linwise.textfile import read_text
 
 Workload: TypeAlias = Counter[Problem]  # Calls by problem.
 

@@ -7,11 +7,11 @@ from collections import Counter
 from pathlib import Path
 
 from linwise import system
-from linwise.errors import WisdomWarning
+from linwise.errors import WisdomWarning, cause_of
 from linwise.ops import OPS
 from linwise.planning.route import Route
 from linwise.problem import Problem
-from linwise.textfile import cause_of, read_text
+from linwise.textfile import read_text
 from linwise.wisdom.files import locked, replace_contents
 from linwise.workload.reader import LARGEST_FILE
 
