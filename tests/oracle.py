@@ -232,7 +232,22 @@ def example(name, flags, random, stack, n, b_shape, dtype, **spectrum):
     return args, {k: v for k, v in flags.items() if k not in only_for_the_example}, judge
 
 
+def _by_columns(factor):
+    return np.ascontiguousarray(factor.mT).mT
+
+
+def _cholesky(*args, **kwargs):
+    return _by_columns(scipy.linalg.cholesky(*args, **kwargs))
+
+
+def _cho_factor(a, *args, **kwargs):
+    factor, lower = scipy.linalg.cho_factor(np.asarray(a), *args, **kwargs)
+    return _by_columns(factor), bool(lower) if factor.ndim == 2 else lower
+
+
 def namesake(name):
-    return {"matmul": np.matmul, "slogdet": np.linalg.slogdet}.get(name) or getattr(
-        scipy.linalg, name
-    )
+    special = {"matmul": np.matmul, "slogdet": np.linalg.slogdet}
+    if np.lib.NumpyVersion(scipy.__version__) >= "1.18.0":
+        # It changed the layout of these results, and the contract is that of 1.17.
+        special |= {"cholesky": _cholesky, "cho_factor": _cho_factor}
+    return special.get(name) or getattr(scipy.linalg, name)

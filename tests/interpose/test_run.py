@@ -16,7 +16,9 @@ PROGRAM = """
             try:
                 result = function(*args, **kwargs)
                 for x in result if isinstance(result, tuple | list) else [result]:
-                    print(type(x), np.asarray(x).dtype, getattr(x, "strides", ""))
+                    # SciPy 1.18 changed the order of its Cholesky factor.
+                    order = function is not sl.cholesky and getattr(x, "strides", "")
+                    print(type(x), np.asarray(x).dtype, order)
                     print(np.round(x, 5) + 0)
             except Exception as error:
                 print(type(error), error)

@@ -76,7 +76,7 @@ BAD_FILES = {
     "list": ("[1]", "Expected `object`"),
     "wrong type": (GOOD.replace("2.5e-6", '"fast"'), "Expected `float"),
     "negative": (GOOD.replace("2.5e-6", "-1"), "Expected `float` > 0"),
-    "nested": ('{"format": 1, "x": ' + "[" * 100_000, "nested too deeply"),
+    "nested": ('{"format": 1, "x": ' + "[" * 3_000_000, "nested too deeply"),
     "newer": ('{"format": 2, "machines": "elsewhere"}', "newer wisdom format 2"),
     "binary": ("\x89PNG\xff\xfe", "not a wisdom file"),
     "huge": (None, "larger than the limit of 64 MiB"),

@@ -1,6 +1,7 @@
 """`cholesky`, `cho_factor` and `cho_solve`."""
 
 import math
+import re
 from collections.abc import Sequence
 from typing import Any, ClassVar
 
@@ -24,6 +25,18 @@ from linwise.ops.matrices import (
 from linwise.ops.scipy_calls import naming_the_failure, safe_for_scipy
 from linwise.problem import Array, Operand
 from linwise.task import Block, Runner, Task
+
+
+def _scipy_cholesky(a: Any, **flags: Any) -> Any:
+    """With the memory order and the message of SciPy 1.17, whichever is installed."""
+    from scipy.linalg import cholesky
+
+    try:
+        return np.ascontiguousarray(cholesky(a, **flags).mT).mT
+    except np.linalg.LinAlgError as error:
+        if minor := re.search(r"potrf return info = \[(\d+)", str(error)):
+            error.args = (f"{minor[1]}-th leading minor of the array is not positive definite",)
+        raise
 
 
 class Cholesky(Op):
@@ -57,9 +70,7 @@ class Cholesky(Op):
         )
 
     def reference(self, *operands: Any, **flags: Any) -> Any:
-        from scipy.linalg import cholesky
-
-        return naming_the_failure(cholesky, operands, **flags)
+        return naming_the_failure(_scipy_cholesky, operands, **flags)
 
     def compute(self, task: Task, primitive: Runner, *matrices: Array) -> Sequence[Array] | None:
         (a,) = matrices

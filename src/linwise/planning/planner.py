@@ -76,9 +76,7 @@ class Planner(Routines):
             elif hasattr(op, "contest"):
                 contest = op.contest(*args, **kwargs)
             else:
-                raise UsageError(
-                    "give an op's name, or a decorated function (a method by its class)"
-                )
+                raise UsageError("give an op's name or a decorated function, not a bound method")
         except Invalid:
             raise
         except Unplanned as reason:
