@@ -13,6 +13,9 @@ EXCLUDED = {
     "test_overwrite_a or test_overwrite_cleaning": (
         "they require overwriting, which linwise permits but never promises"
     ),
+    "TestLUFactor and test_hrectangular": (
+        "it compares an entry that is rounding noise with LAPACK's, by relative error"
+    ),
 }
 
 SUITES = {

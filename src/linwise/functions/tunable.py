@@ -52,7 +52,7 @@ class Tunable(Decorated):
 
     def variant(self, function: _Function) -> _Function:
         """Registers another implementation with the same parameters, and returns it unchanged."""
-        name = getattr(function, "__name__", "")
+        name = getattr(function, "__name__", "").replace("<lambda>", "anonymous")
         if not name.isidentifier() or name in self._functions:
             raise UsageError(f"each variant of {self._name} needs a name of its own, not {name!r}")
         self._functions[name] = function

@@ -81,5 +81,5 @@ def _switch(text: str) -> bool:
 
 def _threads(count: int | str | None) -> int | None:
     if count is not None and not (str(count).isdecimal() and int(count) > 0):
-        raise UsageError(f"threads (LINWISE_THREADS) must be a whole number from 1, not {count!r}")
+        raise UsageError(f"threads must be a whole number from 1 up, not {count!r}")
     return None if count is None else int(count)
