@@ -2,6 +2,7 @@
 
 import functools
 import os
+import random
 import statistics
 import subprocess
 import sys
@@ -53,9 +54,12 @@ def run_python(*arguments, **environment):
 
 
 def medians(trials, rounds):
-    """Each trial's median outcome over rounds taken in turn."""
-    outcomes = [[trial() for trial in trials.values()] for _ in range(rounds)]
-    return dict(zip(trials, map(statistics.median, zip(*outcomes, strict=True)), strict=True))
+    """Each trial's median outcome. The order varies, so that none always follows the same one."""
+    outcomes, order = {name: [] for name in trials}, random.Random(0)
+    for _ in range(rounds):
+        for name in order.sample(list(trials), len(trials)):
+            outcomes[name].append(trials[name]())
+    return {name: statistics.median(values) for name, values in outcomes.items()}
 
 
 def against(target, is_met):
