@@ -23,7 +23,7 @@ BUILT_IN = {
     "xla_aot": "xla_aot_backend:XlaAot",
     "torch": "torch_backend:Torch",
 }
-LIGHT = ("cpp", "scipy", "numpy")
+LIGHT = ("cpp", "numpy", "scipy")  # NumPy is timed before SciPy's threads wake.
 
 
 @functools.cache

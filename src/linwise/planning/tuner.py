@@ -31,6 +31,7 @@ _MOST_TURNS = 5
 # Idle threads of these pools spin for about this long, and slow whoever runs next.
 _SPINNING_POOLS = ("numpy", "scipy", "torch")
 _SPIN_SECONDS = 0.13
+_THREADED_CALL = 1e-4  # Shorter ones seldom use a pool.
 
 
 class Tuner:
@@ -106,7 +107,7 @@ class Tuner:
         return sorted(close, key=self._median)[:_MOST_FINALISTS]
 
     def _final(self, names: list[str]) -> None:
-        names.sort(key=list(self._candidates).index)
+        names = sorted(filter(self._can_be_retimed, names), key=list(self._candidates).index)
         # A machine's speed drifts, so those that need no pause between them take shorter turns.
         longest = max(map(self._median, names), default=1)
         turns = min(max(int(self._burst / max(4 * longest, _SHORTEST_TURN)), 1), _MOST_TURNS)
@@ -117,6 +118,12 @@ class Tuner:
                 if name in self._samples:
                     with self._turn(name, "re-timing", settle=True) as stopwatch:
                         self._samples[name] += stopwatch.samples(name, self._burst / turns)
+
+    def _can_be_retimed(self, name: str) -> bool:
+        """With no time to let SciPy's threads settle, NumPy's earlier timing is the fair one."""
+        is_disturbed = self._effort < Effort.PATIENT and "scipy" in self._woken
+        is_threaded = self._spinning_pool(name) == "numpy" and self._median(name) > _THREADED_CALL
+        return not (is_disturbed and is_threaded)
 
     def _try_beside_numpy(self, field: list[str]) -> None:
         """Works down from the fastest until one holds up."""
