@@ -2,6 +2,7 @@
 
 import os
 import threading
+import time
 import weakref
 from collections.abc import Callable
 
@@ -15,6 +16,7 @@ from linwise.planning.settings import Settings
 from linwise.problem import Problem
 
 MOST_ROUTES = 4096
+_PAUSE_A_ROUTE = 2e-5
 
 _routers: "weakref.WeakSet[Router]" = weakref.WeakSet()
 
@@ -24,7 +26,7 @@ class Router:
         self.chooser = Chooser(settings, self._seconds_worked)
         self.routes: dict[Problem, Route] = {}
         self.lock = threading.RLock()
-        self._retired_seconds = 0.0
+        self._retired_seconds = self._counted_seconds = self._recount_at = 0.0
         self._recorder = None
         if path := os.environ.get("LINWISE_RECORD"):
             from linwise.workload.recorder import Recorder
@@ -74,7 +76,12 @@ class Router:
             route.expire_after(0)
 
     def _seconds_worked(self) -> float:
-        return self._retired_seconds + sum(r.calls * r.seconds for r in self.routes.values())
+        """A program that keeps meeting new problems would spend its time adding this up."""
+        if time.monotonic() >= self._recount_at:
+            served = sum(route.calls * route.seconds for route in self.routes.values())
+            self._counted_seconds = self._retired_seconds + served
+            self._recount_at = time.monotonic() + len(self.routes) * _PAUSE_A_ROUTE
+        return self._counted_seconds
 
 
 def expire_every_route() -> None:
