@@ -86,6 +86,7 @@ class Task(Struct, frozen=True, kw_only=True):
     inputs: tuple[Block, ...]
     results: tuple[Block, ...]
     flops: float
+    iteration_seconds: float = 0  # A guess for the steps that run far below a product's speed.
     lower: bool = False
     transpose: bool = False
     conjugate: bool = False
@@ -110,4 +111,4 @@ class Task(Struct, frozen=True, kw_only=True):
     def rough_seconds(self) -> float:
         """A good implementation's time, to within a few times. Never reported as measured."""
         flops = self.flops * (4 if self.dtype.kind == "c" else 1)
-        return 5e-7 + flops / 3e10 + self.nbytes / 1e10
+        return 5e-7 + flops / 3e10 + self.nbytes / 1e10 + self.iteration_seconds

@@ -92,8 +92,8 @@ class Eigh(Op):
             results=(values,)
             if values_only
             else (values, Block(a.dtype, a.shape, by_columns=True)),
-            # Far more than the arithmetic, because little of it runs at the speed of a product.
-            flops=a.size * (a.shape[-1] + 100) * (4 if values_only else 10),
+            flops=a.size * a.shape[-1] * (4 / 3 if values_only else 9),
+            iteration_seconds=a.size * (2e-8 if values_only else 3.5e-8),
             lower=call.flags["lower"],
             check_finite=call.flags["check_finite"],
         )
