@@ -10,9 +10,8 @@ import pytest
 
 # A pattern for pytest's -k, and why it cannot hold for linwise.
 EXCLUDED = {
-    "test_overwrite_a or test_overwrite_cleaning": (
-        "they require overwriting, which linwise permits but never promises"
-    ),
+    "test_overwrite_a": "it requires overwriting, which linwise permits but never promises",
+    "test_overwrite_cleaning": "it requires overwriting too",
     "TestLUFactor and test_hrectangular": (
         "it compares an entry that is rounding noise with LAPACK's, by relative error"
     ),

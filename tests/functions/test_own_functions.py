@@ -57,7 +57,7 @@ def test_the_first_variants_error_is_the_callers_and_is_not_stored():
         factor(-np.eye(2))
     assert (factor(np.eye(2)) == np.eye(2)).all()
     with pytest.raises(UsageError, match="name of its own"):
-        factor.variant(lambda a: a)
+        factor.variant(np.linalg.cholesky)
 
 
 @pytest.fixture
