@@ -9,6 +9,7 @@ from support import installed_backends, python, record, stored, write_wisdom
 
 from linwise import NoBackendError, Planner, WisdomWarning
 from linwise.backends import backend_named
+from linwise.planning.stopwatch import Stopwatch
 
 KEY = "matmul(f64[90,90], f64[90,90])"
 ONE, TWO = "cpp.blocked(threads=1)", "cpp.blocked(threads=2)"
@@ -100,6 +101,29 @@ def test_a_candidate_that_collapses_beside_numpy_is_passed_over():
     fragile = record(1e-4, backend_named("scipy").version(), contended=8e-3)
     winner, explanation = serving({"scipy.gemm": fragile, ONE: 3e-4})
     assert winner == ONE and "80 times slower after a NumPy product" in explanation
+
+
+@pytest.mark.parametrize(
+    ("bursts", "beside_numpy", "winner"),
+    [([4e-4, 1e-4], [1e-4], TWO), ([1e-4], [9e-3, 1e-4], TWO), ([1e-4], [9e-3], ONE)],
+    ids=["one slow burst", "one collapse", "lasting collapse"],
+)
+def test_patient_tuning_sees_through_passing_noise(monkeypatch, bursts, beside_numpy, winner):
+    def scripted(times):
+        remaining = iter(times)
+        return lambda name: next(remaining, times[-1]) if name == TWO else 1.5e-4
+
+    planner = Planner(wisdom=":memory:", effort="patient", backends=["cpp"])
+    if planner._router.chooser.knowledge.profile.threads == 1:
+        pytest.skip("there is only one core")
+    burst, contended = scripted(bursts), scripted(beside_numpy)
+    monkeypatch.setattr("linwise.planning.tuner.Tuner._settle", lambda *_, **__: None)
+    monkeypatch.setattr(
+        Stopwatch, "samples", lambda _, name, __: [burst(name) if name in (ONE, TWO) else 1] * 3
+    )
+    monkeypatch.setattr(Stopwatch, "contended", lambda _, name, __: contended(name))
+    planner.plan(KEY)
+    assert planner.stats()[KEY]["candidate"] == winner
 
 
 def test_a_heavy_backend_must_win_clearly_unless_loaded_or_named(monkeypatch):

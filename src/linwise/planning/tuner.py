@@ -25,9 +25,11 @@ _THOROUGHNESS = {
     Effort.EXHAUSTIVE: (2e-2, 7, 15),
 }
 _FINALIST_RATIO = 2  # A shared core can run one short burst at little over half speed.
+_WORST_NOISE = 6  # The slowdown of a memory-bound call that has lost the shared cache.
 _MOST_FINALISTS = 5
 _SHORTEST_TURN = 1e-3
 _MOST_TURNS = 5
+_TRIALS_BESIDE_NUMPY = 4
 # Idle threads of these pools spin for about this long, and slow whoever runs next.
 _SPINNING_POOLS = ("numpy", "scipy", "torch")
 _SPIN_SECONDS = 0.13
@@ -55,6 +57,8 @@ class Tuner:
         try:
             for _, names in groupby(self._candidates, backend_of):
                 self._qualify(list(names))
+            if self._effort >= Effort.PATIENT:
+                self._second_chance()
             # Heavy backends may be passed over, so the light ones have a final of their own.
             light = [name for name in self._samples if not self._is_heavy(name)]
             fields = [list(self._samples), light]
@@ -98,8 +102,19 @@ class Tuner:
             self._woken["numpy"] = time.monotonic()
         for name in names:
             if name not in self._rejections:
-                with self._turn(name, "timing", settle=True) as stopwatch:
+                with self._turn(name, "timing") as stopwatch:
+                    self._settle(name)
                     self._samples[name] = stopwatch.samples(name, self._burst)
+
+    def _second_chance(self) -> None:
+        """A neighbour that takes the shared cache can spoil a whole burst, but seldom two."""
+        best = min(map(self._median, self._samples), default=0)
+        for name in list(self._samples):
+            if best < self._median(name) < min(_WORST_NOISE * best, self._burst):
+                with self._turn(name, "timing again") as stopwatch:
+                    self._settle(name)
+                    bursts = self._samples[name], stopwatch.samples(name, self._burst)
+                    self._samples[name] = min(bursts, key=statistics.median)
 
     def _finalists(self, names: list[str]) -> list[str]:
         best = min((self._median(name) for name in names), default=0)
@@ -116,7 +131,8 @@ class Tuner:
         for round_number in range(self._rounds if len(names) > 1 else 1):
             for name in schedule[:: -1 if round_number % 2 else 1]:
                 if name in self._samples:
-                    with self._turn(name, "re-timing", settle=True) as stopwatch:
+                    with self._turn(name, "re-timing") as stopwatch:
+                        self._settle(name)
                         self._samples[name] += stopwatch.samples(name, self._burst / turns)
 
     def _can_be_retimed(self, name: str) -> bool:
@@ -132,38 +148,53 @@ class Tuner:
             if self._candidates[name].pool in (None, "numpy") or seconds > _SPIN_SECONDS:
                 return
             if name not in self._contended:
-                self._settle(None)
-                with self._turn(name, "timing beside NumPy") as stopwatch:
-                    self._contended[name] = stopwatch.contended(name, self._contended_calls)
-                self._woken["numpy"] = time.monotonic()
+                self._time_beside_numpy(name, seconds)
             if not collapses(seconds, self._contended.get(name)):
                 return
 
+    def _time_beside_numpy(self, name: str, seconds: float) -> None:
+        """A spinning pool may collapse only now and then. For others, once may be noise."""
+        gets_retrial = self._effort >= Effort.PATIENT and not self._spinning_pool(name)
+        for _ in range(_TRIALS_BESIDE_NUMPY if gets_retrial else 1):
+            with self._turn(name, "timing beside NumPy") as stopwatch:
+                self._settle(name, own_pool_too=True)
+                self._contended[name] = stopwatch.contended(name, self._contended_calls)
+            self._woken["numpy"] = time.monotonic()
+            if name in self._rejections or not collapses(seconds, self._contended[name]):
+                return
+
     @contextlib.contextmanager
-    def _turn(
-        self, name: str, doing: str, settle: bool = False
-    ) -> Iterator[Stopwatch | RemoteStopwatch]:
+    def _turn(self, name: str, doing: str) -> Iterator[Stopwatch | RemoteStopwatch]:
         if time.monotonic() >= self._deadline:
             raise OutOfTime
         self._progress(f"{doing} {name}")
-        pool = self._candidates[name].pool
-        if settle:
-            self._settle(pool)
         try:
             yield self._stopwatch(name)
         except Rejected as rejection:
             self._rejections[name] = str(rejection)
             self._samples.pop(name, None)
-        self._woken[pool] = time.monotonic()
+        self._woken[self._candidates[name].pool] = time.monotonic()
 
     def _spinning_pool(self, name: str) -> str | None:
         pool = self._candidates[name].pool
         return pool if pool in _SPINNING_POOLS else None
 
-    def _settle(self, own_pool: str | None) -> None:
-        if self._effort >= Effort.PATIENT:
-            latest = max(self._woken.get(pool, 0) for pool in _SPINNING_POOLS if pool != own_pool)
-            time.sleep(max(latest + _SPIN_SECONDS - time.monotonic(), 0))
+    def _settle(self, name: str, own_pool_too: bool = False) -> None:
+        """Waits out spinning threads, running the candidate meanwhile where that is harmless.
+
+        After a sleep the caches are cold, and the next calls can take several times as long.
+        """
+        if self._effort < Effort.PATIENT:
+            return
+        own_pool = self._spinning_pool(name)
+        pools = [pool for pool in _SPINNING_POOLS if own_pool_too or pool != own_pool]
+        quiet_at = max(self._woken.get(pool, 0) for pool in pools) + _SPIN_SECONDS
+        is_long = name in self._samples and self._median(name) > _SPIN_SECONDS
+        while (wait := quiet_at - time.monotonic()) > 0:
+            if is_long or own_pool in pools:
+                time.sleep(wait)
+            else:
+                self._stopwatch(name).samples(name, min(wait, self._burst))
 
     def _stopwatch(self, name: str) -> Stopwatch | RemoteStopwatch:
         backend = self._contest.backend(backend_of(name))
