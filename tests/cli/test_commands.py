@@ -80,7 +80,12 @@ def test_a_workload_goes_costliest_first_and_resumes_after_ctrl_c(plug_ins):
     common = ["tune", "--workload", "load.txt", "--wisdom", "w.json", "--effort", "measure"]
     command = [sys.executable, "-m", "linwise", *common, "--backends", "cpp,slowpoke"]
     with subprocess.Popen(
-        command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True
+        command,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.PIPE,
+        text=True,
+        # A shell's background job ignores Ctrl-C, and its children inherit that.
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
     ) as run:
         assert run.stderr.readline().startswith("[1/3] det")
         assert run.stderr.readline().startswith("[2/3] matmul")
