@@ -1,5 +1,6 @@
 """The contract of each op, written apart from the ops: inputs, flags and LAPACK's test ratios."""
 
+import functools
 import itertools
 from typing import Any, NamedTuple
 
@@ -236,10 +237,12 @@ def _by_columns(factor):
     return np.ascontiguousarray(factor.mT).mT
 
 
+@functools.wraps(scipy.linalg.cholesky)
 def _cholesky(*args, **kwargs):
     return _by_columns(scipy.linalg.cholesky(*args, **kwargs))
 
 
+@functools.wraps(scipy.linalg.cho_factor)
 def _cho_factor(a, *args, **kwargs):
     factor, lower = scipy.linalg.cho_factor(np.asarray(a), *args, **kwargs)
     return _by_columns(factor), bool(lower) if factor.ndim == 2 else lower

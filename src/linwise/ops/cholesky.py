@@ -28,14 +28,15 @@ from linwise.task import Block, Runner, Task
 
 
 def _scipy_cholesky(a: Any, **flags: Any) -> Any:
-    """With the memory order and the message of SciPy 1.17, whichever is installed."""
+    """With the memory order of SciPy 1.17. A later one's message follows that of 1.17."""
     from scipy.linalg import cholesky
 
     try:
         return np.ascontiguousarray(cholesky(a, **flags).mT).mT
     except np.linalg.LinAlgError as error:
-        if minor := re.search(r"potrf return info = \[(\d+)", str(error)):
-            error.args = (f"{minor[1]}-th leading minor of the array is not positive definite",)
+        if info := re.match(r"Internal potrf return info = \[(\d+)\]", str(error)):
+            cause = f"{info[1]}-th leading minor of the array is not positive definite"
+            error.args = (f"{cause} ({info[0]})",)
         raise
 
 
