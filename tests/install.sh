@@ -17,7 +17,7 @@ cp "$bench/demo.py" "$bench/timing.py" .
 export PATH="$folder/venv/bin:$PATH" XDG_DATA_HOME="$folder/data" XDG_CACHE_HOME="$folder/cache"
 
 # Built once, so that the second installation does not compile the kernels again.
-pip wheel --quiet --no-deps "linwise @ $source"
+pip wheel --quiet --no-deps "$source"
 wheel=$(echo linwise-*.whl)
 
 main_job() {
