@@ -1,5 +1,6 @@
 """Who wins, with made-up timings and with backends that misbehave."""
 
+import itertools
 import sys
 from pathlib import Path
 
@@ -124,6 +125,24 @@ def test_patient_tuning_sees_through_passing_noise(monkeypatch, bursts, beside_n
     monkeypatch.setattr(Stopwatch, "contended", lambda _, name, __: contended(name))
     planner.plan(KEY)
     assert planner.stats()[KEY]["candidate"] == winner
+
+
+@pytest.mark.parametrize(
+    "is_slow",
+    [lambda burst: burst >= 16, lambda burst: burst % 50 >= 15],
+    ids=["slow for good", "fast in spells"],
+)
+def test_brief_calls_are_ranked_rightly_while_the_machine_drifts(monkeypatch, is_slow):
+    bursts = itertools.count()
+
+    def samples(_, name, duration):
+        seconds = {"cpp": 1e-6, "scipy": 1.3e-6}[name.partition(".")[0]]
+        return [seconds * (1.9 if is_slow(next(bursts)) else 1)] * 3
+
+    monkeypatch.setattr("linwise.planning.tuner.Tuner._settle", lambda *_, **__: None)
+    monkeypatch.setattr(Stopwatch, "samples", samples)
+    planner = Planner(wisdom=":memory:", effort="patient", backends=["cpp", "scipy"])
+    assert planner.plan("solve_triangular(f64[3,3], f64[3])").backend == "cpp"
 
 
 def test_a_heavy_backend_must_win_clearly_unless_loaded_or_named(monkeypatch):

@@ -34,6 +34,7 @@ _TRIALS_BESIDE_NUMPY = 4
 _SPINNING_POOLS = ("numpy", "scipy", "torch")
 _SPIN_SECONDS = 0.13
 _THREADED_CALL = 1e-4  # Shorter ones seldom use a pool.
+_BRIEF_CALL = 1e-5  # Shorter ones suffer more from the machine's drift than from a pool.
 
 
 class Tuner:
@@ -119,20 +120,23 @@ class Tuner:
     def _finalists(self, names: list[str]) -> list[str]:
         best = min((self._median(name) for name in names), default=0)
         close = [name for name in names if min(self._samples[name]) <= _FINALIST_RATIO * best]
-        return sorted(close, key=self._median)[:_MOST_FINALISTS]
+        # One left out keeps its lucky burst and may win by it, so only long calls are rationed.
+        return sorted(close, key=self._median)[: _MOST_FINALISTS if best > self._burst else None]
 
     def _final(self, names: list[str]) -> None:
         names = sorted(filter(self._can_be_retimed, names), key=list(self._candidates).index)
         # A machine's speed drifts, so those that need no pause between them take shorter turns.
         longest = max(map(self._median, names), default=1)
         turns = min(max(int(self._burst / max(4 * longest, _SHORTEST_TURN)), 1), _MOST_TURNS)
-        teams = [list(team) * turns for _, team in groupby(names, self._spinning_pool)]
-        schedule = [name for team in teams for name in team]
+        pauses = longest > _BRIEF_CALL
+        teams = [list(team) for _, team in groupby(names, self._spinning_pool)]
+        schedule = [name for team in (teams if pauses else [names]) for name in team * turns]
         for round_number in range(self._rounds if len(names) > 1 else 1):
             for name in schedule[:: -1 if round_number % 2 else 1]:
                 if name in self._samples:
                     with self._turn(name, "re-timing") as stopwatch:
-                        self._settle(name)
+                        if pauses:
+                            self._settle(name)
                         self._samples[name] += stopwatch.samples(name, self._burst / turns)
 
     def _can_be_retimed(self, name: str) -> bool:
