@@ -119,6 +119,20 @@ def test_matmul_of_vectors_and_oblongs(backend, dtype):
                 )
 
 
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize(
+    "shapes",
+    [[(61, 1024), (1024, 403)], [(5, 14, 6), (5, 6, 11)]],
+    ids=["rows that share a cache set", "small oblongs"],
+)
+def test_special_paths_of_the_cpp_product(shapes, dtype):
+    random = np.random.default_rng(4)
+    a, b = (random.integers(-9, 10, shape).astype(dtype) for shape in shapes)
+    for left in (a, a[..., ::-1, :]):
+        for function in candidates("cpp", "matmul", left, b, effort=Effort.EXHAUSTIVE):
+            assert np.array_equal(function(left, b), left @ b) and function.reruns == 0
+
+
 @pytest.mark.parametrize("name", OPS)
 def test_the_planners_own_check_tells_right_from_wrong(name):
     op, random = OPS[name], np.random.default_rng(3)

@@ -8,7 +8,7 @@
 namespace linwise {
 namespace {
 
-constexpr Index kL1Bytes = 32 * 1024;
+constexpr Index kL1Bytes = 32 * 1024, kL1Ways = 8;
 
 // The columns of b in panels one tile wide. Whole panels are read in place when they are already
 // fit for it; the last is padded with zeros.
@@ -103,11 +103,15 @@ template <class T, Index Rows>
   if (j < end) multiply_tile<T, Rows, 1>(strip, panels, j);
 }
 
-// Walking a's rows across far-apart columns would evict each line before its next use.
+// Whether the lines of a strip of a would evict each other before their next use. Far-apart columns
+// do, and so do rows that all fall in one set of the cache, as with sizes that are powers of two.
 template <class T>
 bool needs_gathering(const Product<T>& p) {
-  return std::abs(p.a.col_stride) * p.a.cols * Index{sizeof(T)} > kL1Bytes &&
-         !p.a.has_contiguous_rows();
+  constexpr Index kBytes = sizeof(T);
+  if (!p.a.has_contiguous_rows()) return std::abs(p.a.col_stride) * p.a.cols * kBytes > kL1Bytes;
+  const bool repays_a_copy = p.c.cols >= 6 * kTileCols<T>;
+  const bool shares_a_set = p.a.row_stride * kBytes % (kL1Bytes / kL1Ways) == 0;
+  return repays_a_copy && shares_a_set && std::min(kTileRows, p.a.rows) > kL1Ways;
 }
 
 template <class T>

@@ -3,6 +3,7 @@
 
 #include "support/matrix.hpp"
 #include "support/simd.hpp"
+#include "support/sizes.hpp"
 
 namespace linwise {
 
@@ -25,12 +26,20 @@ struct Tile {
   // a is Rows by depth, in any layout. b has contiguous rows, `b_stride` apart.
   LINWISE_INLINE Tile(Matrix<T> a, const T* b, Index b_stride, Index depth) {
     each([&](Index i, Index v) { sums[i][v] = Vec<T>{}; });
-    const T* column = a.data;
+    // An offset for each row would take more registers than x86 has, so rows share them in fours.
+    constexpr Index kFours = ceil_div(Rows, 4);
+    const T* columns[kFours];
+    LINWISE_UNROLL for (Index f = 0; f < kFours; ++f) columns[f] = a.at(4 * f, 0);
 #pragma GCC unroll 2
-    for (Index k = 0; k < depth; ++k, column += a.col_stride, b += b_stride) {
+    for (Index k = 0; k < depth; ++k, b += b_stride) {
       Vec<T> row[Vectors];
       LINWISE_UNROLL for (Index v = 0; v < Vectors; ++v) row[v] = load(b + v * kLanes<T>);
-      each([&](Index i, Index v) { sums[i][v] += column[i * a.row_stride] * row[v]; });
+      each([&](Index i, Index v) { sums[i][v] += columns[i / 4][i % 4 * a.row_stride] * row[v]; });
+      LINWISE_UNROLL for (Index f = 0; f < kFours; ++f) {
+        const T* next = columns[f] + a.col_stride;
+        asm("" : "+r"(next));  // Keeps the optimiser from merging the pointers again.
+        columns[f] = next;
+      }
     }
   }
 
