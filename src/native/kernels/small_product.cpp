@@ -11,39 +11,68 @@ namespace {
 
 constexpr Index kLargest = 16;  // For the depth and the width; backends/cpp_backend.py agrees.
 
+// The right factor as vectors. The last of a row overlaps the one before it, so no load or store is
+// partial.
 template <class T, Index Cols, class Depth>
-bool multiply_stack(const Job& job, Depth depth, Index first, Index count) {
-  // The last vector of a row overlaps the one before it, so no load or store is partial.
-  constexpr Index kWidth = std::min<Index>(std::bit_floor(std::size_t{Cols}), kLanes<T>);
-  constexpr Index kVectors = ceil_div(Cols, kWidth);
-  const auto offset = [](Index v) { return std::min(v * kWidth, Cols - kWidth); };
-  Matrix<T> a = matrix_of<T>(job, 0, first), b = matrix_of<T>(job, 1, first),
-            c = matrix_of<T>(job, 2, first);
-  const Index a_step = job.operands[0].stack_stride, b_step = job.operands[1].stack_stride,
-              c_step = job.operands[2].stack_stride;
-  FiniteCheck<Vec<T, kWidth>> check;
-  for (Index done = 0; done < count; ++done, a.data += a_step, b.data += b_step, c.data += c_step) {
-    Vec<T, kWidth> rows[kLargest][kVectors];
+class RightFactor {
+ public:
+  static constexpr Index kWidth = std::min<Index>(std::bit_floor(std::size_t{Cols}), kLanes<T>);
+  static constexpr Index kVectors = ceil_div(Cols, kWidth);
+  using Check = FiniteCheck<Vec<T, kWidth>>;
+
+  LINWISE_INLINE RightFactor(Matrix<T> b, Depth depth) : depth_(depth) {
     for (Index k = 0; k < depth; ++k) {
       LINWISE_UNROLL for (Index v = 0; v < kVectors; ++v) {
         const T* source = b.at(k, offset(v));
         if (b.has_contiguous_rows()) {
-          rows[k][v] = load<T, kWidth>(source);
+          rows_[k][v] = load<T, kWidth>(source);
         } else {
-          rows[k][v] = load_strided<T, kWidth>(source, b.col_stride);
+          rows_[k][v] = load_strided<T, kWidth>(source, b.col_stride);
         }
       }
     }
-    for (Index i = 0; i < a.rows; ++i) {
-      Vec<T, kWidth> sums[kVectors] = {};
-      for (Index k = 0; k < depth; ++k) {
-        LINWISE_UNROLL for (Index v = 0; v < kVectors; ++v) sums[v] += a(i, k) * rows[k][v];
-      }
-      LINWISE_UNROLL for (Index v = 0; v < kVectors; ++v) {
-        check.add(sums[v]);
-        store(c.data + i * c.row_stride + offset(v), sums[v]);
+  }
+
+  template <Index Rows>
+  LINWISE_INLINE void multiply_rows(Matrix<T> a, Matrix<T> c, Index top, Check& check) const {
+    Vec<T, kWidth> sums[Rows][kVectors] = {};
+    for (Index k = 0; k < depth_; ++k) {
+      LINWISE_UNROLL for (Index i = 0; i < Rows; ++i) {
+        const T weight = a(top + i, k);
+        LINWISE_UNROLL for (Index v = 0; v < kVectors; ++v) sums[i][v] += weight * rows_[k][v];
       }
     }
+    LINWISE_UNROLL for (Index i = 0; i < Rows; ++i) {
+      LINWISE_UNROLL for (Index v = 0; v < kVectors; ++v) {
+        check.add(sums[i][v]);
+        store(c.data + (top + i) * c.row_stride + offset(v), sums[i][v]);
+      }
+    }
+  }
+
+ private:
+  static constexpr Index offset(Index v) { return std::min(v * kWidth, Cols - kWidth); }
+
+  const Depth depth_;
+  Vec<T, kWidth> rows_[kLargest][kVectors];
+};
+
+template <class T, Index Cols, class Depth>
+bool multiply_stack(const Job& job, Depth depth, Index first, Index count) {
+  using Factor = RightFactor<T, Cols, Depth>;
+  Matrix<T> a = matrix_of<T>(job, 0, first), b = matrix_of<T>(job, 1, first),
+            c = matrix_of<T>(job, 2, first);
+  const Index a_step = job.operands[0].stack_stride, b_step = job.operands[1].stack_stride,
+              c_step = job.operands[2].stack_stride;
+  typename Factor::Check check;
+  for (Index done = 0; done < count; ++done, a.data += a_step, b.data += b_step, c.data += c_step) {
+    const Factor factor(b, depth);
+    Index top = 0;
+    // Unless the depth is unrolled, a lone row has too few sums under way to hide their latency.
+    if constexpr (std::is_same_v<Depth, Index> && Cols > 2 && 8 * Factor::kVectors <= kRegisters) {
+      for (; top + 4 <= a.rows; top += 4) factor.template multiply_rows<4>(a, c, top, check);
+    }
+    for (; top < a.rows; ++top) factor.template multiply_rows<1>(a, c, top, check);
   }
   return check.passed();
 }
