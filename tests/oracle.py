@@ -153,24 +153,30 @@ def inv(make, b, assume_a=None, lower=False, **_):
     return Example((given,), judge)
 
 
-def _log_ratio(a, sign, logarithm):
+def _determinant_judge(a):
     """A determinant moves by the condition number times the backward error."""
     exact = np.linalg.slogdet(a.astype(np.complex128))
     allowed = a.shape[-1] * np.linalg.cond(a.astype(np.complex128)) + np.abs(exact.logabsdet)
-    error = np.abs(logarithm - exact.logabsdet) + np.abs(sign - exact.sign)
-    return float(np.max(error / allowed) / np.finfo(a.dtype).eps)
+
+    def judge(sign, logarithm):
+        error = np.abs(logarithm - exact.logabsdet) + np.abs(sign - exact.sign)
+        return float(np.max(error / allowed) / np.finfo(a.dtype).eps)
+
+    return judge
 
 
 def det(make, b, **_):
     a = make()
     # Scaled so that the determinant is near 1 whatever the size.
     a = (a / np.exp(np.linalg.slogdet(a).logabsdet / a.shape[-1])[..., None, None]).astype(a.dtype)
-    return Example((a,), lambda d: _log_ratio(a, d / np.abs(d), np.log(np.abs(d))))
+    judge = _determinant_judge(a)
+    return Example((a,), lambda d: judge(d / np.abs(d), np.log(np.abs(d))))
 
 
 def slogdet(make, b):
     a = make()
-    return Example((a,), lambda result: _log_ratio(a, result.sign, result.logabsdet))
+    judge = _determinant_judge(a)
+    return Example((a,), lambda result: judge(result.sign, result.logabsdet))
 
 
 def eigh(make, b, lower=True, eigvals_only=False, **_):

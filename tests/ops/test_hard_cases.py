@@ -48,8 +48,10 @@ SINGULAR = np.array([[1.0, 1.0], [0.0, 0.0]])
 def test_singular_triangle(calls):
     raises(calls("solve_triangular", SINGULAR, ONES), LinAlgError, "diagonal 1")
     raises(calls("solve_triangular", SINGULAR, 0 * ONES), LinAlgError, "diagonal 1")
-    stack = np.array([UPPER] * 6 + [SINGULAR, UPPER, SINGULAR])
-    raises(calls("solve_triangular", stack, ONES), LinAlgError, r"matrix \[6\].*diagonal 1")
+    # The contract table has this shape too, which saves a compilation.
+    stack, b = np.triu(np.ones((11, 5, 5))), np.ones((11, 5, 2))
+    stack[[6, 8], 1, 1] = 0
+    raises(calls("solve_triangular", stack, b), LinAlgError, r"matrix \[6\].*diagonal 1")
 
 
 @pytest.mark.parametrize("bad", [np.nan, np.inf])
