@@ -52,6 +52,8 @@ def test_singular_triangle(calls):
     stack, b = np.triu(np.ones((11, 5, 5))), np.ones((11, 5, 2))
     stack[[6, 8], 1, 1] = 0
     raises(calls("solve_triangular", stack, b), LinAlgError, r"matrix \[6\].*diagonal 1")
+    if calls.backend != "xla_aot":
+        raises(calls("solve_triangular", stack, b[0]), LinAlgError, r"matrix \[6\].*diagonal 1")
 
 
 @pytest.mark.parametrize("bad", [np.nan, np.inf])
