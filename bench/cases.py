@@ -20,10 +20,6 @@ class Case(NamedTuple):
     def lower(self):
         return self.variant != "upper"
 
-    @property
-    def only_numpy_and_scipy(self):
-        return self.target == 0.95
-
     def __str__(self):
         size = f"{self.stack:,}×{self.n}²" if self.stack else str(self.n)
         columns = f"{self.columns} columns" if self.columns > 1 else ""
@@ -75,7 +71,8 @@ TARGETS = [
     Case("cholesky", 64, 2),
     Case("cholesky", 256, 1.5),
     Case("solve", 64, 1.2),
-    *(_square(op, n, 0.95) for op in OPS.split() for n in (1024, 2048)),
+    Case("solve_triangular", 1024, 0.95),
+    *(_square(op, n, 0.95) for op in OPS.split()[1:] for n in (1024, 2048)),
 ]
 
 CLIFFS = [

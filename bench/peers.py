@@ -98,9 +98,10 @@ def _tensorflow(case, operands):
         tensors = [tf.constant(operand) for operand in operands]
         yield "TF eager", functools.partial(graph, *tensors)
         # A traced call alone takes over 100 µs, so for one small matrix it is never the best mode.
-        for name, jit in (("tf.function", False), ("TF XLA", True)) * (
-            tensors[0].numpy().size > 999
-        ):
+        modes = {"tf.function": False, "TF XLA": True} if operands[0].size > 999 else {}
+        if case.op == "eigh" and case.n >= 1024:
+            modes = {}  # The graph has eager's one kernel, and XLA's Jacobi method takes minutes.
+        for name, jit in modes.items():
             function = tf.function(graph, jit_compile=jit, autograph=False)
             yield name, functools.partial(function.get_concrete_function(*tensors), *tensors)
 
@@ -125,7 +126,5 @@ def _jax(case, operands):
 
 
 def peers_of(case, operands):
-    families = [_numpy, _scipy, _raw]
-    if not case.only_numpy_and_scipy:
-        families += [_torch, _tensorflow, _jax]
+    families = [_numpy, _scipy, _raw, _torch, _tensorflow, _jax]
     return {name: call for family in families for name, call in family(case, operands)}

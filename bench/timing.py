@@ -10,6 +10,8 @@ import time
 import timeit
 from pathlib import Path
 
+from threadpoolctl import threadpool_info
+
 RESULTS = Path(__file__).with_name("results")
 SETTLE = 0.15
 
@@ -66,9 +68,15 @@ def against(target, is_met):
     return f"{target}" + ("" if is_met else " **missed**")
 
 
+def blas_kernels():
+    """OpenBLAS picks its kernels by processor, and `OPENBLAS_CORETYPE` overrides it."""
+    pools = [pool for pool in threadpool_info() if "architecture" in pool]
+    return ", ".join(sorted({f"OpenBLAS {p['version']} {p['architecture']}" for p in pools}))
+
+
 def publish(name, *sections):
     """Prints a benchmark's report and keeps it in bench/results/."""
     RESULTS.mkdir(exist_ok=True)
-    text = "\n\n".join(sections) + "\n"
+    text = "\n\n".join([*sections, f"BLAS kernels: {blas_kernels()}."]) + "\n"
     (RESULTS / f"{name}.md").write_text(text)
     print(f"\n{text}")
