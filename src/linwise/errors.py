@@ -3,8 +3,18 @@
 from collections.abc import Iterable
 
 
+def printable(text: str) -> str:
+    """Spells out control characters, which a terminal would obey. Wisdom files can hold them."""
+    if text.isprintable():
+        return text
+    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
+
+
 class LinwiseError(Exception):
     """The base of linwise's own errors."""
+
+    def __str__(self) -> str:
+        return printable(super().__str__())
 
 
 class UsageError(LinwiseError, ValueError):
@@ -13,6 +23,10 @@ class UsageError(LinwiseError, ValueError):
 
 class TooLargeError(LinwiseError, MemoryError):
     """Tuning a problem would need more memory than the machine has."""
+
+
+class ImpossibleShapeError(TooLargeError, UsageError):
+    """An operand is larger than any array can be."""
 
 
 class NoBackendError(LinwiseError):
@@ -29,6 +43,9 @@ class WisdomMiss(LinwiseError, LookupError):  # noqa: N818
 
 class WisdomWarning(UserWarning):
     """Stored wisdom or a cache could not be used; the computation went on without it."""
+
+    def __str__(self) -> str:
+        return printable(super().__str__())
 
 
 class TriangleWarning(UserWarning):

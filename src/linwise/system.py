@@ -10,6 +10,8 @@ import sys
 from collections.abc import Callable, Iterator
 from pathlib import Path, PurePosixPath
 
+from linwise.interruptions import own
+
 _ROOT = Path("/")
 _VECTOR_FLAGS = ("sse2", "avx", "avx2", "fma", "avx512f", "amx_tile", "asimd", "sve", "sve2")
 
@@ -28,7 +30,7 @@ after_fork(lambda: inherited_modules.update(sys.modules))
 def _read(path: Path) -> str:
     try:
         return path.read_text().strip()
-    except OSError:
+    except own(OSError):
         return ""
 
 

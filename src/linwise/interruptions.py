@@ -1,0 +1,49 @@
+"""Tells an exception that the caller threw in, such as a timeout, from a failure of our own.
+
+Either may be of any type: a `TimeoutError` is an `OSError`.
+"""
+
+import sys
+from types import FrameType, TracebackType
+from typing import TypeVar
+
+_Error = TypeVar("_Error", bound=BaseException)
+
+
+def own(*kinds: type[_Error]) -> tuple[type[_Error], ...]:
+    """`except own(OSError):` is `except OSError:`, but lets an interruption through."""
+    error = sys.exception()
+    return () if isinstance(error, kinds) and _is_interruption(error) else kinds
+
+
+def _is_interruption(error: BaseException) -> bool:
+    step = error.__traceback__
+    while step:
+        if _is_signal_handler(step.tb_frame):
+            return True
+        if step.tb_next is None:
+            return _was_sent_by_a_thread(error, step)
+        step = step.tb_next
+    return False
+
+
+def _is_signal_handler(frame: FrameType) -> bool:
+    """Python passes a handler the frame that it interrupted, which is also its caller's."""
+    values = list(frame.f_locals.values()) if frame.f_back else []
+    values += [item for value in values if type(value) is tuple for item in value[-2:]]
+    if any(value is frame.f_back for value in values):
+        return True
+    # One that has deleted or reused that argument can be known while it is installed.
+    import signal
+
+    installed = map(signal.getsignal, signal.valid_signals())
+    return any(getattr(handler, "__code__", None) is frame.f_code for handler in installed)
+
+
+def _was_sent_by_a_thread(error: BaseException, origin: TracebackType) -> bool:
+    """`PyThreadState_SetAsyncExc` makes a bare class appear where there is no `raise`."""
+    from opcode import opname
+
+    instruction = opname[origin.tb_frame.f_code.co_code[origin.tb_lasti]]
+    is_bare = not error.args and not isinstance(error, MemoryError | StopIteration)
+    return is_bare and "RAISE" not in instruction
