@@ -15,6 +15,7 @@ from linwise.planning.knowledge import Knowledge
 from linwise.planning.ranking import cost_of
 from linwise.planning.router import Router
 from linwise.planning.settings import Settings
+from linwise.wisdom.files import write_out
 
 
 def show(
@@ -80,7 +81,7 @@ def report(
     if file.suffix.lower() not in (".html", ".htm"):
         raise UsageError(f"the report's name should end in .html, unlike {file}")
     try:
-        file.write_text(render(knowledge.store.everything(), knowledge.profile), encoding="utf-8")
+        write_out(file, render(knowledge.store.everything(), knowledge.profile).encode())
     except OSError as error:
         raise UsageError(f"cannot write {file}: {cause_of(error)}") from None
     print(f"wrote {file}")

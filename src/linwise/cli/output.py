@@ -1,6 +1,7 @@
 """Tables and JSON on standard output, progress on standard error."""
 
 import contextlib
+import json
 from collections.abc import Callable, Iterable, Iterator, Sequence
 
 import msgspec
@@ -9,6 +10,7 @@ from rich.console import Console
 from rich.progress import Progress, SpinnerColumn, TextColumn, TimeElapsedColumn
 from rich.table import Column, Table
 
+from linwise.errors import printable
 from linwise.planning.explanation import Explanation, Row
 
 _NUMERIC = ("time", "spread", "ratio", "calls", "share")
@@ -23,7 +25,8 @@ def _console(stderr: bool = False) -> Console:
 
 
 def print_json(value: object) -> None:
-    print(msgspec.json.format(msgspec.json.encode(value)).decode())
+    # msgspec would leave the control characters above ASCII as they are.
+    print(json.dumps(msgspec.to_builtins(value), indent=2))
 
 
 def print_table(headers: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
@@ -35,7 +38,7 @@ def print_table(headers: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
     ]
     table = Table(*columns, box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
     for row in rows:
-        table.add_row(*row)
+        table.add_row(*map(printable, row))
     console = _console()
     with console.capture() as captured:
         console.print(table)
@@ -43,12 +46,13 @@ def print_table(headers: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
 
 
 def print_explanation(explanation: Explanation) -> None:
-    print(explanation.problem)
+    print(printable(explanation.problem))
     if profile := explanation.profile:
-        print(f"on {profile.cpu}; threads: {profile.threads}, BLAS threads: {profile.blas_threads}")
+        pools = f"threads: {profile.threads}, BLAS threads: {profile.blas_threads}"
+        print(f"on {printable(profile.cpu)}; {pools}")
     if explanation.candidates:
         print_table(Row._fields, explanation.rows())
-    print(explanation.verdict, end="\n\n", flush=True)
+    print(printable(explanation.verdict), end="\n\n", flush=True)
 
 
 @contextlib.contextmanager

@@ -4,14 +4,11 @@ import functools
 from collections.abc import Iterator
 from pathlib import Path
 
-from msgspec.structs import replace
-
-from linwise.effort import Effort
 from linwise.planning.settings import Settings
 from linwise.wisdom.document import Document
 from linwise.wisdom.nearby import Neighbours
 from linwise.wisdom.profile import Profile
-from linwise.wisdom.records import Entry
+from linwise.wisdom.records import Entry, succeeding
 from linwise.wisdom.store import Store
 
 _MOST_NEIGHBOURS = 3
@@ -42,13 +39,10 @@ class Knowledge:
         return self.store.entry(self.profile, key)
 
     def learn(self, key: str, results: Entry) -> None:
-        """A candidate timed again keeps the standing that a higher effort gave it."""
         known = self.store.entry(self.profile, key)
         for name, record in results.items():
-            if (old := known.get(name)) and old.version == record.version:
-                results[name] = replace(
-                    record, effort=max(old.effort, record.effort, key=Effort.named)
-                )
+            if old := known.get(name):
+                results[name] = succeeding(old, record)
         self.store.record(self.profile, key, results)
         self._neighbours.add(key)
 

@@ -1,6 +1,7 @@
 """A planner's settings: its arguments, or else the environment, or else the defaults."""
 
 import os
+import warnings
 from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple, TypeAlias
@@ -9,7 +10,8 @@ import platformdirs
 
 from linwise.backends import backend_named
 from linwise.effort import Effort
-from linwise.errors import UsageError, unknown
+from linwise.errors import UsageError, WisdomWarning, unknown
+from linwise.interruptions import own
 
 PathLike: TypeAlias = str | os.PathLike[str]
 
@@ -37,13 +39,10 @@ class Settings(NamedTuple):
         threads: int | str | None = None,
         time_limit: float | None = None,
     ) -> "Settings":
-        wisdom = (
-            wisdom or _variable("WISDOM") or platformdirs.user_data_path("linwise") / _FILE_NAME
-        )
         if time_limit is not None and not (isinstance(time_limit, int | float) and time_limit > 0):
             raise UsageError(f"the time limit must be a positive number, not {time_limit!r}")
         return cls(
-            None if wisdom == IN_MEMORY else Path(wisdom).expanduser().absolute(),
+            _store(wisdom or _variable("WISDOM")),
             Effort.named(effort or _variable("EFFORT") or "measure"),
             _backends(_variable("BACKENDS") if backends is None else backends),
             _switch(_variable("WISDOM_ONLY") or "0") if wisdom_only is None else bool(wisdom_only),
@@ -62,6 +61,18 @@ class Settings(NamedTuple):
 
 def _variable(name: str) -> str | None:
     return os.environ.get(f"LINWISE_{name}", "").strip() or None
+
+
+def _store(wisdom: PathLike | None) -> Path | None:
+    if wisdom == IN_MEMORY:
+        return None
+    try:
+        path = Path(wisdom or platformdirs.user_data_path("linwise") / _FILE_NAME)
+        return path.expanduser().absolute()
+    except own(RuntimeError):
+        message = "there is no home folder, so wisdom is not saved; name a file in LINWISE_WISDOM"
+        warnings.warn(message, WisdomWarning, stacklevel=4)
+        return Path(os.devnull)
 
 
 def _backends(names: Iterable[str] | None) -> tuple[str, ...] | None:

@@ -1,6 +1,6 @@
 """The wisdom file: reading it, merging into it and writing it. docs/wisdom.md has the format."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any, Generic, TypeVar
 
@@ -8,9 +8,10 @@ import msgspec
 from msgspec import Raw, Struct
 
 from linwise.errors import WisdomError, cause_of
+from linwise.interruptions import own
 from linwise.textfile import read_text
 from linwise.wisdom.profile import Profile
-from linwise.wisdom.records import Entry, merged
+from linwise.wisdom.records import Entry, Record, merged
 
 FORMAT = 1
 LARGEST_FILE = 64 * 2**20
@@ -34,54 +35,79 @@ class _Header(Struct):
     format: int
 
 
+class _Outline(Struct):
+    machines: list[Raw]
+
+
 class DamagedError(WisdomError):
     """The file was read, and is not wisdom."""
+
+
+OnDamage = Callable[[DamagedError], None]
+
+
+def _refuse(error: DamagedError) -> None:
+    raise error from None
 
 
 class Document:
     """Entries by profile and problem. An entry stays as undecoded text until it is asked for, so a
     large file costs little to open or to add to.
+
+    `on_damage` hears of each record or machine that is unreadable. If it returns, the rest serve.
     """
 
-    def __init__(self, origin: Path | None = None) -> None:
-        self._origin = origin
+    def __init__(self, origin: Path | None = None, on_damage: OnDamage = _refuse) -> None:
+        self._origin, self._on_damage = origin, on_damage
+        self._unreadable_machines: list[bytes] = []
         self._machines: dict[Profile, dict[str, Raw | Entry]] = {}
 
     @classmethod
-    def read(cls, path: Path) -> "Document":
+    def read(cls, path: Path, on_damage: OnDamage = _refuse) -> "Document":
         try:
             text = read_text(path, LARGEST_FILE)
         except UnicodeError as error:
             raise DamagedError(f"{path} is not a wisdom file: {error}") from None
-        except (OSError, ValueError) as error:
+        except own(OSError, ValueError) as error:
             raise WisdomError(f"cannot read {path}: {cause_of(error)}") from None
-        return cls.parse(text, path)
+        return cls.parse(text, path, on_damage)
 
     @classmethod
-    def parse(cls, text: str | bytes, origin: Path | None = None) -> "Document":
-        document = cls(origin)
+    def parse(
+        cls, text: str | bytes, origin: Path | None = None, on_damage: OnDamage = _refuse
+    ) -> "Document":
+        document = cls(origin, on_damage)
         try:
-            for machine in document._decode(text).machines:
+            for machine in document._decode(text):
                 if machine.profile not in document._machines:
                     document._machines[machine.profile] = {**machine.problems}
                     continue
                 for key, body in machine.problems.items():
                     document.add(machine.profile, key, document._decoded(key, body))
-        except (ValueError, RecursionError) as error:
+        except own(ValueError, RecursionError) as error:
             cause = "it is nested too deeply" if isinstance(error, RecursionError) else error
             cause = cause if text.strip() else "it is empty"
             raise DamagedError(f"{origin} is not a wisdom file: {cause}") from None
         return document
 
-    def _decode(self, text: str | bytes) -> WisdomFile[Raw]:
+    def _decode(self, text: str | bytes) -> list[Machine[Raw]]:
         try:
             contents = msgspec.json.decode(text, type=WisdomFile[Raw])
         except msgspec.ValidationError:
             # Another format may be laid out in any way.
             self._require_format(msgspec.json.decode(text, type=_Header).format)
-            raise
+            machines = msgspec.json.decode(text, type=_Outline).machines
+            return [machine for machine in map(self._machine, machines) if machine]
         self._require_format(contents.format)
-        return contents
+        return contents.machines
+
+    def _machine(self, text: Raw) -> Machine[Raw] | None:
+        try:
+            return msgspec.json.decode(text, type=Machine[Raw])
+        except msgspec.ValidationError as error:
+            self._on_damage(DamagedError(f"{self._origin} has a damaged machine: {error}"))
+            self._unreadable_machines.append(bytes(text))
+            return None
 
     def _require_format(self, number: int) -> None:
         if number > FORMAT:
@@ -93,10 +119,14 @@ class Document:
             raise ValueError(f"there is no format {number}")
 
     def _decoded(self, key: str, body: Raw | Entry) -> Entry:
+        if not isinstance(body, Raw):
+            return body
         try:
-            return _entry_decoder.decode(body) if isinstance(body, Raw) else body
-        except (ValueError, RecursionError) as error:
-            raise DamagedError(f"{self._origin} has a damaged entry for {key}: {error}") from None
+            return _entry_decoder.decode(body)
+        except own(ValueError, RecursionError) as error:
+            self._on_damage(DamagedError(f"{self._origin} has a damaged entry for {key}: {error}"))
+        records = _sound(body, dict[str, Raw]) or {}
+        return {name: record for name in records if (record := _sound(records[name], Record))}
 
     @property
     def profiles(self) -> list[Profile]:
@@ -120,8 +150,13 @@ class Document:
         for profile, key, entry in other.entries():
             self.add(profile, key, entry)
 
-    def remove(self, profile: Profile, key: str) -> None:
-        self._machines.get(profile, {}).pop(key, None)
+    def remove(self, keys: Iterable[str] | None) -> None:
+        """The named problems of every machine, or everything."""
+        if keys is None:
+            self._machines, self._unreadable_machines = {}, []
+        for key in keys or ():
+            for problems in self._machines.values():
+                problems.pop(key, None)
 
     def __len__(self) -> int:
         return sum(map(len, self._machines.values()))
@@ -133,7 +168,15 @@ class Document:
             % (_encode(profile), _object(self._machines[profile], b"\n  "))
             for profile in self.profiles
         ]
+        machines += [b"\n" + text for text in self._unreadable_machines]
         return b'{"format": %d, "machines": [%s\n]}\n' % (FORMAT, b",".join(machines))
+
+
+def _sound(text: Raw, kind: type[_Body]) -> _Body | None:
+    try:
+        return msgspec.json.decode(text, type=kind)
+    except own(ValueError, RecursionError):
+        return None
 
 
 def _object(members: Mapping[str, Any], newline: bytes) -> bytes:

@@ -4,6 +4,7 @@ from msgspec import Struct
 from msgspec.structs import asdict
 
 from linwise import system
+from linwise.errors import printable
 
 
 class Profile(Struct, frozen=True, order=True):
@@ -32,7 +33,7 @@ class Profile(Struct, frozen=True, order=True):
     def differences(self, here: "Profile") -> list[str]:
         ours = asdict(here)
         return [
-            f"{field} is {value} there and {ours[field]} here"
+            printable(f"{field} is {value} there and {ours[field]} here")
             for field, value in asdict(self).items()
             if value != ours[field]
         ]

@@ -1,11 +1,14 @@
 """What wisdom holds for one candidate, and how two accounts of a problem merge."""
 
 from collections.abc import Mapping
-from datetime import datetime
+from datetime import UTC, datetime, timedelta
 from typing import Annotated, Literal, TypeAlias
 
 import msgspec
 from msgspec import Meta, Struct
+from msgspec.structs import replace
+
+from linwise.effort import Effort
 
 Seconds: TypeAlias = Annotated[float, Meta(gt=0, le=1e9)]
 EffortName: TypeAlias = Literal["measure", "patient", "exhaustive"]
@@ -39,9 +42,26 @@ def merged(first: Mapping[str, Record], second: Mapping[str, Record]) -> Entry:
     """The newest record of each candidate. Content breaks ties, so order does not matter."""
     entry = dict(first)
     for name, record in second.items():
-        entry[name] = max(record, entry.get(name, record), key=_precedence)
+        entry[name] = max(record, entry[name], key=_precedence) if name in entry else record
     return entry
 
 
-def _precedence(record: Record) -> tuple[datetime, bytes]:
-    return record.date, msgspec.json.encode(record)
+def succeeding(old: Record, new: Record) -> Record:
+    """A new measurement, dated to win a merge even if another machine's clock runs ahead of ours.
+
+    It keeps the standing that a higher effort gave the candidate.
+    """
+    if new.date <= old.date and _is_credible(old.date):
+        new = replace(new, date=old.date + timedelta(microseconds=1))
+    if old.version == new.version:
+        new = replace(new, effort=max(old.effort, new.effort, key=Effort.named))
+    return new
+
+
+def _is_credible(date: datetime) -> bool:
+    """A record from the far future would otherwise outrank every real measurement."""
+    return date <= datetime.now(UTC) + timedelta(days=1)
+
+
+def _precedence(record: Record) -> tuple[bool, datetime, bytes]:
+    return _is_credible(record.date), record.date, msgspec.json.encode(record)

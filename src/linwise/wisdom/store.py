@@ -2,13 +2,13 @@
 
 import os
 import time
-import warnings
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
-from linwise import system
-from linwise.errors import WisdomError, WisdomWarning, cause_of
-from linwise.wisdom.document import LARGEST_FILE, DamagedError, Document
+from linwise.errors import WisdomError
+from linwise.wisdom import files
+from linwise.wisdom.document import DamagedError, Document, OnDamage
+from linwise.wisdom.outbox import Outbox
 from linwise.wisdom.profile import Profile
 from linwise.wisdom.records import Entry
 
@@ -19,29 +19,36 @@ _LEAST_SAVE_COST = 0.002
 _SECONDS_A_STORED_ENTRY = 1e-5
 
 
-# Wisdom handed to this process, as by a cluster's scheduler. Every store with a file reads it.
+# Wisdom handed to this process, as by a cluster's scheduler. Every store that reads files has it.
 handed_over = Document()
 
 
 class _Layer:
     """A file's contents, read again when it has changed."""
 
-    def __init__(self, path: Path) -> None:
-        self.path = path
+    def __init__(self, path: Path, on_damage: OnDamage) -> None:
+        self.path, self._on_damage = path, on_damage
         self.document = Document()
         self._stamp: object = None
 
+    def read(self) -> Document:
+        if files.stamp_of(self.path) is None:
+            return Document()
+        # A pipe or a terminal could keep us waiting for ever.
+        if not self.path.is_file():
+            raise WisdomError(f"cannot read {self.path}: it is not a regular file")
+        return Document.read(self.path, self._on_damage)
+
     def refresh(self) -> bool:
-        try:
-            status = self.path.stat()
-            stamp = status.st_ino, status.st_mtime_ns, status.st_size
-        except OSError:
-            stamp = None
-        if stamp == self._stamp:
+        if (stamp := files.stamp_of(self.path)) == self._stamp:
             return False
-        self._stamp, self.document = stamp, Document()
-        if stamp:
-            self.document = Document.read(self.path)
+        try:
+            self.document = self.read()
+        except WisdomError:
+            self._stamp, self.document = stamp, Document()
+            raise
+        # Only now, so that an interrupted read is tried again.
+        self._stamp = stamp
         return True
 
 
@@ -49,29 +56,33 @@ class Store:
     """Trouble met on the way to a computation warns once. Explicit requests raise `WisdomError`."""
 
     def __init__(self, path: Path | None, system_paths: Iterable[Path] = ()) -> None:
-        self.path = path
-        self.trouble: str | None = None
+        self.path = None if path == Path(os.devnull) else path
         self.revision = 0  # Changes when stored problems may have come or gone.
-        self._layers = [_Layer(layer) for layer in (*system_paths, path) if layer]
-        self._unsaved = Document()
+        self._outbox = Outbox(self.path)
+        paths = filter(None, (*system_paths, self.path))
+        self._layers = [_Layer(layer, self._outbox.skip_damage) for layer in paths]
         self._saving_allowed_from = time.monotonic() - _SAVING_CREDIT / _SAVING_SHARE
-        self._owner = os.getpid()
-        self._will_save_at_exit = False
+
+    @property
+    def trouble(self) -> str | None:
+        return next(iter(self._outbox.troubles.values()), None)
 
     def refresh(self) -> None:
         for layer in self._layers:
             try:
                 self.revision += layer.refresh()
             except WisdomError as error:
-                self._complain(error)
+                will_move = isinstance(error, DamagedError) and layer.path == self.path
+                outlook = f"; at the next save it is moved to {layer.path.name}.damaged-TIME"
+                self._outbox.complain(layer.path, f"{error}{outlook * will_move}")
 
     def require_readable(self) -> None:
         for layer in self._layers:
             self.revision += layer.refresh()
 
     def _documents(self) -> list[Document]:
-        given = [handed_over] if self.path else []
-        return [*(layer.document for layer in self._layers), *given, self._unsaved]
+        given = [handed_over] if self._layers else []
+        return [*(layer.document for layer in self._layers), *given, self._outbox.news]
 
     def profiles(self) -> set[Profile]:
         return {profile for document in self._documents() for profile in document.profiles}
@@ -83,47 +94,34 @@ class Store:
         """Each layer's records cover those of the layers beneath it."""
         entry: Entry = {}
         for document in self._documents():
-            try:
-                entry |= document.entry(profile, key)
-            except WisdomError as error:
-                self._complain(error)
+            entry |= document.entry(profile, key)
         return entry
 
     def everything(self) -> Document:
         whole = Document()
         for layer in self._layers:
-            if layer.path.exists():
-                whole.add_all(Document.read(layer.path))
-        whole.add_all(self._unsaved)
+            whole.add_all(layer.read())
+        whole.add_all(self._outbox.news)
         return whole
 
     def record(self, profile: Profile, key: str, entry: Entry) -> None:
-        """Saves at once while saving is cheap, and otherwise in batches and at exit."""
-        if self._owner != os.getpid():
-            # What the parent had not saved is the parent's to save, or to forget.
-            self._owner, self._will_save_at_exit = os.getpid(), False
-            self._unsaved = Document() if self.path else self._unsaved
-        self._unsaved.add(profile, key, entry)
+        """Saves at once while that is cheap and the lock is free, else in batches and at exit."""
+        self._outbox.add(profile, key, entry)
         if self.path is None:
             return
-        if not self._will_save_at_exit:
-            self._will_save_at_exit = True
-            system.at_exit(self.save)
         stored = len(self._layers[-1].document)
         cost = max(_LEAST_SAVE_COST, stored * _SECONDS_A_STORED_ENTRY)
         if time.monotonic() >= self._saving_allowed_from + cost / _SAVING_SHARE:
             self._saving_allowed_from += cost / _SAVING_SHARE
-            self.save()
+            self._outbox.save(files.NO_WAIT)
+            self.refresh()
 
     def save(self, strict: bool = False) -> None:
-        if self.path is None or not self._unsaved or self._owner != os.getpid():
-            return
-        try:
-            self._rewrite(lambda document: None, set_damage_aside=not strict)
-        except WisdomError as error:
-            if strict:
-                raise
-            self._complain(error)
+        if self._outbox.has_news and strict:
+            self._rewrite(lambda document: None)
+        elif self._outbox.has_news:
+            self._outbox.save(files.BRIEF_WAIT)
+            self.refresh()
 
     def merge(self, other: Document) -> None:
         self._rewrite(lambda document: document.add_all(other))
@@ -134,48 +132,13 @@ class Store:
 
         def remove(document: Document) -> None:
             sizes.append(len(document))
-            for profile in document.profiles:
-                for key in document.keys(profile) if keys is None else keys:
-                    document.remove(profile, key)
+            document.remove(keys)
             sizes.append(len(document))
 
         self._rewrite(remove, set_damage_aside=keys is None)
         return sizes[0] - sizes[1]
 
     def _rewrite(self, change: Callable[[Document], None], set_damage_aside: bool = False) -> None:
-        """Applies this process's news and one change to the file as it is now."""
-        from linwise.wisdom.files import locked, replace_contents
-
         self.revision += 1
-        if self.path is None:
-            change(self._unsaved)
-            return
-        try:
-            with locked(self.path):
-                try:
-                    document = Document.read(self.path) if self.path.exists() else Document()
-                    document.add_all(self._unsaved)
-                except DamagedError as error:
-                    if not set_damage_aside:
-                        raise
-                    document = self._set_aside(self.path, error)
-                change(document)
-                if len(data := document.to_bytes()) > LARGEST_FILE:
-                    raise WisdomError(f"{self.path} would outgrow {LARGEST_FILE // 2**20} MiB")
-                replace_contents(self.path, data)
-        except OSError as error:
-            raise WisdomError(f"cannot write {self.path}: {cause_of(error)}") from None
-        self._unsaved = Document()
+        self._outbox.rewrite(change, set_damage_aside=set_damage_aside)
         self.refresh()
-
-    def _set_aside(self, path: Path, error: DamagedError) -> Document:
-        aside = path.resolve().rename(f"{path}.damaged-{time.time_ns()}")
-        self._complain(f"{error}; it was moved to {aside}")
-        fresh = Document()
-        fresh.add_all(self._unsaved)
-        return fresh
-
-    def _complain(self, trouble: object) -> None:
-        if self.trouble is None:
-            self.trouble = str(trouble)
-            warnings.warn(f"{trouble}; going on without it", WisdomWarning, stacklevel=2)

@@ -1,14 +1,14 @@
 """Exports and imports wisdom files."""
 
-import os
 from collections.abc import Iterable
 from pathlib import Path
 
 from msgspec import Struct
 
 from linwise.errors import WisdomError, cause_of
+from linwise.interruptions import own
 from linwise.wisdom.document import Document
-from linwise.wisdom.files import replace_contents
+from linwise.wisdom.files import write_out
 from linwise.wisdom.profile import Profile
 from linwise.wisdom.store import Store
 
@@ -39,8 +39,8 @@ class ImportReport(Struct, frozen=True):
 def export_file(store: Store, path: Path) -> int:
     whole = store.everything()
     try:
-        replace_contents(path, whole.to_bytes(), tag=os.getpid())
-    except OSError as error:
+        write_out(path, whole.to_bytes())
+    except own(OSError) as error:
         raise WisdomError(f"cannot write {path}: {cause_of(error)}") from None
     return len(whole)
 

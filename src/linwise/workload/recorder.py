@@ -8,11 +8,12 @@ from pathlib import Path
 
 from linwise import system
 from linwise.errors import WisdomWarning, cause_of
+from linwise.interruptions import own
 from linwise.ops import OPS
 from linwise.planning.route import Route
 from linwise.problem import Problem
 from linwise.textfile import read_text
-from linwise.wisdom.files import locked, replace_contents
+from linwise.wisdom.files import BRIEF_WAIT, NO_WAIT, BusyError, locked, replace_contents
 from linwise.workload.reader import LARGEST_FILE
 
 _COUNTED = re.compile(r"(\w+\([^#]*\)) \* (\d+)")
@@ -26,6 +27,7 @@ class Recorder:
         self._path = Path(path).expanduser().absolute()
         self._routes: dict[Problem, Route] = {}
         self._adjustments: Counter[Problem] = Counter()  # To each route's own count.
+        self._unwritten: Counter[Problem] = Counter()
         self._owner: int | None = None
         self._has_failed = False
 
@@ -34,10 +36,11 @@ class Recorder:
             # Calls made before a fork are the parent's to report.
             self._owner = os.getpid()
             self._adjustments = Counter({p: -route.calls for p, route in self._routes.items()})
+            self._unwritten.clear()
             system.at_exit(self._report)
         if problem not in self._adjustments and problem.op in OPS:
             self._adjustments[problem] = -1
-            self._write({problem: 1})
+            self._write({problem: 1}, NO_WAIT)
 
     def follow(self, route: Route) -> None:
         if route.problem.op in OPS:
@@ -48,20 +51,30 @@ class Recorder:
     def _report(self) -> None:
         if self._owner == os.getpid():
             self._owner = None
-            self._write(
-                {p: max(r.calls + self._adjustments[p], 0) for p, r in self._routes.items()}
-            )
+            calls = {p: max(r.calls + self._adjustments[p], 0) for p, r in self._routes.items()}
+            self._write(calls, BRIEF_WAIT)
 
-    def _write(self, calls: dict[Problem, int]) -> None:
-        self._has_failed = self._has_failed or not record_calls(self._path, calls)
+    def _write(self, calls: dict[Problem, int], patience: float) -> None:
+        self._unwritten.update(calls)
+        try:
+            if not self._has_failed:
+                self._has_failed = not record_calls(self._path, self._unwritten, patience)
+        except BusyError:
+            return
+        self._unwritten.clear()
 
 
-def record_calls(path: Path, calls: dict[Problem, int]) -> bool:
-    """Warns rather than raises: recording must not stop the program."""
+def record_calls(path: Path, calls: dict[Problem, int], patience: float = BRIEF_WAIT) -> bool:
+    """Warns of trouble, since recording must not stop the program.
+
+    Without patience a held lock raises `BusyError`, for the caller to try again later.
+    """
     try:
-        with locked(path):
+        with locked(path, patience):
             _add_calls(path, calls)
-    except (OSError, ValueError) as error:
+    except own(OSError, ValueError) as error:
+        if isinstance(error, BusyError) and not patience:
+            raise
         warnings.warn(f"cannot record to {path}: {cause_of(error)}", WisdomWarning, stacklevel=2)
         return False
     return True
