@@ -1,14 +1,18 @@
 """Reads the problem notation. It is Python syntax, parsed by `ast` and never evaluated."""
 
 import ast
+import contextlib
 import functools
-import warnings
-from collections.abc import Callable, Mapping
-from typing import Any, TypeVar
+import math
+import threading
+from collections.abc import Iterator, Mapping
+from typing import Any
 
 import numpy as np
 
-from linwise.errors import UsageError, unknown
+from linwise import system
+from linwise.errors import ImpossibleShapeError, UsageError, unknown
+from linwise.interruptions import own
 from linwise.problem import Layout, Operand, Problem, dtype_name
 
 LONGEST_PROBLEM = 1000
@@ -21,28 +25,37 @@ _LAYOUTS: dict[str, Layout] = {"c": "C", "f": "F", "strided": "strided"}
 _KINDS = ("numpy", "tf", "torch")
 _WORDS = {"true": True, "false": False, "none": None}
 
+# Python 3.11's parser keeps its depth in one place for all threads.
+_parsing = threading.RLock()
+system.after_fork(lambda: globals().update(_parsing=threading.RLock()))
 
-_Read = TypeVar("_Read")
 Sizes = Mapping[str, int]  # Names that stand for sizes, as in a workload's ranges.
 
 
 def parse(text: str) -> Problem:
     """The problem as typed; its op checks it and puts it in canonical form."""
-    return read_expression(text, problem_from)
+    with reading(text):
+        return problem_from(syntax_tree(text))
 
 
-def read_expression(text: str, read: Callable[[ast.expr], _Read], brackets: bool = False) -> _Read:
-    """Gives `read` the syntax tree, and turns any `SyntaxError` into a `UsageError`."""
+def syntax_tree(text: str, brackets: bool = False) -> ast.expr:
     if len(text) > LONGEST_PROBLEM:
         raise UsageError(f"a problem may be {LONGEST_PROBLEM} characters long, not {len(text)}")
     text = " ".join(text.split())
+    with _parsing:
+        return ast.parse(f"({text}\n)" if brackets else text, mode="eval").body
+
+
+@contextlib.contextmanager
+def reading(text: str) -> Iterator[None]:
+    """Turns whatever is wrong with the text into a `UsageError`."""
     try:
-        with warnings.catch_warnings(action="ignore"):
-            return read(ast.parse(f"({text}\n)" if brackets else text, mode="eval").body)
+        yield
     except UsageError:
         raise
-    except (SyntaxError, ValueError, OverflowError, RecursionError, MemoryError) as error:
+    except own(SyntaxError, ValueError, OverflowError, RecursionError, MemoryError) as error:
         cause = error.msg if isinstance(error, SyntaxError) else str(error)
+        text = " ".join(text.split())
         raise UsageError(f"cannot read {text!r}: {cause}; write it like {_EXAMPLE}") from None
 
 
@@ -93,11 +106,14 @@ def _operand(node: ast.expr, sizes: Sizes, layout: Layout = "C", kind: str = "nu
             shape = tuple(size_from(axis, sizes) for axis in axes)
             if len(shape) > _MOST_AXES:
                 raise SyntaxError(f"an operand has more than {_MOST_AXES} axes")
+            dtype = _DTYPES_BY_ANY_NAME[name.lower()]
+            if math.prod(shape) * dtype.itemsize >= 2**63:
+                raise ImpossibleShapeError(f"{ast.unparse(node)} is larger than any array can be")
             # With at most one long axis the two orders are the same thing.
             long_axes = sum(size != 1 for size in shape)
             if long_axes == 0 or (long_axes == 1 and layout == "F"):
                 layout = "C"
-            return Operand(_DTYPES_BY_ANY_NAME[name.lower()], shape, layout, kind)
+            return Operand(dtype, shape, layout, kind)
     raise SyntaxError(f"{ast.unparse(node)} is not an operand or a constant")
 
 

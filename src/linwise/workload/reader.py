@@ -1,16 +1,18 @@
 """Reads workload files. docs/deployment.md has the format."""
 
 import ast
+import contextlib
 import itertools
 import math
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import TypeAlias
+from typing import NamedTuple, TypeAlias
 
 from linwise import notation
 from linwise.errors import UsageError, cause_of
+from linwise.interruptions import own
 from linwise.ops import canonical
 from linwise.planning.knowledge import shipped_folder
 from linwise.problem import Problem
@@ -20,6 +22,7 @@ Workload: TypeAlias = Counter[Problem]  # Calls by problem.
 
 LARGEST_FILE = 8 * 2**20
 MOST_PROBLEMS = 100_000
+_TOO_MANY = f"a workload may hold {MOST_PROBLEMS:,} problems"
 _KEYWORDS = re.compile(r"(?<=[\s)])(for|in)(?=[\s(\[])", re.IGNORECASE)
 
 
@@ -34,38 +37,83 @@ def read_workload(name: Path) -> Workload:
     try:
         # Only a comment can validly hold a byte that is not ASCII.
         text = read_text(path, LARGEST_FILE, errors="replace")
-    except (OSError, ValueError) as error:
+    except own(OSError, ValueError) as error:
         raise UsageError(f"cannot read {path}: {cause_of(error)}") from None
-    workload: Workload = Counter()
+    first_numbers: dict[str, int] = {}
+    repeats: Counter[str] = Counter()
     for number, line in enumerate(text.replace("\r\n", "\n").replace("\r", "\n").split("\n"), 1):
+        if line := _code_of(line):
+            first_numbers.setdefault(line, number)
+            repeats[line] += 1
+    if len(repeats) > MOST_PROBLEMS:
+        raise UsageError(f"{path}: {_TOO_MANY}")
+
+    @contextlib.contextmanager
+    def naming(line: str) -> Iterator[None]:
         try:
-            workload.update(read_line(line, room=MOST_PROBLEMS - len(workload)))
+            yield
         except UsageError as error:
-            raise UsageError(f"{path}, line {number}: {error}") from None
-    return workload
+            raise UsageError(f"{path}, line {first_numbers[line]}: {error}") from None
 
-
-def read_line(line: str, room: int = MOST_PROBLEMS) -> Workload:
-    if not (text := line.partition("#")[0].strip()):
-        return Counter()
-    text = _KEYWORDS.sub(lambda word: word[0].lower(), text)
-    return notation.read_expression(text, lambda tree: _expand(tree, room), brackets=True)
-
-
-def _expand(tree: ast.expr, room: int) -> Workload:
-    loops: dict[str, Sequence[int]] = {}
-    if isinstance(tree, ast.GeneratorExp):
-        loops, tree = dict(map(_loop, tree.generators)), tree.elt
-    if math.prod(map(len, loops.values())) > room:
-        raise UsageError(f"a workload may hold {MOST_PROBLEMS:,} problems")
-    calls = 1
-    if isinstance(tree, ast.BinOp) and isinstance(tree.op, ast.Mult):
-        calls, tree = notation.size_from(tree.right, {}), tree.left
+    # Expanding is slow, so everything is counted first.
+    families, room = {}, MOST_PROBLEMS
+    for line in repeats:
+        with naming(line):
+            families[line] = _family(line, room)
+        room -= families[line].size
     workload: Workload = Counter()
-    for sizes in itertools.product(*loops.values()):
-        named = dict(zip(loops, sizes, strict=True))
-        workload[canonical(notation.problem_from(tree, named))] += calls
+    for line, family in families.items():
+        with naming(line):
+            workload.update(family.expanded(repeats[line]))
     return workload
+
+
+def read_line(line: str) -> Workload:
+    return _family(code, MOST_PROBLEMS).expanded() if (code := _code_of(line)) else Counter()
+
+
+def _code_of(line: str) -> str:
+    return line.partition("#")[0].strip()
+
+
+class _Family(NamedTuple):
+    """The problems that one line stands for."""
+
+    text: str
+    call: ast.expr
+    calls: int
+    loops: dict[str, Sequence[int]]
+
+    @property
+    def size(self) -> int:
+        return math.prod(map(len, self.loops.values()))
+
+    def expanded(self, repeats: int = 1) -> Workload:
+        workload: Workload = Counter()
+        with notation.reading(self.text):
+            for sizes in itertools.product(*self.loops.values()):
+                named = dict(zip(self.loops, sizes, strict=True))
+                workload[canonical(notation.problem_from(self.call, named))] += self.calls * repeats
+        return workload
+
+
+def _family(code: str, room: int) -> _Family:
+    text = _KEYWORDS.sub(lambda word: word[0].lower(), code)
+    loops: dict[str, Sequence[int]] = {}
+    calls = 1
+    with notation.reading(text):
+        tree = notation.syntax_tree(text, brackets=True)
+        if isinstance(tree, ast.GeneratorExp):
+            loops, tree = dict(map(_loop, tree.generators)), tree.elt
+        if isinstance(tree, ast.BinOp) and isinstance(tree.op, ast.Mult):
+            calls, tree = notation.size_from(tree.right, {}), tree.left
+    if math.prod(map(len, loops.values())) > room:
+        raise UsageError(_TOO_MANY)
+    if loops:
+        # A loop whose name is never used only repeats the problem.
+        used = {node.id.lower() for node in ast.walk(tree) if isinstance(node, ast.Name)}
+        calls *= math.prod(len(loops.pop(name)) for name in loops.keys() - used)
+    return _Family(text, tree, calls, loops)
 
 
 def _loop(clause: ast.comprehension) -> tuple[str, Sequence[int]]:
