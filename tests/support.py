@@ -1,6 +1,7 @@
 """What the tests share: ways to run one candidate, to lay arrays out, and to start a program."""
 
 import functools
+import math
 import os
 import subprocess
 import sys
@@ -39,19 +40,32 @@ def installed_backends():
     return names
 
 
+@functools.lru_cache(512)
+def _built(candidate, problem):
+    """Shared between tests, since building may mean compiling."""
+    contest = OpContest(problem, threads=3)
+    return contest, contest.build(contest.candidate(candidate))
+
+
 class Forced:
     """An op's public function with one candidate as the winner. Counts the reference's reruns."""
 
     def __init__(self, op, candidate):
         self.candidate, self.reruns = candidate, 0
+        self.redone = 0  # The matrices in those reruns.
         self._function = Executor(op, self._route).function
 
+    def assert_serves(self, problem):
+        contest, run = _built(self.candidate, problem)
+        sample = contest.sample()
+        assert contest.fault(run(*sample), sample) is None, self.candidate
+
     def _route(self, problem):
-        contest = OpContest(problem, threads=3)
-        run = contest.build(contest.candidate(self.candidate))
+        contest, run = _built(self.candidate, problem)
 
         def rerun(*operands):
             self.reruns += 1
+            self.redone += math.prod(operands[0].shape[:-2])
             return contest.reference(*operands)
 
         return Route(problem, self.candidate, "measured", run, rerun, 1.0)
@@ -75,6 +89,17 @@ def candidates(backend, name, *args, effort=Effort.MEASURE, **kwargs):
     # Each size of these is another compilation; a few sizes show that they work.
     sizes_compiled = problem.operands[0].shape[-1] == 3 and problem.operands[0].dtype == np.float64
     return [Forced(op, c) for c in offer.candidates if c != "numba.unrolled" or sizes_compiled]
+
+
+def proven_candidates(backend, name, *args, **kwargs):
+    """For input that a candidate must hand to the reference. Each is first seen to answer benign
+    input of the same shape, so one that hands over everything cannot pass.
+    """
+    functions = candidates(backend, name, *args, **kwargs)
+    problem, _ = problem_of(OPS[name], OPS[name].bound(args, kwargs))
+    for function in functions:
+        function.assert_serves(problem)
+    return functions
 
 
 def _read_only(array):
@@ -101,6 +126,13 @@ def _unaligned(array):
     view = np.zeros(array.nbytes + 1, np.uint8)[1:].view(array.dtype).reshape(array.shape)
     view[...] = array
     return view
+
+
+def record_field(array):
+    """A complex field's strides are then no whole number of elements."""
+    records = np.full(array.shape, 7, [("value", array.dtype), ("weight", array.real.dtype)])
+    records["value"] = array
+    return records["value"]
 
 
 LAYOUTS = {

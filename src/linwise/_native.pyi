@@ -2,8 +2,12 @@ from collections.abc import Callable
 from typing import Any
 
 from linwise.problem import Array, DType, Shape
+from linwise.task import Partial
 
 instruction_sets: tuple[str, ...]  # Those this processor runs, widest first.
+
+# Calls it here, or on a thread of ours if little is left of this one's stack.
+def call_with_room(function: Callable[..., Any], /, *args: Any) -> Any: ...
 
 class Kernel:
     def __new__(
@@ -18,13 +22,14 @@ class Kernel:
         routines: tuple[object, ...],  # LAPACK's capsules, or none for our own arithmetic.
         preferred: int,  # A position in `routines`.
         pack: Callable[..., Any] | None,
+        partial_type: type[Partial],
         release_gil: bool,
         /,
     ) -> Kernel: ...
     def __call__(self, *inputs: Array) -> Any: ...
 
 class Dispatcher:
-    def __new__(cls, miss: Callable[..., Any], /) -> Dispatcher: ...
+    def __new__(cls, miss: Callable[..., Any], partial_type: type[Partial], /) -> Dispatcher: ...
     def __call__(self, *args: Any, **kwargs: Any) -> Any: ...
     def remember(
         self,

@@ -5,6 +5,7 @@ path for arguments that the table cannot key, such as lists.
 """
 
 import functools
+import sys
 import warnings
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -13,11 +14,11 @@ import numpy as np
 
 from linwise import native
 from linwise.errors import TriangleWarning
-from linwise.kinds import kind_of
+from linwise.kinds import kind_of, unwrapped
 from linwise.ops.base import Call, Flags, Op, Unplanned
 from linwise.planning.route import Route, new_meter
 from linwise.problem import Array, Operand, Problem, leaves, map_leaves
-from linwise.task import Runner
+from linwise.task import Partial, Runner
 
 _MOST_ADVISED = 4096
 
@@ -29,6 +30,7 @@ def problem_of(op: Op, call: Call, kind: str = "numpy") -> tuple[Problem, list[A
 
 
 def problem_of_any_kind(op: Op, call: Call) -> Problem:
+    call = call._replace(operands=map_leaves(unwrapped, call.operands))
     kind = kind_of(call.operands)
     if kind == "tf":
         from linwise.arrays import tensorflow_tensors
@@ -50,7 +52,9 @@ class Executor:
         self._for_torch: Callable[..., Any] = self._first_for_torch
         self._for_tensorflow: Callable[[Call], Any] = self._first_for_tensorflow
         self._advised: set[tuple[Any, ...]] = set()
-        self._table = None if native.load_failure else native.extension.Dispatcher(self.miss)
+        self._table = None
+        if not native.load_failure:
+            self._table = native.extension.Dispatcher(self.miss, Partial)
         self.function: Callable[..., Any] = self._table or functools.partial(self.miss)
 
     def _first_for_torch(self, args: Sequence[Any], kwargs: Flags) -> Any:
@@ -79,6 +83,9 @@ class Executor:
         return functools.partial(self.op.reference, **call.flags)
 
     def miss(self, /, *args: Any, **kwargs: Any) -> Any:
+        if "keras" in sys.modules:
+            args = map_leaves(unwrapped, args)
+            kwargs = {name: map_leaves(unwrapped, value) for name, value in kwargs.items()}
         if args and type(args[0]) is self._torch_type:
             return self._for_torch(args, kwargs)
         kind = kind_of(leaves((args, tuple(kwargs.values()))))
@@ -107,6 +114,8 @@ class Executor:
         result = route.run(*arrays)
         if result is None:
             result = route.rerun(*arrays)
+        elif type(result) is Partial:
+            result = result.completed(route.rerun, *arrays)
         if call.out is None:
             rerun = functools.partial(_converting, self.op, route.rerun)
             self._remember(args, kwargs, call, run, rerun, route.meter)
@@ -120,12 +129,17 @@ class Executor:
             self._remember(args, kwargs, call, run, route.rerun, route.meter)
         return call.out
 
+    def needs_advice(self, args: Sequence[Any], kwargs: Flags) -> bool:
+        return self.op.needs_advice(args, kwargs)
+
     def advise(self, problem: Problem, call: Call, args: Sequence[Any], kwargs: Flags) -> None:
+        if not self.needs_advice(args, kwargs):
+            return
         if (spelling := (problem, len(args), *kwargs)) not in self._advised:
             if len(self._advised) >= _MOST_ADVISED:
                 self._advised.clear()
             self._advised.add(spelling)
-            if advice := self.op.advise(call, args, kwargs):
+            if advice := self.op.advise(call):
                 warnings.warn(advice, TriangleWarning, stacklevel=3)
 
     def _remember(

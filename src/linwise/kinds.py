@@ -19,6 +19,12 @@ def kind_of_type(cls: type) -> str:
     return "numpy"
 
 
+def unwrapped(value: Any) -> Any:
+    """A Keras weight is no tensor, but holds one that its framework's gradients can reach."""
+    is_weight = isinstance(value, getattr(sys.modules.get("keras"), "Variable", ()))
+    return value.value if is_weight else value
+
+
 def kind_of(values: Iterable[Any]) -> str:
     """NumPy arrays and lists follow the one framework that they are passed with."""
     kinds = {kind_of_type(cls) for cls in map(type, values)} - {"numpy"}

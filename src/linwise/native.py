@@ -2,17 +2,21 @@
 
 import functools
 import importlib
+import operator
 from typing import NamedTuple
 
 from linwise.errors import Declined
-from linwise.task import Runner, Task
+from linwise.interruptions import own
+from linwise.task import Partial, Runner, Task
 
 try:
     from linwise import _native
 
     extension = _native
+    call_with_room: Runner = _native.call_with_room
     load_failure = None
 except ImportError as error:
+    call_with_room = operator.call
     load_failure = f"the native extension did not load: {error}"
 
 # Releasing the GIL costs little, but getting it back from a busy thread can take 5 ms.
@@ -28,16 +32,22 @@ class Tuning(NamedTuple):
     row_block: int = 128
 
 
-def instruction_sets() -> tuple[str, ...]:
-    """The kernel libraries this processor can run, widest first."""
-    if load_failure:
-        raise Declined(load_failure)
-    return extension.instruction_sets
-
-
 @functools.cache
-def _kernel_library(instruction_set: str) -> object:
-    return importlib.import_module(f"linwise._kernels_{instruction_set}")
+def kernel_libraries() -> dict[str, object]:
+    """Those that this processor can run and that load, widest first."""
+    libraries: dict[str, object] = {}
+    for name in () if load_failure else extension.instruction_sets:
+        try:
+            libraries[name] = importlib.import_module(f"linwise._kernels_{name}")
+        except own(ImportError):
+            continue
+    return libraries
+
+
+def instruction_sets() -> tuple[str, ...]:
+    if not kernel_libraries():
+        raise Declined(load_failure or "no kernel library loads; reinstall linwise")
+    return tuple(kernel_libraries())
 
 
 def bind(
@@ -50,7 +60,7 @@ def bind(
 ) -> Runner:
     blocks = (*task.inputs, *task.results)
     return extension.Kernel(
-        getattr(_kernel_library(instruction_set), kernel),
+        getattr(kernel_libraries()[instruction_set], kernel),
         "fdFD".index(task.dtype.char),
         task.stack,
         tuple((b.dtype, b.shape, b.strides, b.has_rows, b.has_cols) for b in blocks),
@@ -67,6 +77,7 @@ def bind(
         routines,
         preferred,
         task.pack,
+        Partial,
         task.rough_seconds > _SHORTEST_WITHOUT_GIL,
     )
 

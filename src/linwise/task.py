@@ -10,8 +10,36 @@ from msgspec import Struct
 
 from linwise.problem import Array, DType, Shape
 
-# Takes the operands. Returns the result, or None to have the op's reference decide.
+# Takes the operands. Returns the result, a `Partial`, or None to have the op's reference decide.
 Runner: TypeAlias = Callable[..., Any]
+
+# Above this order the size of LAPACK's workspace for `syevd` overflows 32 bits.
+LARGEST_FOR_EVD = 32_766
+
+
+class Partial(Struct):
+    """The result for one stack, in which the reference must redo some matrices."""
+
+    result: Any
+    doubtful: Array  # Their numbers, counted in C order.
+
+    def completed(self, reference: Runner, stack: Array) -> Any:
+        where = np.unravel_index(self.doubtful, stack.shape[:-2])
+        try:
+            redone = reference(stack[where])
+        except np.linalg.LinAlgError:
+            redone = None
+        if redone is None:
+            return reference(stack)  # The error then names the matrix's place in the whole.
+        if redone is NotImplemented:
+            return redone
+        for ours, theirs in zip(_parts(self.result), _parts(redone), strict=True):
+            ours[where] = theirs
+        return self.result
+
+
+def _parts(result: Any) -> tuple[Array, ...]:
+    return result if isinstance(result, tuple) else (result,)
 
 
 class Assume(IntEnum):

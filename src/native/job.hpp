@@ -48,6 +48,13 @@ using TaskFunction = void (*)(void* context, Index task);
 // Runs tasks 0 to count - 1, started in that order, on up to `threads` threads.
 using RunTasks = void (*)(Index count, int threads, TaskFunction function, void* context);
 
+// Takes the numbers of the matrices that the reference must redo, from any thread.
+struct Doubts {
+  void (*add)(void* list, Index number);
+  void* list;
+  Index first_number, number_stride;  // A job's matrices, counted through the whole stack.
+};
+
 constexpr int kMaxOperands = 4;
 
 struct Job {
@@ -58,9 +65,14 @@ struct Job {
   Flags flags;
   Tuning tuning;
   const Lapack* lapack;  // Null when our own kernels do the arithmetic.
+  Doubts doubts;
+
+  void doubt(Index position) const {
+    doubts.add(doubts.list, doubts.first_number + position * doubts.number_stride);
+  }
 };
 
-// Returns false if it met anything suspicious; the op's reference then decides the outcome.
+// Returns false if it met anything suspicious; the op's reference then decides the whole call.
 using KernelFunction = bool (*)(const Job&);
 
 inline constexpr char kKernelCapsule[] = "linwise.kernel";

@@ -5,6 +5,7 @@
 #include <sys/mman.h>
 
 #include <cstddef>
+#include <cstdint>
 #include <thread>
 
 namespace linwise {
@@ -15,6 +16,36 @@ inline void prefer_huge_pages([[maybe_unused]] void* start, [[maybe_unused]] std
 #ifdef MADV_HUGEPAGE
   madvise(start, bytes, MADV_HUGEPAGE);
 #endif
+}
+
+// The lowest address of this thread's stack, or 0 if that is unknown.
+inline std::uintptr_t stack_floor() {
+  void* floor = nullptr;
+#ifdef __linux__
+  pthread_attr_t attributes;
+  if (pthread_getattr_np(pthread_self(), &attributes) != 0) return 0;
+  std::size_t size;
+  pthread_attr_getstack(&attributes, &floor, &size);
+  pthread_attr_destroy(&attributes);
+#endif
+  return reinterpret_cast<std::uintptr_t>(floor);
+}
+
+// Runs `body` to its end on a new thread with a stack of that size. False if none could start.
+template <class Body>
+bool run_on_new_stack(std::size_t bytes, Body& body) {
+  const auto start = [](void* context) -> void* {
+    (*static_cast<Body*>(context))();
+    return nullptr;
+  };
+  pthread_attr_t attributes;
+  pthread_attr_init(&attributes);
+  pthread_attr_setstacksize(&attributes, bytes);
+  pthread_t thread;
+  const bool started = pthread_create(&thread, &attributes, start, &body) == 0;
+  pthread_attr_destroy(&attributes);
+  if (started) pthread_join(thread, nullptr);
+  return started;
 }
 
 // Spins, but keeps offering the core: the thread we wait for may be queued behind us.

@@ -69,7 +69,7 @@ def table(backend, name):
 @pytest.mark.parametrize("backend", installed_backends())
 def test_contract(backend, name, dtype):
     if (backend, name, dtype) == ("xla_aot", "matmul", np.float32):
-        pytest.skip("its runtime is float64's template again, and takes a minute to compile")
+        pytest.skip("each dtype would cost more compilations")
     random, ran = np.random.default_rng(0), False
     for (shape, flags), rows in itertools.groupby(table(backend, name), lambda row: row[:2]):
         plain, kwargs, judge = oracle.example(name, flags, random, *shape, dtype)
@@ -87,7 +87,7 @@ def test_contract(backend, name, dtype):
                     raise
                 ran = True
     if not ran:
-        pytest.skip("the backend declines this op or dtype")
+        pytest.skip("the backend declines it")
 
 
 @pytest.mark.parametrize("name", [name for name in OPS if name != "eigh"])

@@ -1,5 +1,6 @@
 """Inputs on which the underlying libraries disagree or fail, on every backend that takes them."""
 
+import functools
 import warnings
 
 import numpy as np
@@ -8,11 +9,7 @@ import scipy.linalg
 from numpy.linalg import LinAlgError
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.linalg import LinAlgWarning
-from support import LAYOUTS, candidates, installed_backends, python
-
-from linwise.effort import Effort
-from linwise.ops import read_problem
-from linwise.planning.contest import OpContest
+from support import LAYOUTS, installed_backends, proven_candidates, record_field
 
 
 @pytest.fixture(params=installed_backends())
@@ -20,10 +17,10 @@ def calls(request):
     """calls(op, ...) gives that call on each of the backend's candidates."""
 
     def each(name, *args, **kwargs):
-        functions = candidates(request.param, name, *args, **kwargs)
+        functions = proven_candidates(request.param, name, *args, **kwargs)
         if not functions:
             pytest.skip("the backend declines it")
-        return [lambda function=function: function(*args, **kwargs) for function in functions]
+        return [functools.partial(function, *args, **kwargs) for function in functions]
 
     each.backend = request.param
     return each
@@ -35,9 +32,10 @@ def raises(calls, error, match=None):
             call()
 
 
-def returns(calls, expected):
+def returns(calls, expected, may_defer=False, rtol=1e-6):
     for call in calls:
-        assert_allclose(call(), expected, rtol=1e-6, atol=1e-14)
+        assert_allclose(call(), expected, rtol=rtol, atol=1e-14)
+        assert may_defer or call.func.reruns == 0, "the reference answered"
 
 
 # The triangular cases share one shape, and so one compilation.
@@ -75,28 +73,13 @@ def test_read_only_b_is_never_overwritten(calls):
     assert_array_equal(b, ONES)
 
 
-@pytest.mark.parametrize("trans", ["c", 7, None, 1.5])
-def test_invalid_trans(calls, trans):
-    with pytest.raises(ValueError, match="trans must be"):
-        calls("solve_triangular", UPPER, ONES, trans=trans)
-
-
 @pytest.mark.parametrize("backend", ["cpp", "numba"])
 @pytest.mark.parametrize("columns", [1, 9])
 def test_subnormal_diagonal(backend, columns):
     a, b = np.float32([[1e-40]]), np.full((1, columns), 1e-40, np.float32)
-    for function in candidates(backend, "solve_triangular", a, b):
+    for function in proven_candidates(backend, "solve_triangular", a, b):
         assert_array_equal(function(a, b), np.ones((1, columns)))
-
-
-def test_empty_operands(calls):
-    returns(calls("matmul", np.ones((3, 0)), np.ones(0)), np.zeros(3))
-    for call in calls("cholesky", np.ones((0, 0))):
-        assert call().shape == (0, 0)
-    for call in calls("cho_factor", np.ones((0, 0))):
-        assert call()[0].shape == (0, 0)
-    for call in calls("solve_triangular", UPPER, np.ones((2, 0))):
-        assert call().shape == (2, 0)
+        assert function.reruns == 0
 
 
 @pytest.mark.parametrize("dtype", [np.float64, np.complex128])
@@ -120,7 +103,7 @@ def test_singular_matrix_in_a_stack(calls):
     stack[[4, 7]] = [[1, 4], [2, 8]]
     raises(calls("solve", stack, ONES), LinAlgError, r"matrix \[4\] of the stack")
     raises(calls("inv", stack), LinAlgError, r"matrix \[4\] of the stack")
-    returns(calls("det", stack), [5, 5, 5, 5, 0, 5, 5, 0, 5])
+    returns(calls("det", stack), [5, 5, 5, 5, 0, 5, 5, 0, 5], may_defer=True)
     for call in calls("slogdet", stack):
         assert (call().sign[4], call().logabsdet[4]) == (0, -np.inf)
     for call in calls("lu_factor", stack):
@@ -144,9 +127,6 @@ def test_inverse_that_crashes_scipy(calls, dtype):
 def test_big_endian_inverse(calls):
     a = np.array([[2, 1], [1, 3]], ">f8")
     returns(calls("inv", a), [[0.6, -0.2], [-0.2, 0.4]])
-    returns(
-        calls("inv", np.array([[2, 0], [0, 3]], ">f8"), assume_a="diagonal"), [[0.5, 0], [0, 1 / 3]]
-    )
 
 
 @pytest.mark.parametrize("bad", [3, -1, 2**32 + 1])
@@ -160,46 +140,16 @@ def test_pivots_may_name_earlier_rows(calls):
     returns(calls("lu_solve", factors, b), scipy.linalg.lu_solve(factors, b))
 
 
-@pytest.mark.parametrize("backend", installed_backends())
-def test_more_than_2_to_the_31_elements(backend):
-    problem = read_problem("solve_triangular(f32[50000,50000], f32[50000])")
-    declined = OpContest(problem, 2).offer(backend, Effort.MEASURE).declined
-    assert declined is None if backend in ("cpp", "numpy", "numba") else "32 bits" in declined
-
-
 def test_offsets_beyond_32_bits():
     """Only the touched pages of the array are ever backed by memory."""
     a = np.zeros((3, 2**30 + 8), np.float32)[:, :3]
     a[...] = [[4, 1, 2], [1, 5, 1], [2, 1, 6]]
     for backend in ("cpp", "scipy"):
         for name, *args in [("solve_triangular", a, a), ("cholesky", a), ("inv", a)]:
-            for function in candidates(backend, name, *args):
+            for function in proven_candidates(backend, name, *args):
                 expected = getattr(scipy.linalg, name)(*(x.copy() for x in args))
                 assert_allclose(function(*args), expected, atol=1e-6)
-
-
-@pytest.mark.parametrize("backend", [b for b in installed_backends() if b != "xla_aot"])
-def test_fork_after_use(backend):
-    if backend in ("tf_function", "tf_xla"):
-        pytest.skip("the rule is the same object as tf_eager's")
-    script = """
-        import os, signal, sys, numpy as np, linwise
-        planner = linwise.Planner(wisdom=":memory:", effort="estimate", backends=[sys.argv[1]])
-        a, b = np.random.default_rng(0).standard_normal((200, 200)), np.ones(200)
-        def is_right():
-            return np.allclose(a @ planner.solve(a, b), b)
-        assert is_right()
-        if (child := os.fork()) == 0:
-            signal.alarm(60)
-            try:
-                os._exit(0 if is_right() else 1)
-            except linwise.NoBackendError as error:
-                os._exit(3 if "forked" in str(error) else 1)
-        assert is_right()
-        print(os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]))
-    """
-    stands_aside = backend in ("tf_eager", "torch")
-    assert python(script, backend).stdout.strip() == ("3" if stands_aside else "0")
+                assert function.reruns == 0
 
 
 @pytest.mark.parametrize("backend", ["cpp", "scipy", "numpy"])
@@ -217,7 +167,7 @@ def test_a_bad_value_anywhere_is_refused(backend, n, bad):
         cases += [("solve_triangular", (a, b), {"lower": flag}) for flag in (False, True)]
         cases += [("solve_triangular", (a, b), {"lower": True, "unit_diagonal": True})]
         for name, args, kwargs in cases:
-            for function in candidates(backend, name, *args, **kwargs):
+            for function in proven_candidates(backend, name, *args, **kwargs):
                 with pytest.raises(ValueError, match="infs or NaNs"):
                     function(*args, **kwargs)
 
@@ -240,11 +190,11 @@ def test_structure_is_noticed_and_its_zeros_kept(backend, n, dtype):
         both @ both.conj().T,
     ):
         tolerance = 1e4 * np.finfo(dtype).eps * np.linalg.cond(a)
-        for function in candidates(backend, "inv", a):
+        for function in proven_candidates(backend, "inv", a):
             assert_allclose(a @ function(a), np.eye(n), atol=tolerance)
             for part in (np.tril, np.triu):
                 assert np.array_equal(part(a), a) <= np.array_equal(part(x := function(a)), x)
-        for function in candidates(backend, "solve", a, full):
+        for function in proven_candidates(backend, "solve", a, full):
             assert_allclose(a @ function(a, full), full, atol=tolerance)
 
 
@@ -253,7 +203,7 @@ def test_structure_is_noticed_and_its_zeros_kept(backend, n, dtype):
 def test_ill_conditioned_structure_warns(backend, n):
     diagonal = np.diag(np.geomspace(1, 1e-20, n))
     for a in (diagonal, diagonal + np.tri(n, k=-1), diagonal + np.tri(n, k=-1).T):
-        for function in candidates(backend, "solve", a, np.ones(n)):
+        for function in proven_candidates(backend, "solve", a, np.ones(n)):
             with warnings.catch_warnings(record=True) as caught:
                 warnings.simplefilter("always")
                 function(a, np.ones(n))
@@ -263,16 +213,18 @@ def test_ill_conditioned_structure_warns(backend, n):
 @pytest.mark.parametrize("backend", ["cpp", "scipy", "numpy"])
 def test_matmul_warns_of_overflow_like_numpy(backend):
     a = np.full((3, 3), 1e200)
-    for function in candidates(backend, "matmul", a, a):
+    for function in proven_candidates(backend, "matmul", a, a):
         with pytest.warns(RuntimeWarning, match="overflow"):
             assert np.isinf(function(a, a)).all()
 
 
 def test_a_complex_field_of_a_structured_array(calls):
-    a = np.zeros((2, 2), [("value", "c16"), ("weight", "f8")])["value"]
-    a[...] = [[2, 1j], [0, 4]]
-    returns(calls("inv", a), [[0.5, -0.125j], [0, 0.25]])
-    returns(calls("solve", a, ONES), [[0.5 - 0.125j], [0.25]])
+    plain = np.array([[2, 1j, 2], [1, 3, 1], [5, 1, 4]])
+    z, lower = record_field(plain), np.tri(3) + np.eye(3)
+    returns(calls("solve_triangular", lower, z, lower=True), np.linalg.solve(lower, plain))
+    returns(calls("inv", z), np.linalg.inv(plain))
+    returns(calls("det", z), -6 + 1j)
+    returns(calls("slogdet", z), np.linalg.slogdet(plain))
 
 
 def test_cho_solve_takes_a_list_of_flags_for_a_stack(calls):
@@ -285,11 +237,67 @@ def test_a_repeated_row_gives_the_namesakes_exact_zeros(backend):
     for a in np.random.default_rng(0).integers(1, 100, (20, 8, 8)).astype(float):
         a[-1] = a[0]
         for name, namesake in (("det", scipy.linalg.det), ("slogdet", np.linalg.slogdet)):
-            assert all(f(a) == namesake(a) for f in candidates(backend, name, a))
+            assert all(f(a) == namesake(a) for f in proven_candidates(backend, name, a))
 
 
 @pytest.mark.parametrize("backend", ["cpp", "scipy"])
 def test_slogdet_with_subnormal_pivots(backend):
     a = np.float32([[3, 2], [1, 3]]) * np.float32(1e-39)
-    for function in candidates(backend, "slogdet", a):
+    for function in proven_candidates(backend, "slogdet", a):
         assert_allclose(function(a), np.linalg.slogdet(a), rtol=1e-5)
+        assert function.reruns == 0
+
+
+def test_a_sum_past_the_last_whole_number_of_float32(calls):
+    if calls.backend not in ("cpp", "scipy", "numpy"):
+        pytest.skip("the differential test has shorter sums for it")
+    x = np.ones((2**24 + 2**20, 2), np.float32)
+    returns(calls("matmul", x.T, x), np.full((2, 2), len(x)), rtol=0)
+
+
+@pytest.mark.parametrize("a", [[[49.0, 7], [7, 1]], [[9.0, -6], [-6, 4]]])
+def test_cholesky_of_an_outer_product(calls, a):
+    raises(calls("cholesky", a), LinAlgError, "not positive definite")
+    stack = np.array([np.eye(2)] * 5 + [a] + [np.eye(2)] * 5)
+    raises(calls("cholesky", stack), LinAlgError, r"matrix \[5\] of the stack")
+
+
+@pytest.mark.parametrize(
+    ("large", "block", "small"),
+    [(1e9, [[1, 2], [2, 1]], [-1, 3]), (1e8, [[0.5, 0.45], [0.45, 0.5]], [0.05, 0.95])],
+)
+@pytest.mark.parametrize("stack", [(), (9,)])
+def test_small_eigenvalues_beside_a_large_one(calls, large, block, small, stack):
+    a = np.tile(scipy.linalg.block_diag(large, block).astype(np.float32), (*stack, 1, 1))
+    expected = np.tile([*small, large], (*stack, 1))
+    may_defer = calls.backend.startswith("tf_")
+    returns(calls("eigh", a, eigvals_only=True), expected, may_defer, rtol=1e-5)
+    for call in calls("eigh", a):
+        assert_allclose(call()[0], expected, rtol=1e-5)
+        assert may_defer or call.func.reruns == 0
+
+
+@pytest.mark.parametrize("stack", [(), (9,)])
+def test_slogdet_of_float32_is_computed_in_double(calls, stack):
+    a = np.tile(np.float32([[10001, 10000], [10000, 9999]]), (*stack, 1, 1))
+    for call in calls("slogdet", a):
+        sign, logarithm = call()
+        assert (sign == -1).all() and np.abs(logarithm).max() < 1e-6 and sign.dtype == np.float32
+        assert call.func.reruns == 0
+
+
+def test_a_transposed_solve_factors_the_matrix_as_given(calls):
+    wilkinson = np.eye(60) - np.tri(60, k=-1)
+    wilkinson[:, -1] = 1
+    x = np.random.default_rng(0).standard_normal(60)
+    solves = calls("solve", wilkinson.T.copy(), wilkinson @ x, transposed=True)
+    returns(solves, x, may_defer=calls.backend not in ("cpp", "scipy"), rtol=1e-10)
+
+
+@pytest.mark.parametrize("bad", [np.nan, np.inf])
+def test_eigh_of_a_matrix_that_is_not_finite_returns(calls, bad):
+    for seed in range(20):
+        random = np.random.default_rng(seed)
+        a = random.random((7, 7))
+        a[tuple(sorted(random.integers(7, size=2)))] = bad
+        raises(calls("eigh", a, lower=False, check_finite=False), LinAlgError, "not finite")

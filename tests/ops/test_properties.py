@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.linalg import LinAlgWarning
-from support import DTYPES, LAYOUTS, candidates, installed_backends
+from support import DTYPES, LAYOUTS, candidates, installed_backends, proven_candidates
 
 from linwise.ops import OPS
 from linwise.problem import map_leaves
@@ -45,11 +45,8 @@ def test_backward_error_is_small(name, data, n, stack, dtype, seed):
     args = map_leaves(lay_out, args)
     for backend in QUICK_BACKENDS:
         for function in candidates(backend, name, *args, **kwargs):
-            limit = 30
-            if function.candidate == "scipy.evr":
-                # SciPy's own default driver, whose vectors are less orthogonal for close values.
-                limit = max(limit, 2 * judge(OPS[name].reference(*args, **kwargs)))
-            assert judge(function(*args, **kwargs)) < limit, function.candidate
+            assert judge(function(*args, **kwargs)) < 30, function.candidate
+            assert function.reruns == 0 or spectrum["condition"] > 10 or spectrum["scale"] != 1
 
 
 @pytest.mark.parametrize("name", ["solve", "inv"])
@@ -70,7 +67,7 @@ def test_a_numerically_singular_matrix_raises_or_warns(name, n, dtype, seed, how
         a[i] *= np.finfo(dtype).eps ** 2
     args = (a, a @ np.ones(n, dtype))[: 2 if name == "solve" else 1]
     for backend in QUICK_BACKENDS:
-        for function in candidates(backend, name, *args):
+        for function in proven_candidates(backend, name, *args):
             with warnings.catch_warnings(), pytest.raises((np.linalg.LinAlgError, LinAlgWarning)):
                 warnings.simplefilter("error")
                 function(*args)
@@ -84,6 +81,6 @@ def test_eigenvectors_do_not_depend_on_the_winner(dtype):
     for a in (random, laplacian.astype(dtype)):
         functions = [f for backend in installed_backends() for f in candidates(backend, "eigh", a)]
         first, *others = (function(a)[1] for function in functions)
-        assert others
+        assert others and not any(function.reruns for function in functions)
         for vectors in others:
             np.testing.assert_allclose(vectors, first, atol=1e-12)

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from support import python, stored, write_wisdom
 
-from linwise import NoBackendError, Planner, TooLargeError, UsageError, WisdomMiss
+from linwise import NoBackendError, Planner, TooLargeError, TriangleWarning, UsageError, WisdomMiss
 from linwise.planning import allowance, router
 
 A, B = np.eye(6) + 0.1, np.ones(6)
@@ -40,6 +40,19 @@ def test_a_plan_describes_itself_and_refuses_other_operands():
             plan(*operands)
     with pytest.raises(UsageError, match="this plan is for"):
         plan(A, B, lower=False)
+
+
+def test_a_plan_warns_of_a_lower_triangle_only_if_lower_was_left_out():
+    planner, lower, key = Planner(), np.tril(A), "solve_triangular(f64[6,6], f64[6]"
+    for flag in (True, False):
+        plans = [
+            planner.plan("solve_triangular", A, B, lower=flag),
+            planner.plan(f"{key}, 0, {flag})"),
+        ]
+        for plan in (*plans, pickle.loads(pickle.dumps(plans[0]))):
+            plan(lower, B)
+    with pytest.warns(TriangleWarning):
+        planner.plan(f"{key})")(lower, B)
 
 
 def test_a_close_size_borrows_and_a_far_one_does_not():

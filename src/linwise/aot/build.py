@@ -1,5 +1,6 @@
 """Runs `saved_model_cli aot_compile_cpu` and the C++ compiler, and caches what they make."""
 
+import contextlib
 import hashlib
 import importlib.util
 import os
@@ -14,10 +15,11 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import platformdirs
-from filelock import FileLock
+from filelock import FileLock, Timeout
 
 from linwise import system
 from linwise.errors import Declined
+from linwise.interruptions import own
 
 _SHIM = Path(__file__).with_name("shim.cc")
 _RUNTIME = (
@@ -29,6 +31,7 @@ _RUNTIME = (
 # Each takes about a minute to compile, so only those that a graph calls are built.
 _PRODUCTS = {"float": "f32", "double": "f64", "int32_t": "s32"}
 _FRAMEWORK = "libtensorflow_framework.so.2"
+_BUILD_SECONDS = 90
 
 
 def compiler() -> str:
@@ -79,10 +82,15 @@ def _cached(stem: str, suffix: str, make: Callable[[Path], None]) -> Path:
     if path := intact():
         return path
     folder.mkdir(parents=True, exist_ok=True)
-    # Processes that start together wait for one build rather than each running its own.
-    with FileLock(folder / f"{stem}.lock"), tempfile.TemporaryDirectory(dir=folder) as scratch:
+    with contextlib.ExitStack() as held:
+        try:
+            # Processes that start together share one build, but none waits longer than its own.
+            held.enter_context(FileLock(folder / f"{stem}.lock", timeout=_BUILD_SECONDS))
+        except own(Timeout):
+            pass
         if path := intact():
             return path
+        scratch = held.enter_context(tempfile.TemporaryDirectory(dir=folder))
         make(made := Path(scratch, f"made{suffix}"))
         return made.replace(folder / f"{stem}-{_checksum(made)}{suffix}")
 

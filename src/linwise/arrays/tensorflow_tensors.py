@@ -59,8 +59,9 @@ class TensorContest(OpContest):
         return run
 
     def build(self, candidate: Candidate) -> Runner:
-        assert candidate.build
-        return candidate.build()
+        run = candidate.build() if candidate.build else None
+        assert run
+        return run
 
     def sample(self) -> Sequence[Any]:
         return [tf.constant(array) for array in super().sample()]
@@ -97,8 +98,11 @@ def entrance(op: Op, route_for: Callable[[Problem], Route]) -> Callable[..., Any
         try:
             result = route.run(*tensors)
         except tf.errors.OpError:
-            route.rerun(*_as_numpy(tensors))
-            raise
+            result = route.rerun(*_as_numpy(tensors))
+            if op.name != "lu_factor":
+                raise
+            # A singular matrix has factors, and they have no gradient to lose.
+            return tuple(map(tf.constant, result))
         if not _all_finite([result, tensors if call.flags.get("check_finite") else []]):
             # The reference raises if this is an error. If it is not, TensorFlow's result stands.
             route.rerun(*_as_numpy(tensors))

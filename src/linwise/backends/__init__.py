@@ -6,6 +6,7 @@ import warnings
 
 from linwise.backends.base import Backend, Candidate, Search
 from linwise.errors import Declined, WisdomWarning, one_line, unknown
+from linwise.interruptions import own
 
 __all__ = ["Backend", "Candidate", "Declined", "Search"]
 
@@ -40,7 +41,7 @@ def plug_ins() -> tuple[dict[str, Backend], dict[str, str]]:
             if entry.name in BUILT_IN:
                 raise ValueError("a built-in backend has that name")
             working[entry.name] = backend
-        except Exception as error:
+        except own(Exception) as error:
             broken[entry.name] = one_line(error)
             message = f"skipping the linwise plug-in {entry.name!r}: {one_line(error)}"
             warnings.warn(message, WisdomWarning, stacklevel=2)

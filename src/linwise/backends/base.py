@@ -9,7 +9,7 @@ from typing import ClassVar, NamedTuple
 from linwise import system
 from linwise.effort import Effort
 from linwise.errors import Declined, UsageError
-from linwise.task import Runner, Task
+from linwise.task import LARGEST_FOR_EVD, Runner, Task
 
 
 class Search(NamedTuple):
@@ -23,7 +23,8 @@ class Candidate(NamedTuple):
     """One way to compute a task."""
 
     name: str  # The backend's name, then a dot and whatever sets it apart, parameters included.
-    build: Callable[[], Runner] | None  # Imports and compiles. None means the op's reference.
+    # Imports and compiles. None, here or from the call, means the op's reference.
+    build: Callable[[], Runner | None] | None
     is_primitive: bool = False  # It builds `task.primitive`, for the op to wrap in its checks.
     pool: str | None = None  # Whose threads it may wake.
     threads: int = 1  # How many it takes from linwise's pool.
@@ -109,3 +110,8 @@ def require_primitive(task: Task, available: Container[str] | None = None) -> st
 def require_32_bit_offsets(task: Task) -> None:
     if any(block.size >= 2**31 for block in (*task.inputs, *task.results)):
         raise Declined("it indexes with 32 bits, and an operand has 2**31 elements or more")
+
+
+def require_room_for_evd(task: Task) -> None:
+    if task.kernel == "eigh" and task.inputs[0].rows > LARGEST_FOR_EVD:
+        raise Declined(f"its eigensolver's workspace overflows above {LARGEST_FOR_EVD:,} rows")

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from linwise.backends.base import Backend, Candidate, Search, require_primitive
+from linwise.backends.long_sums import pairwise
 from linwise.backends.numba_compiler import compiled
 from linwise.errors import Declined
 from linwise.problem import Array, Shape
@@ -58,7 +59,7 @@ class Numba(Backend):
 def _build(name: str, task: Task, size: int) -> Runner:
     kernels = {kernel: compiled(kernel, task.dtype, size) for kernel in _KERNELS[name]}
     primitive: Runner = getattr(_Primitives(kernels, task.stack), name)
-    return primitive
+    return pairwise(primitive) if name == "matmul" else primitive
 
 
 class _Primitives:
@@ -123,10 +124,13 @@ class _Primitives:
 
     def eigh(self, a: Array) -> tuple[Array, Array] | None:
         a, rows = self._flat(a, copy=True), self._flat(np.eye(a.shape[-1], dtype=a.dtype), True)
-        negligible = np.abs(a).max(axis=(1, 2)) * (np.finfo(a.dtype).eps / 16)
-        if not self._kernels["jacobi"](a, rows, negligible):
+        limits = np.finfo(a.dtype)
+        # A small matrix is lifted clear of underflow.
+        shifts = np.frexp(np.abs(a).max(axis=(1, 2), keepdims=True))[1].clip(max=0)
+        np.ldexp(a, -shifts, out=a)
+        if not self._kernels["jacobi"](a, rows, limits.eps / 2, limits.tiny):
             return None
-        values = a.diagonal(0, 1, 2)
+        values = np.ldexp(a.diagonal(0, 1, 2), shifts[:, 0])
         vectors = np.take_along_axis(rows, values.argsort()[..., None], axis=1).mT
         return self._stacked(np.sort(values)), self._stacked(vectors)
 

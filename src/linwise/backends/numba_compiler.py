@@ -1,12 +1,16 @@
 """Compiles the numba kernels, through numba's cache when that works."""
 
 import functools
+import hashlib
+import inspect
 import warnings
 
 import numpy as np
 
+from linwise import system
 from linwise.backends import numba_kernels
 from linwise.errors import WisdomWarning, one_line
+from linwise.interruptions import own
 from linwise.problem import DType
 from linwise.task import Runner
 
@@ -17,21 +21,27 @@ def compiled(name: str, dtype: DType, size: int) -> Runner:
 
     element = numba.from_dtype(dtype)
     # Writable arrays pass as read-only ones too, so one signature serves both.
-    given, own = (numba.types.Array(element, 3, "C", readonly=flag) for flag in (True, False))
+    given, ours = (numba.types.Array(element, 3, "C", readonly=flag) for flag in (True, False))
     signature = {
-        "multiply": (given, given, own),
-        "substitute": (given, own, numba.boolean),
-        "cholesky": (given, own),
-        "eliminate": (own, numba.types.Array(numba.from_dtype(np.dtype(np.int32)), 2, "C")),
-        "jacobi": (own, own, numba.types.Array(element, 1, "C")),
+        "multiply": (given, given, ours),
+        "substitute": (given, ours, numba.boolean),
+        "cholesky": (given, ours),
+        "eliminate": (ours, numba.types.Array(numba.from_dtype(np.dtype(np.int32)), 2, "C")),
+        "jacobi": (ours, ours, element, element),
     }[name]
     kernel = getattr(numba_kernels, name)(size)
+    # numba files all versions of one function under one index, and numbers them without a lock, so
+    # two processes could swap their machine code. With a name of its own, each has its own files.
+    source = inspect.getsource(numba_kernels)
+    origin = source, numba.__version__, system.cpu_model(), system.instruction_sets()
+    digest = hashlib.sha256(repr(origin).encode()).hexdigest()[:12]
+    kernel.__qualname__ = f"{name}_{dtype.name}_{size}_{digest}"
     # Reordering sums lets them vectorise; no assumption is made about NaN or infinity.
     options = {"nogil": True, "error_model": "numpy", "fastmath": {"reassoc", "contract"}}
     jit = functools.partial(numba.njit, [signature], **options)
     try:
         runner: Runner = jit(cache=True)(kernel)
-    except Exception as error:
+    except own(Exception) as error:
         runner = jit()(kernel)
         _warn_once(one_line(error))
     return runner

@@ -98,9 +98,9 @@ def eliminate(size: int) -> Callable[..., bool]:
 
 
 def jacobi(size: int) -> Callable[..., bool]:
-    """Diagonalises `a`, turning the rows of `v` alike. Entries up to `negligible` count as 0."""
+    """Diagonalises `a`, turning the rows of `v` alike. The method is that of lanes/eigh.cpp."""
 
-    def kernel(a: Array, v: Array, negligible: Array) -> bool:
+    def kernel(a: Array, v: Array, tolerance: float, tiny: float) -> bool:
         n = size or a.shape[1]
         for m in range(a.shape[0]):
             rotated, sweeps = True, 0
@@ -109,10 +109,11 @@ def jacobi(size: int) -> Callable[..., bool]:
                 for p in range(n):
                     for q in range(p + 1, n):
                         entry = a[m, p, q]
-                        if abs(entry) <= negligible[m]:
+                        beside = np.sqrt(abs(a[m, p, p])) * np.sqrt(abs(a[m, q, q]))
+                        if abs(entry) <= max(tolerance * beside, tiny):
                             continue
                         rotated, slope = True, (a[m, q, q] - a[m, p, p]) / (2 * entry)
-                        t = np.copysign(1, slope) / (abs(slope) + np.sqrt(1 + slope * slope))
+                        t = np.copysign(1, slope) / (abs(slope) + np.hypot(1, slope))
                         c = 1 / np.sqrt(1 + t * t)
                         first, second = a[m, p, p] - t * entry, a[m, q, q] + t * entry
                         for k in range(n):

@@ -1,12 +1,21 @@
 """`numpy`: NumPy's own functions, which share their threads with the caller's `@`."""
 
+import functools
 from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 
-from linwise.backends.base import Backend, Candidate, Search, require_primitive
+from linwise import namesakes
+from linwise.backends.base import (
+    Backend,
+    Candidate,
+    Search,
+    require_primitive,
+    require_room_for_evd,
+)
 from linwise.effort import Effort
+from linwise.native import call_with_room
 from linwise.problem import Array
 from linwise.task import Runner, Task
 
@@ -17,7 +26,7 @@ def _solve_triangular(a: Array, b: Array, lower: bool) -> Array:
     if n <= 32:
         # LU does not pivot an upper triangle, and a lower one read backwards is an upper one.
         flip = slice(None, None, -1 if lower else 1)
-        x: Array = np.linalg.solve(np.triu(a[..., flip, flip]), b[..., flip, :])
+        x: Array = namesakes.numpy_linalg.solve(np.triu(a[..., flip, flip]), b[..., flip, :])
         return x[..., flip, :]
     first, second = (slice(n // 2), slice(n // 2, n))[:: 1 if lower else -1]
     head = _solve_triangular(a[..., first, first], b[..., first, :], lower)
@@ -27,12 +36,17 @@ def _solve_triangular(a: Array, b: Array, lower: bool) -> Array:
 
 
 _PRIMITIVES: dict[str, Runner] = {
-    "matmul": np.matmul,
     "solve_triangular": _solve_triangular,
     **{
-        name: getattr(np.linalg, name)
-        for name in ("cholesky", "solve", "inv", "det", "slogdet", "eigh", "eigvalsh")
+        name: getattr(namesakes.numpy_linalg, name)
+        for name in ("cholesky", "solve", "inv", "det", "eigh", "eigvalsh")
     },
+}
+
+# Here NumPy is the namesake, so there is nothing to guard.
+_BARE: dict[str, Runner] = {
+    "matmul": functools.partial(namesakes.matmul, order="C"),
+    "slogdet": lambda a: namesakes.numpy_linalg.slogdet(np.ascontiguousarray(a)),
 }
 
 
@@ -45,15 +59,16 @@ class Numpy(Backend):
         return np.__version__
 
     def candidates(self, task: Task, search: Search) -> Iterator[Candidate]:
-        name = require_primitive(task, _PRIMITIVES)
-        primitive = _PRIMITIVES[name]
+        name = require_primitive(task, _PRIMITIVES | _BARE)
+        require_room_for_evd(task)
 
-        def run(*arguments: Any) -> Any:
+        def primitive(*arguments: Any) -> Any:
             try:
-                return primitive(*arguments)
+                return _PRIMITIVES[name](*arguments)
             except np.linalg.LinAlgError:
                 return None
 
+        run = functools.partial(call_with_room, _BARE[name]) if name in _BARE else primitive
         # With threads at work, staying in the caller's pool is the safe guess for what cpp lacks.
-        prior = 1 if task.inputs[0].rows > 32 and name != "solve_triangular" else 3
-        yield Candidate(f"numpy.{name}", lambda: run, is_primitive=True, pool="numpy", prior=prior)
+        prior = 1 if task.inputs[0].rows > 32 and name not in ("solve_triangular", "det") else 3
+        yield Candidate(f"numpy.{name}", lambda: run, name not in _BARE, "numpy", prior=prior)

@@ -7,7 +7,7 @@ from linwise import native
 from linwise.backends.base import Backend, Candidate, Search, require_32_bit_offsets
 from linwise.effort import Effort
 from linwise.errors import Declined
-from linwise.task import Runner, Task
+from linwise.task import LARGEST_FOR_EVD, Runner, Task
 
 # In the order of `Routine` in job.hpp.
 _ROUTINES = ("gemm", "gemv", "trsm", "trsv", "trtrs", "potrf", "potri", "getrf", "ev", "evd", "evr")
@@ -46,9 +46,19 @@ def _routines(task: Task) -> list[str]:
             return ["potrf"]
         case "lu_factor" | "solve" | "inv" | "det":
             return ["getrf"]
+        case "eigh" if result.rows > LARGEST_FOR_EVD:
+            return ["evr"]  # Only for want of another: it loses a graded matrix's small values.
         case "eigh":
-            return ["evd", "evr", "ev"] if result.rows <= 64 else ["evd", "evr"]
+            return ["evd", "ev"] if result.rows <= 64 else ["evd"]
     raise Declined(f"it has no {task.kernel}")
+
+
+def _takes_32_bit_integers(getrf: object) -> bool:
+    """SciPy reports its build from 1.18. A capsule is named after its C signature in any."""
+    import scipy
+
+    blas = scipy.show_config("dicts")["Build Dependencies"]["blas"]
+    return not blas.get("cython blas ilp64") and "(int *" in repr(getrf)
 
 
 @functools.cache
@@ -56,15 +66,16 @@ def _capsules(code: str) -> tuple[object, ...]:
     from scipy.linalg import cython_blas, cython_lapack
 
     exported = vars(cython_blas)["__pyx_capi__"] | vars(cython_lapack)["__pyx_capi__"]
-    # A capsule is named after its C signature.
-    if "int *" not in repr(exported["dgetrf"]):
-        raise Declined("this SciPy's LAPACK does not take 32-bit integers")
+    if not _takes_32_bit_integers(exported["dgetrf"]):
+        return ()
     prefix = "sdcz"["fdFD".index(code)]
     family = "sy" if code in "fd" else "he"
     return tuple(exported[prefix + family * name.startswith("ev") + name] for name in _ROUTINES)
 
 
-def _build(task: Task, routine: str) -> Runner:
+def _build(task: Task, routine: str) -> Runner | None:
+    if not (native.kernel_libraries() and _capsules(task.dtype.char)):
+        return None
     return native.bind(
         task,
         task.kernel,

@@ -14,12 +14,15 @@ from linwise.backends.base import (
     require_primitive,
 )
 from linwise.errors import Declined
+from linwise.ops.matrices import levelling
 from linwise.pivots import pivots_of
 from linwise.problem import Array
 from linwise.task import Runner, Task
 
 # Turns a function of tensors into one of arrays like the examples.
 Mode = Callable[[Runner, list[Array]], Runner]
+
+_WIDEST_GRADING = 1000
 
 
 class TensorFlow(Backend):
@@ -35,11 +38,34 @@ class TensorFlow(Backend):
         if name == "lu" and task.inputs[0].rows != task.inputs[0].cols:
             raise Declined("it factors only square matrices")
         for variant, mode in self.modes.items():
-            build = functools.partial(_build, name, mode)
+            build = functools.partial(self._build, name, mode)
             yield Candidate(f"{self.name}.{variant}", build, is_primitive=True, pool="tensorflow")
 
+    def _build(self, name: str, mode: Mode) -> Runner:
+        run = _primitive(name, mode)
+        return functools.partial(_unless_graded, run) if name.startswith("eig") else run
 
-def _build(name: str, mode: Mode) -> Runner:
+
+def _unless_graded(run: Runner, a: Array) -> Any:
+    """Eigen takes an entry for negligible by the size of the whole matrix, not of its block."""
+    sizes = np.abs(a).max(axis=-1)
+    is_slight = (sizes > 0) & (sizes * _WIDEST_GRADING < sizes.max(axis=-1, keepdims=True))
+    return None if is_slight.any() else run(a)
+
+
+def _with_level_rows(run: Runner, a: Array, b: Array | None = None) -> Any:
+    """XLA solves and inverts by QR, which loses the small rows and overflows on large ones."""
+    rows, columns = (np.abs(a).max(axis=axis, keepdims=True) for axis in (-1, -2))
+    spreads = [x.max(axis=(-2, -1)) / x.min(axis=(-2, -1)) for x in (rows, columns)]
+    # With graded columns, a row's size is an accident of one entry.
+    has_graded_rows = (spreads[0] > spreads[1])[..., None, None]
+    scales = levelling(np.where(has_graded_rows, rows, rows.max(axis=-2, keepdims=True)))
+    if b is not None:
+        return run(scales * a, scales * b)
+    return None if (inverse := run(scales * a)) is None else inverse * scales.mT
+
+
+def _primitive(name: str, mode: Mode) -> Runner:
     import tensorflow as tf
 
     from linwise.backends.tensorflow_graphs import GRAPHS
@@ -116,3 +142,7 @@ class Xla(TensorFlow):
         if task.dtype.kind == "c" and task.kernel in ("solve", "inv"):
             raise Declined(f"XLA does not compile a complex {task.primitive}")
         return super().candidates(task, search)
+
+    def _build(self, name: str, mode: Mode) -> Runner:
+        run = super()._build(name, mode)
+        return functools.partial(_with_level_rows, run) if name in ("solve", "inv") else run

@@ -4,9 +4,20 @@ from typing import Any
 
 import tensorflow as tf
 
+from linwise.backends.long_sums import is_too_long
 from linwise.task import Runner
 
 _raw = tf.raw_ops  # About half the eager overhead of tf.linalg.
+_WIDER = {tf.float32: tf.float64, tf.complex64: tf.complex128}
+
+
+def _matmul(a: Any, b: Any) -> Any:
+    """Long sums run in double precision, which a graph can say in one step."""
+    sizes = a.shape[-2], a.shape[-1], b.shape[-1]
+    if a.dtype not in _WIDER or None in sizes or not is_too_long(*sizes):
+        return _raw.BatchMatMulV2(x=a, y=b)
+    wide = _WIDER[a.dtype]
+    return tf.cast(_raw.BatchMatMulV2(x=tf.cast(a, wide), y=tf.cast(b, wide)), a.dtype)
 
 
 def _eigh(a: Any, vectors: bool = True) -> Any:
@@ -21,7 +32,7 @@ def _slogdet(a: Any) -> Any:
 
 
 GRAPHS: dict[str, Runner] = {
-    "matmul": lambda a, b: _raw.BatchMatMulV2(x=a, y=b),
+    "matmul": _matmul,
     "solve_triangular": lambda a, b, lower: _raw.MatrixTriangularSolve(
         matrix=a, rhs=b, lower=lower
     ),

@@ -12,7 +12,9 @@ from linwise.backends.base import (
     Search,
     require_32_bit_offsets,
     require_primitive,
+    require_room_for_evd,
 )
+from linwise.backends.long_sums import pairwise
 from linwise.task import Runner, Task
 
 
@@ -26,6 +28,7 @@ class Torch(Backend):
     def candidates(self, task: Task, search: Search) -> Iterator[Candidate]:
         name = require_primitive(task)
         require_32_bit_offsets(task)
+        require_room_for_evd(task)
         build = functools.partial(_build, name)
         yield Candidate(f"torch.{name}", build, is_primitive=True, pool="torch")
 
@@ -64,4 +67,4 @@ def _build(name: str) -> Runner:
             return [part.numpy(force=True) for part in result]
         return result.numpy(force=True)
 
-    return run
+    return pairwise(run) if name == "matmul" else run

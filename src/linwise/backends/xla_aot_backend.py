@@ -6,6 +6,7 @@ import sys
 from collections.abc import Iterator
 
 from linwise.backends.base import Backend, Candidate, Search, require_32_bit_offsets
+from linwise.backends.long_sums import is_too_long
 from linwise.backends.tensorflow_backend import TensorFlow
 from linwise.effort import Effort
 from linwise.errors import Declined
@@ -50,7 +51,10 @@ def _build(task: Task, threads: int) -> Runner:
     a, b, result = (((*x.stack, x.rows, x.cols), x.dtype) for x in (*task.inputs, *task.results))
     description = [task.kernel, task.dtype.name, json.dumps([a[0], b[0]])]
     export = [sys.executable, "-m", "linwise.aot.export", *description]
-    path = library_for(description, lambda folder: run_tool([*export, folder]))
+    # A long sum has a graph of its own, which a library cached without this mark lacks.
+    is_long = task.kernel == "matmul" and is_too_long(a[0][-2], a[0][-1], b[0][-1])
+    identity = [*description, "long sums"] if is_long else description
+    path = library_for(identity, lambda folder: run_tool([*export, folder]))
     graph = CompiledGraph(path, [a, b], [result], threads)
 
     def run(a: Array, b: Array, lower: bool = True) -> Array:

@@ -8,9 +8,10 @@ from typer import Exit, Option
 
 from linwise.cli import options, output
 from linwise.effort import Effort
-from linwise.errors import NoBackendError, UsageError
+from linwise.errors import NoBackendError, UsageError, printable
 from linwise.planning.contest import Contest
 from linwise.planning.explanation import Explanation
+from linwise.planning.failures import Setback
 from linwise.planning.router import Router
 from linwise.planning.settings import Settings
 from linwise.wisdom.profile import Profile
@@ -74,9 +75,9 @@ def tune(
     if as_json:
         output.print_json(outcomes)
     if left := kinds * len(contests) - sum(outcome.is_complete for outcome in outcomes):
-        print(
-            f"linwise: out of time with {left} unfinished; run it again to resume", file=sys.stderr
-        )
+        had_setbacks = any(type(x) is Setback for c in contests for x in c.failures.values())
+        cause = "failures that may pass left" if had_setbacks else "out of time with"
+        print(f"linwise: {cause} {left} unfinished; run it again to resume", file=sys.stderr)
     if unserved := [outcome.problem for outcome in outcomes if outcome.winner is None]:
         raise NoBackendError(f"no backend takes {', '.join(unserved)}")
 
@@ -110,6 +111,6 @@ def check(
         output.print_json([{"problem": key, "fault": fault} for key, fault in faults.items()])
     else:
         for key, fault in failed.items():
-            print(f"{key}: {fault}")
+            print(printable(f"{key}: {fault}"))
         print(f"{len(faults) - len(failed)} of {len(faults)} problems have valid wisdom")
     raise Exit(bool(failed))

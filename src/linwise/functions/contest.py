@@ -75,8 +75,9 @@ class VariantContest(Contest):
         return self._variants[backend.name].candidates(None, search)
 
     def build(self, candidate: Candidate) -> Runner:
-        assert candidate.build
-        return candidate.build()
+        run = candidate.build() if candidate.build else None
+        assert run
+        return run
 
     def reference(self, *operands: Any) -> Any:
         first = self.candidate(next(iter(self._variants)))

@@ -15,6 +15,7 @@ from linwise.errors import one_line
 from linwise.functions import graphs
 from linwise.functions.contest import Variant, VariantContest, dotted_name, problem_for
 from linwise.functions.decorated import Decorated
+from linwise.interruptions import own
 from linwise.ops.base import Unplanned
 from linwise.planning.contest import Contest
 from linwise.planning.route import Route
@@ -94,7 +95,7 @@ class TunedFunction(Decorated):
             raise Unplanned(f"{name} {untuned}: wisdom describes the CPU, and there is a GPU")
         try:
             traced = self._modes["tf_function"].get_concrete_function(*args, **kwargs)  # type: ignore[attr-defined]
-        except Exception as error:
+        except own(Exception) as error:
             raise Unplanned(f"{name} {untuned}: tracing failed with {one_line(error)}") from None
         if graphs.has_effects(traced.graph):
             raise Unplanned(f"{name} {untuned}: it writes variables or draws random numbers")

@@ -10,6 +10,7 @@ from typing import Any, TypeVar
 from linwise.errors import UsageError
 from linwise.functions.contest import Variant, VariantContest, dotted_name, problem_for
 from linwise.functions.decorated import Decorated
+from linwise.interruptions import own
 from linwise.kinds import kind_of_type
 from linwise.planning.contest import Contest
 from linwise.planning.router import Router
@@ -21,7 +22,7 @@ _Function = TypeVar("_Function", bound=Callable[..., Any])
 def _fingerprint(function: Callable[..., Any]) -> str:
     try:
         text = inspect.getsource(function)
-    except (OSError, TypeError):
+    except own(OSError, TypeError):
         code = getattr(function, "__code__", None)
         constants = code and [value for value in code.co_consts if not inspect.iscode(value)]
         text = repr(code and (code.co_code, code.co_names, constants))

@@ -1,13 +1,11 @@
 """Replacements that run the planner's winner, and the original on anything out of the ordinary."""
 
 import copy
-import threading
+from contextvars import ContextVar
 from typing import Any
 
 import numpy as np
 
-# Imported now, so that it holds NumPy's own functions rather than their replacements.
-import linwise.backends.numpy_backend  # noqa: F401
 from linwise.executor import Executor
 from linwise.interpose.targets import Function, Target, replace_all
 from linwise.ops.base import Call, Op, Unplanned
@@ -16,12 +14,7 @@ from linwise.planning.router import Router
 from linwise.problem import Problem
 from linwise.task import Runner
 
-
-class _Planning(threading.local):
-    under_way = False
-
-
-_planning = _Planning()
+_is_planning = ContextVar("is_planning", default=False)
 
 
 def _defer(*operands: Any, **options: Any) -> Any:
@@ -40,19 +33,19 @@ class _Deferring(Executor):
 
     def __init__(self, op: Op, router: Router) -> None:
         def route_for(problem: Problem) -> Route:
-            # Checking a candidate calls the very functions that were replaced.
-            _planning.under_way = True
+            # A plug-in may call the very functions that were replaced.
+            token = _is_planning.set(True)
             try:
                 route = copy.copy(router.route(problem))
             finally:
-                _planning.under_way = False
+                _is_planning.reset(token)
             route.rerun = _defer
             return route
 
         super().__init__(op, route_for)
 
     def miss(self, /, *args: Any, **kwargs: Any) -> Any:
-        if _planning.under_way or not is_ordinary(self.op, args, kwargs):
+        if _is_planning.get() or not is_ordinary(self.op, args, kwargs):
             return NotImplemented
         return super().miss(*args, **kwargs)
 

@@ -8,9 +8,10 @@ import numpy as np
 
 from linwise.errors import UsageError
 from linwise.problem import Array, DType, Operand, Problem
-from linwise.task import Runner, Task
+from linwise.task import Partial, Runner, Task
 
 Flags: TypeAlias = Mapping[str, Any]
+Computed: TypeAlias = Sequence[Array] | Partial | None
 Random: TypeAlias = "np.random.Generator"
 
 
@@ -91,7 +92,11 @@ class Op(ABC):
     def call_of(self, problem: Problem) -> Call:
         return self.bound(problem.args, dict(problem.keywords))
 
-    def advise(self, call: Call, args: Sequence[Any], kwargs: Flags) -> str | None:
+    def needs_advice(self, args: Sequence[Any], kwargs: Flags) -> bool:
+        """Whether a call spelt this way relies on a default that often surprises."""
+        return False
+
+    def advise(self, call: Call) -> str | None:
         """A `TriangleWarning` to give the first time this problem is called this way."""
         return None
 
@@ -112,11 +117,11 @@ class Op(ABC):
         """LAPACK's answer, error or warning. Never writes to an operand."""
 
     @abstractmethod
-    def compute(self, task: Task, primitive: Runner, *matrices: Array) -> Sequence[Array] | None:
+    def compute(self, task: Task, primitive: Runner, *matrices: Array) -> Computed:
         """The results by way of an array library's primitive, which checks nothing.
 
-        Returns None for the reference to decide. The caller does the same for inputs or results
-        that are not finite.
+        Returns None for the reference to decide, or a `Partial` for it to redo some matrices. The
+        caller sees to inputs and results that are not finite.
         """
 
     @abstractmethod

@@ -8,7 +8,9 @@ from typing import Any, ClassVar
 import numpy as np
 from msgspec.structs import replace
 
-from linwise.ops.base import Call, Flags, Op, Random
+from linwise.namesakes import scipy_linalg
+from linwise.ops.base import Call, Computed, Flags, Op, Random
+from linwise.ops.guard import doubting
 from linwise.ops.linear_system import LinearSystem, through_triangles
 from linwise.ops.matrices import (
     adjoint,
@@ -17,22 +19,22 @@ from linwise.ops.matrices import (
     mirrored,
     noise,
     norm,
+    plainly_stored,
     probes,
     ratio,
     require_square,
     triangle,
 )
-from linwise.ops.scipy_calls import naming_the_failure, safe_for_scipy
+from linwise.ops.pivot_screen import cholesky_suspects
+from linwise.ops.scipy_calls import naming_the_failure
 from linwise.problem import Array, Operand
 from linwise.task import Block, Runner, Task
 
 
 def _scipy_cholesky(a: Any, **flags: Any) -> Any:
     """With the memory order of SciPy 1.17. A later one's message follows that of 1.17."""
-    from scipy.linalg import cholesky
-
     try:
-        return np.ascontiguousarray(cholesky(a, **flags).mT).mT
+        return np.ascontiguousarray(scipy_linalg("cholesky")(a, **flags).mT).mT
     except np.linalg.LinAlgError as error:
         if info := re.match(r"Internal potrf return info = \[(\d+)\]", str(error)):
             cause = f"{info[1]}-th leading minor of the array is not positive definite"
@@ -73,12 +75,12 @@ class Cholesky(Op):
     def reference(self, *operands: Any, **flags: Any) -> Any:
         return naming_the_failure(_scipy_cholesky, operands, **flags)
 
-    def compute(self, task: Task, primitive: Runner, *matrices: Array) -> Sequence[Array] | None:
+    def compute(self, task: Task, primitive: Runner, *matrices: Array) -> Computed:
         (a,) = matrices
         factor = primitive(a if task.lower else a.mT)
         if factor is None or not (diagonal(factor).real > 0).all():
             return None
-        return [factor if task.lower else factor.mT]
+        return doubting([factor if task.lower else factor.mT], cholesky_suspects(a, factor))
 
     def sample(self, call: Call, random: Random) -> Sequence[Array]:
         return [dominant(call.operands[0], random)]
@@ -145,12 +147,11 @@ class ChoSolve(LinearSystem):
         )
 
     def reference(self, *operands: Any, **flags: Any) -> Any:
-        from scipy.linalg import cho_solve
+        factor, b = map(plainly_stored, operands)
+        pair = factor, flags["lower"]
+        return scipy_linalg("cho_solve")(pair, b, check_finite=flags["check_finite"])
 
-        factor, b = map(safe_for_scipy, operands)
-        return cho_solve((factor, flags["lower"]), b, check_finite=flags["check_finite"])
-
-    def compute(self, task: Task, primitive: Runner, *matrices: Array) -> Sequence[Array] | None:
+    def compute(self, task: Task, primitive: Runner, *matrices: Array) -> Computed:
         factor, b = matrices
         if not diagonal(factor).all():
             return None

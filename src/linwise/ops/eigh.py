@@ -5,7 +5,8 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from linwise.ops.base import Call, Flags, Op, Random, Unplanned
+from linwise.namesakes import numpy_linalg, scipy_linalg
+from linwise.ops.base import Call, Computed, Flags, Op, Random, Unplanned
 from linwise.ops.matrices import (
     adjoint,
     diagonal,
@@ -16,10 +17,11 @@ from linwise.ops.matrices import (
     ratio,
     real_dtype,
     require_square,
+    triangle,
 )
 from linwise.ops.scipy_calls import naming_the_failure
 from linwise.problem import Array, Operand
-from linwise.task import Block, Runner, Task
+from linwise.task import LARGEST_FOR_EVD, Block, Runner, Task
 
 LEADING_SHARE = 0.37  # `kLeadingShare` in phase.hpp says why.
 
@@ -99,14 +101,20 @@ class Eigh(Op):
         )
 
     def reference(self, *operands: Any, **flags: Any) -> Any:
-        from scipy.linalg import eigh
-
+        a = np.asarray(operands[0])
+        if a.dtype.kind in "biufc" and a.ndim >= 2 and a.shape[-1] == a.shape[-2]:
+            # LAPACK may never return from such a matrix.
+            if not flags["check_finite"] and not np.isfinite(triangle(a, flags["lower"])).all():
+                raise np.linalg.LinAlgError("the matrix has an entry that is not finite")
+            # SciPy's default driver loses the small eigenvalues of a graded matrix.
+            if flags.keys() == self.defaults.keys() and 1 < a.shape[-1] <= LARGEST_FOR_EVD:
+                flags["driver"] = "evd"
         if "b" in flags:
             operands = (*operands, flags.pop("b"))
-        result = naming_the_failure(eigh, operands, **flags)
+        result = naming_the_failure(scipy_linalg("eigh"), operands, **flags)
         return result if flags["eigvals_only"] else (result[0], with_fixed_phase(result[1]))
 
-    def compute(self, task: Task, primitive: Runner, *matrices: Array) -> Sequence[Array] | None:
+    def compute(self, task: Task, primitive: Runner, *matrices: Array) -> Computed:
         a = mirrored(matrices[0], task.lower)
         if not np.isfinite(a).all() or (result := primitive(a)) is None:
             return None
@@ -121,7 +129,7 @@ class Eigh(Op):
         a = mirrored(operands[0], flags["lower"])
         n = a.shape[-1]
         if flags["eigvals_only"]:
-            return ratio((result - np.linalg.eigvalsh(a))[..., None], norm(a), n)
+            return ratio((result - numpy_linalg.eigvalsh(a))[..., None], norm(a), n)
         values, vectors = result
         if (np.diff(values) < 0).any():
             return np.inf

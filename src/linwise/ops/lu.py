@@ -6,19 +6,22 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from linwise.ops.base import Call, Flags, Invalid, Op, Random, Unplanned, lapack_dtype
+from linwise.namesakes import scipy_linalg
+from linwise.ops.base import Call, Computed, Flags, Invalid, Op, Random, Unplanned, lapack_dtype
+from linwise.ops.guard import doubting
 from linwise.ops.linear_system import LinearSystem, through_triangles, trans_code, transformed
 from linwise.ops.matrices import (
     diagonal,
     dominant,
     noise,
     norm,
+    plainly_stored,
     probes,
     ratio,
     shuffled_dominant,
     triangle,
 )
-from linwise.ops.scipy_calls import safe_for_scipy
+from linwise.ops.pivot_screen import lu_suspects
 from linwise.pivots import permuted_rows, row_order
 from linwise.problem import Array, DType, Operand
 from linwise.task import Block, Runner, Task
@@ -64,13 +67,13 @@ class LuFactor(Op):
         )
 
     def reference(self, *operands: Any, **flags: Any) -> Any:
-        from scipy.linalg import lu_factor
+        return tuple(scipy_linalg("lu_factor")(plainly_stored(operands[0]), **flags))
 
-        return tuple(lu_factor(safe_for_scipy(operands[0]), **flags))
-
-    def compute(self, task: Task, primitive: Runner, *matrices: Array) -> Sequence[Array] | None:
+    def compute(self, task: Task, primitive: Runner, *matrices: Array) -> Computed:
         results = primitive(*matrices)
-        return results if results is not None and results[0].diagonal(0, -2, -1).all() else None
+        if results is None or not results[0].diagonal(0, -2, -1).all():
+            return None
+        return doubting(results, lu_suspects(results[0]))
 
     def sample(self, call: Call, random: Random) -> Sequence[Array]:
         return [shuffled_dominant(call.operands[0], random)]
@@ -141,15 +144,13 @@ class LuSolve(LinearSystem):
         )
 
     def reference(self, *operands: Any, **flags: Any) -> Any:
-        from scipy.linalg import lu_solve
-
-        factors, pivots, b = (safe_for_scipy(np.asarray(operand)) for operand in operands)
+        factors, pivots, b = (plainly_stored(np.asarray(operand)) for operand in operands)
         if not _in_range(pivots, rows := factors.shape[-1]):
             raise ValueError(f"every pivot must be a row number from 0 to {rows - 1}")
         # SciPy's wrapper renumbers the pivots in place while it runs.
-        return lu_solve((factors, pivots.copy()), b, **flags)
+        return scipy_linalg("lu_solve")((factors, pivots.copy()), b, **flags)
 
-    def compute(self, task: Task, primitive: Runner, *matrices: Array) -> Sequence[Array] | None:
+    def compute(self, task: Task, primitive: Runner, *matrices: Array) -> Computed:
         factors, pivots, b = matrices
         if not (_in_range(pivots, factors.shape[-1]) and diagonal(factors).all()):
             return None

@@ -6,8 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from linwise.ops.base import Call, Flags, Invalid, Op, Random, Unplanned
-from linwise.ops.matrices import common_stack, noise, norm, probes, ratio
+from linwise import namesakes
+from linwise.ops.base import Call, Computed, Flags, Invalid, Op, Random, Unplanned
+from linwise.ops.matrices import common_stack, noise, norm, probes, ratio, symmetrised_where
 from linwise.problem import Array, DType, Operand
 from linwise.task import Block, Runner, Task
 
@@ -66,10 +67,13 @@ class Matmul(Op):
         )
 
     def reference(self, *operands: Any, **flags: Any) -> Any:
-        return np.matmul(*operands, **flags)
+        return namesakes.matmul(*operands, **flags)
 
-    def compute(self, task: Task, primitive: Runner, *matrices: Array) -> Sequence[Array] | None:
-        return None if (product := primitive(*matrices)) is None else [product]
+    def compute(self, task: Task, primitive: Runner, *matrices: Array) -> Computed:
+        if (product := primitive(*matrices)) is None:
+            return None
+        is_square = product.shape[-2] == product.shape[-1] > 1
+        return [symmetrised_where(product, *matrices) if is_square else product]
 
     def sample(self, call: Call, random: Random) -> Sequence[Array]:
         return [noise(operand, random) for operand in call.operands]

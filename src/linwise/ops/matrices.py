@@ -1,6 +1,7 @@
 """Shape checks, sample matrices and norms that the ops share."""
 
 import functools
+from typing import Any
 
 import numpy as np
 
@@ -23,6 +24,15 @@ def common_stack(*stacks: Shape) -> Shape:
     if any(len(length) > 1 for length in lengths):
         raise Invalid(f"stacks of shapes {' and '.join(map(str, stacks))} do not broadcast")
     return tuple(length.pop() for length in lengths)
+
+
+def plainly_stored(value: Any) -> Any:
+    """LAPACK's wrappers misread swapped bytes, and strides that are no whole number of elements."""
+    if not isinstance(value, np.ndarray):
+        return value
+    if value.dtype.isnative and not any(step % (value.itemsize or 1) for step in value.strides):
+        return value
+    return value.astype(value.dtype.newbyteorder("="))
 
 
 def real_dtype(dtype: DType) -> DType:
@@ -53,6 +63,28 @@ def mirrored(a: Array, lower: bool, hermitian: bool = True) -> Array:
     if hermitian:
         diagonal(whole)[...] = diagonal(a).real
     return whole
+
+
+def levelling(sizes: Array) -> Array:
+    """The powers of two that bring these sizes near 1. Scaling by them is exact."""
+    scales: Array = np.ldexp(np.ones_like(sizes), -np.frexp(sizes)[1])
+    return scales
+
+
+def are_transposes(a: Array, b: Array, conjugated: bool) -> Array:
+    """For each matrix. One entry settles the usual case."""
+    corner = b[..., 0, -1]
+    same: Array = a[..., -1, 0] == (corner.conj() if conjugated else corner)
+    return (a == (adjoint(b) if conjugated else b.mT)).all(axis=(-2, -1)) if same.any() else same
+
+
+def symmetrised_where(x: Array, a: Array, b: Array) -> Array:
+    """Makes x exactly symmetric where a is b's transpose, and Hermitian where it is its adjoint."""
+    for conjugated in (False, True) if x.dtype.kind == "c" else (False,):
+        if (chosen := are_transposes(a, b, conjugated)).any():
+            mean = x / 2 + (adjoint(x) if conjugated else x.mT) / 2
+            x = np.where(chosen[..., None, None], mean, x)
+    return x
 
 
 def noise(operand: Operand, random: Random) -> Array:

@@ -1,25 +1,16 @@
-"""Calls SciPy for an op's reference, steering round its faults."""
+"""Calls SciPy for an op's reference."""
 
 from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 
-from linwise.ops.matrices import common_stack
-
-
-def safe_for_scipy(value: Any) -> Any:
-    """SciPy misreads byte-swapped arrays, and strides that are not a whole number of elements."""
-    if not isinstance(value, np.ndarray):
-        return value
-    if value.dtype.isnative and not any(step % (value.itemsize or 1) for step in value.strides):
-        return value
-    return value.astype(value.dtype.newbyteorder("="))
+from linwise.ops.matrices import common_stack, plainly_stored
 
 
 def naming_the_failure(function: Callable[..., Any], operands: Sequence[Any], **flags: Any) -> Any:
     """Calls a SciPy function. If it fails on a stack, the error names the first bad matrix."""
-    operands = [safe_for_scipy(operand) for operand in operands]
+    operands = [plainly_stored(operand) for operand in operands]
     try:
         return function(*operands, **flags)
     except np.linalg.LinAlgError as error:

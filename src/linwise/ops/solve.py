@@ -6,10 +6,14 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from linwise.ops.base import Call, Flags, Op, Random, Unplanned, lapack_dtype
+from linwise.namesakes import scipy_linalg
+from linwise.ops.base import Call, Computed, Flags, Op, Random, Unplanned, lapack_dtype
 from linwise.ops.linear_system import LinearSystem
 from linwise.ops.matrices import (
+    are_transposes,
+    diagonal,
     dominant,
+    levelling,
     mirrored,
     noise,
     norm,
@@ -17,6 +21,7 @@ from linwise.ops.matrices import (
     ratio,
     require_square,
     shuffled_dominant,
+    symmetrised_where,
 )
 from linwise.ops.scipy_calls import naming_the_failure
 from linwise.problem import Array, DType, Operand
@@ -67,6 +72,21 @@ def _may_be_triangular(a: Array, task: Task) -> bool:
     if task.assume is not Assume.NOTHING or (a[..., 0, -1] * a[..., -1, 0]).all():
         return False
     return not (a[..., 0, 1:].any(axis=-1) & a[..., 1:, 0].any(axis=-1)).all()
+
+
+def _row_scales(a: Array, task: Task) -> Array | None:
+    """A library's pivoting is misled by rows of unequal scale. SciPy escapes that when it solves a
+    transposed system, or goes by Cholesky; in those cases these powers of two level the rows.
+    """
+    if task.transpose:
+        sizes = np.abs(a).max(axis=-1, keepdims=True)
+    elif (hermitian := are_transposes(a, a, True)).any():
+        roots = np.sqrt(diagonal(a).real)[..., None]
+        may_be_definite = hermitian & (np.abs(a) <= 2 * roots * roots.mT).all(axis=(-2, -1))
+        sizes = np.where(may_be_definite[..., None, None], roots, 1)
+    else:
+        return None
+    return levelling(sizes)
 
 
 def _surely_well_conditioned(a: Array, inverse_norm: Array) -> bool:
@@ -128,11 +148,9 @@ class Solve(LinearSystem):
         return _structure_task("solve", call.flags, flops=flops, transpose=transpose, **shapes)
 
     def reference(self, *operands: Any, **flags: Any) -> Any:
-        from scipy.linalg import solve
+        return naming_the_failure(scipy_linalg("solve"), operands, **flags)
 
-        return naming_the_failure(solve, operands, **flags)
-
-    def compute(self, task: Task, primitive: Runner, *matrices: Array) -> Sequence[Array] | None:
+    def compute(self, task: Task, primitive: Runner, *matrices: Array) -> Computed:
         a, b = _written_out(matrices[0], task.assume, task.lower), matrices[1]
         if _may_be_triangular(a, task):
             return None
@@ -142,7 +160,9 @@ class Solve(LinearSystem):
         riders = _riders(n, a.dtype)
         both = np.empty((*task.stack, n, columns + 4), a.dtype)
         both[..., :columns], both[..., columns:] = b, riders
-        if (solved := primitive(a, both)) is None:
+        scales = _row_scales(a, task)
+        solved = primitive(a, both) if scales is None else primitive(scales * a, scales * both)
+        if solved is None:
             return None
         x, images = solved[..., :columns], solved[..., columns:]
         # For a singular matrix XLA returns modest numbers that solve nothing.
@@ -190,19 +210,21 @@ class Inv(Op):
         )
 
     def reference(self, *operands: Any, **flags: Any) -> Any:
-        from scipy.linalg import inv
-
         # SciPy works in place on a matrix it had to convert, and can then crash.
         if isinstance(a := operands[0], np.ndarray) and a.dtype.kind in "biufc":
             a = a.astype(lapack_dtype(a.dtype), copy=False, subok=True)
-        return naming_the_failure(inv, [a], **flags)
+        return naming_the_failure(scipy_linalg("inv"), [a], **flags)
 
-    def compute(self, task: Task, primitive: Runner, *matrices: Array) -> Sequence[Array] | None:
+    def compute(self, task: Task, primitive: Runner, *matrices: Array) -> Computed:
         a = _written_out(matrices[0], task.assume, task.lower)
-        if _may_be_triangular(a, task) or (x := primitive(a)) is None:
+        if _may_be_triangular(a, task):
             return None
+        scales = _row_scales(a, task)
+        if (x := primitive(a if scales is None else scales * a)) is None:
+            return None
+        x = x if scales is None else x * scales.mT
         trusted = _surely_well_conditioned(a, norm(x.mT)) and _inverse_error(a, x) < self.tolerance
-        return [x] if trusted else None
+        return [symmetrised_where(x, a, a)] if trusted else None
 
     def sample(self, call: Call, random: Random) -> Sequence[Array]:
         return [_sample_matrix(call, random)]

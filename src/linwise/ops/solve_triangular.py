@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 from typing import Any, ClassVar
 
-from linwise.ops.base import Call, Flags, Random
+from linwise.namesakes import scipy_linalg
+from linwise.ops.base import Call, Computed, Flags, Random
 from linwise.ops.linear_system import LinearSystem, trans_code, transformed
 from linwise.ops.matrices import diagonal, dominant, noise, triangle
 from linwise.ops.scipy_calls import naming_the_failure
@@ -39,9 +40,10 @@ class SolveTriangular(LinearSystem):
         }
         return Call((a, b), flags)
 
-    def advise(self, call: Call, args: Sequence[Any], kwargs: Flags) -> str | None:
-        if len(args) > 3 or "lower" in kwargs:
-            return None
+    def needs_advice(self, args: Sequence[Any], kwargs: Flags) -> bool:
+        return len(args) <= 3 and "lower" not in kwargs
+
+    def advise(self, call: Call) -> str | None:
         a = call.operands[0]
         rows = range(a.shape[-1])
         nothing_above = not any(a[..., i, i + 1 :].any() for i in rows)
@@ -67,11 +69,9 @@ class SolveTriangular(LinearSystem):
         )
 
     def reference(self, *operands: Any, **flags: Any) -> Any:
-        from scipy.linalg import solve_triangular
+        return naming_the_failure(scipy_linalg("solve_triangular"), operands, **flags)
 
-        return naming_the_failure(solve_triangular, operands, **flags)
-
-    def compute(self, task: Task, primitive: Runner, *matrices: Array) -> Sequence[Array] | None:
+    def compute(self, task: Task, primitive: Runner, *matrices: Array) -> Computed:
         a, b = matrices
         if task.unit_diagonal:
             a = triangle(a, task.lower, unit_diagonal=True)

@@ -1,5 +1,6 @@
 """Decides who serves a problem: by wisdom, by measuring, by a neighbour's wisdom or by a guess."""
 
+import itertools
 import math
 import time
 import warnings
@@ -10,8 +11,10 @@ from linwise import system
 from linwise.backends import Candidate
 from linwise.effort import Effort
 from linwise.errors import NoBackendError, TooLargeError, WisdomMiss, WisdomWarning, one_line
+from linwise.interruptions import own
 from linwise.planning import allowance
 from linwise.planning.contest import Contest
+from linwise.planning.failures import Setback
 from linwise.planning.knowledge import Knowledge
 from linwise.planning.ranking import FORKED, Ranking
 from linwise.planning.route import Route, Source
@@ -72,9 +75,10 @@ class Chooser:
         if self.settings.wisdom_only or effort == Effort.ESTIMATE:
             return []
         # Looking for plug-ins is slow, so a call waits until there is something else to measure.
-        if in_haste and not ranking.untried(self.backends(contest, False), effort):
-            return []
-        return ranking.untried(self.backends(contest), effort)
+        is_worth_looking = not in_haste or ranking.untried(self.backends(contest, False), effort)
+        if is_worth_looking and (untried := ranking.untried(self.backends(contest), effort)):
+            return untried
+        return [] if any(ranking.serving_order()) else ranking.condemned_on_hearsay()
 
     def measure(self, ranking: Ranking, untried: list[Candidate], limit: float | None) -> bool:
         """Times the untried against the standing winner and records what was finished."""
@@ -102,8 +106,21 @@ class Chooser:
             return
         for choice in self._guesses(ranking.contest):
             record = ranking.entry.get(choice.candidate)
-            if not (record and record.rejected and not ranking.has_expired(choice.candidate)):
+            is_rejected = record and record.rejected and not ranking.has_expired(choice.candidate)
+            if not is_rejected and choice.candidate not in ranking.contest.failures:
                 yield choice
+
+    def _last_resorts(self, ranking: Ranking) -> Iterator[Choice]:
+        """Neither a stored rejection nor a passing failure may leave a problem unserved."""
+        from linwise.planning.tuner import Tuner
+
+        contest = ranking.contest
+        for candidate in ranking.condemned_on_hearsay():
+            if Tuner(contest, Effort.MEASURE, math.inf, self.progress).passes_check(candidate):
+                yield Choice(candidate.name, "estimate")
+        for name, failure in contest.failures.items():
+            if isinstance(failure, Setback) and ranking.is_at_hand(name):
+                yield Choice(name, "estimate")
 
     def _guesses(self, contest: Contest) -> Iterator[Choice]:
         yield from self._borrowed(contest, _INDICATIVE)
@@ -149,12 +166,13 @@ class Chooser:
 
     def _build_first(self, ranking: Ranking, measured: bool) -> Route:
         contest, failures = ranking.contest, dict[str, str]()
-        for name, source, _ in self.choices(ranking, measured):
+        choices = itertools.chain(self.choices(ranking, measured), self._last_resorts(ranking))
+        for name, source, _ in choices:
             if name in failures or (candidate := contest.candidate(name)) is None:
                 continue
             try:
                 run = contest.build(candidate)
-            except Exception as error:
+            except own(Exception) as error:
                 failures[name] = one_line(error)
                 self._warn_once(f"{name} could not be loaded ({failures[name]}); using the next")
                 continue
@@ -167,7 +185,8 @@ class Chooser:
             return route
         if self.settings.wisdom_only:
             raise WisdomMiss(f"no wisdom for {contest.key}: {self.why_missing(ranking, failures)}")
-        reasons = self.declined(contest) | _objections(ranking) | failures
+        lately = {name: str(failure) for name, failure in contest.failures.items()}
+        reasons = self.declined(contest) | _objections(ranking) | lately | failures
         raise NoBackendError(f"no backend takes {contest.key}: {_listed(reasons)}")
 
     def declined(self, contest: Contest) -> dict[str, str]:

@@ -7,14 +7,16 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from linwise import backends
+from linwise import backends, native
 from linwise.backends import Backend, Candidate, Search
 from linwise.effort import Effort
 from linwise.errors import Declined, one_line
+from linwise.interruptions import own
 from linwise.ops import op_named
 from linwise.ops.guard import guarded
+from linwise.planning.failures import Rejected
 from linwise.problem import Problem
-from linwise.task import Runner
+from linwise.task import Partial, Runner
 from linwise.wisdom.records import backend_of
 
 
@@ -40,6 +42,7 @@ class Contest(ABC):
 
     def __init__(self, problem: Problem, threads: int) -> None:
         self.problem, self.key, self.threads = problem, str(problem), threads
+        self.failures: dict[str, Rejected] = {}  # Seen just now, as against stored.
         self._offers: dict[tuple[str, Effort], Offer] = {}
 
     @abstractmethod
@@ -89,7 +92,7 @@ class Contest(ABC):
                 raise ValueError(f"the candidate name {strays[0]!r} must start with '{name}.'")
         except Declined as reason:
             return Offer("", {}, str(reason))
-        except Exception as error:
+        except own(Exception) as error:
             return Offer("", {}, f"it is broken: {one_line(error)}")
         return Offer(version, offered, None if offered else "it offers nothing for this problem")
 
@@ -126,22 +129,22 @@ class OpContest(Contest):
         return backend.candidates(self.task, search)
 
     def build(self, candidate: Candidate) -> Runner:
-        if candidate.build is None:
-            return functools.partial(self.op.reference, **self.call.flags)
-        run = candidate.build()
+        if (run := candidate.build() if candidate.build else None) is None:
+            return self.reference
         if candidate.is_primitive:
             run = guarded(self.op, self.task, run)
         return self.op.adapt(self.call, run)
 
     def reference(self, *operands: Any) -> Any:
-        return self.op.reference(*operands, **self.call.flags)
+        reference = functools.partial(self.op.reference, **self.call.flags)
+        return native.call_with_room(reference, *operands)
 
     def sample(self) -> Sequence[Any]:
         values = self.op.sample(self.call, np.random.default_rng(0))
         return [x.arrange(v) for x, v in zip(self.call.operands, values, strict=True)]
 
     def fault(self, result: Any, operands: Sequence[Any]) -> str | None:
-        if result is None:
+        if result is None or type(result) is Partial:
             return "it gave no finite answer for a well-conditioned sample"
         with np.errstate(all="ignore"):
             ratio = self.op.error(result, *operands, **self.call.flags)

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 from msgspec import Struct
 
+from linwise.errors import printable
 from linwise.planning.chooser import Chooser
 from linwise.planning.contest import Contest
 from linwise.wisdom.profile import Profile
@@ -56,7 +57,7 @@ class Explanation(Struct):
     def __str__(self) -> str:
         width = max((len(standing.candidate) for standing in self.candidates), default=0)
         lines = [f"  {r[0]:{width}} {r[1]:>9} {r[2]:>5} {r[3]:>8}  {r[4]}" for r in self.rows()]
-        return "\n".join([self.problem, self.verdict, *map(str.rstrip, lines)])
+        return "\n".join(map(printable, [self.problem, self.verdict, *map(str.rstrip, lines)]))
 
 
 def duration(seconds: float) -> str:
@@ -82,7 +83,9 @@ def explain(chooser: Chooser, contest: Contest, measured: bool = False) -> Expla
             note = ranking.why_passed_over(name)
         standings.append(Standing(name, record.seconds, record.spread, ratio, note))
     untried = [candidate.name for candidate in chooser.untried(ranking)]
-    standings += [Standing(n, note="not timed yet") for n in untried if n not in ranking.entry]
+    notes = dict.fromkeys(untried, "not timed yet")
+    notes |= {name: f"failed this time: {why}" for name, why in contest.failures.items()}
+    standings += [Standing(n, note=note) for n, note in notes.items() if n not in ranking.entry]
     standings += [
         Standing(n, note=f"declined: {why}") for n, why in chooser.declined(contest).items()
     ]

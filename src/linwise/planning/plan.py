@@ -29,9 +29,15 @@ class _PlanExecutor(Executor):
 
         super().__init__(op_named(problem.op), route_if_same, kind)
         self._problem = problem
+        self.gives_advice = True
 
     def for_kind(self, kind: str) -> Executor:
-        return _PlanExecutor(self._problem, self._route_for, kind)
+        executor = _PlanExecutor(self._problem, self._route_for, kind)
+        executor.gives_advice = self.gives_advice
+        return executor
+
+    def needs_advice(self, args: Sequence[Any], kwargs: Flags) -> bool:
+        return self.gives_advice and super().needs_advice(args, kwargs)
 
     def bind(self, args: Sequence[Any], kwargs: Flags) -> Call:
         positional = list(inspect.signature(self.op.bind).parameters)[: len(args)]
@@ -50,17 +56,29 @@ class Plan:
     `UsageError`.
     """
 
-    def __init__(self, planner: "Planner", route: Route, route_for: Callable[[Problem], Route]):
+    def __init__(
+        self,
+        planner: "Planner",
+        route: Route,
+        route_for: Callable[[Problem], Route],
+        needs_advice: bool = False,
+    ) -> None:
         self.problem = str(route.problem)
         self.backend, self.source, self.timings = route.backend, route.source, dict(route.timings)
         self._planner = planner
-        self._function = _PlanExecutor(route.problem, route_for).function
+        self._executor = _PlanExecutor(route.problem, route_for)
+        self._executor.gives_advice = needs_advice
+        self._function = self._executor.function
 
     def __call__(self, *operands: Any, **options: Any) -> Any:
         return self._function(*operands, **options)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return self._planner.plan, (self.problem,)
+        return self._planner.plan, (self.problem,), {"gives_advice": self._executor.gives_advice}
+
+    def __setstate__(self, state: dict[str, bool]) -> None:
+        """A problem's notation does not say whether a default was chosen or left."""
+        self._executor.gives_advice = state["gives_advice"]
 
     def __repr__(self) -> str:
         return f"<Plan {self.problem} on {self.backend} ({self.source})>"

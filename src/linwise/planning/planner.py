@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from linwise import notation
 from linwise.backends import backend_named
 from linwise.errors import UsageError, WisdomWarning
 from linwise.executor import Executor, problem_of_any_kind
@@ -59,9 +60,12 @@ class Planner(Routines):
         problem's notation alone: `plan("solve(f64[8,8], f64[8])")`.
         """
         problem = self._problem(op, args, kwargs)
-        op_named(problem.op)
+        if not args and not kwargs:
+            typed = notation.parse(op)
+            args, kwargs = typed.args, dict(typed.keywords)
+        needs_advice = op_named(problem.op).needs_advice(args, kwargs)
         route = self._router.route(problem, at_once=True)
-        return Plan(self, route, self._router.route)
+        return Plan(self, route, self._router.route, needs_advice)
 
     def explain(self, op: str | Callable[..., Any], /, *args: Any, **kwargs: Any) -> str:
         """Says who would serve a problem, given as for `plan`, and why. It measures nothing.
@@ -133,7 +137,7 @@ class Planner(Routines):
         """
         report = self._import([Document.read(Path(path))], adopt)
         if report.foreign and not report.applicable and not adopt:
-            warnings.warn(f"{path}: {report}", WisdomWarning, stacklevel=2)
+            warnings.warn(f"{path}: {report}".replace("\n", "; "), WisdomWarning, stacklevel=2)
         return report
 
     def forget_wisdom(self) -> None:

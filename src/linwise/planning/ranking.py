@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from linwise.backends import Candidate
 from linwise.effort import Effort
 from linwise.planning.contest import Contest
+from linwise.planning.failures import sounds_passing
 from linwise.wisdom.records import Entry, Record, backend_of
 
 HEAVY_MARGIN = 1.25
@@ -58,7 +59,14 @@ class Ranking:
             if name not in self.entry
             or self.has_expired(name)
             or Effort.named(self.entry[name].effort) < effort
+            or sounds_passing(self.entry[name].rejected or "")
         ]
+
+    def condemned_on_hearsay(self) -> list[Candidate]:
+        """Those that only a stored rejection keeps from serving."""
+        rejected = [name for name, record in self.entry.items() if record.rejected]
+        names = [n for n in rejected if n not in self.contest.failures and not self.obstacle(n)]
+        return sorted(filter(None, map(self.contest.candidate, names)), key=lambda c: c.prior)
 
     def has_expired(self, name: str) -> bool:
         return self.entry[name].version != self._version(name)

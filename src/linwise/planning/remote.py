@@ -1,6 +1,5 @@
 """Times heavy backends in a worker process, where a crash or a hang is only a rejection."""
 
-import contextlib
 import multiprocessing
 import os
 import signal
@@ -9,17 +8,17 @@ import sys
 import time
 from typing import Any
 
-from linwise import system
+from linwise import interlock, system
 from linwise.backends import Backend
+from linwise.errors import one_line
+from linwise.interruptions import own
 from linwise.planning.contest import Contest
-from linwise.planning.stopwatch import Rejected
+from linwise.planning.failures import OutOfTime, Rejected, Setback
 from linwise.planning.worker import LINGER
 
 _SLOWEST_TOLERATED = 2000  # Times the rough estimate.
-
-
-class OutOfTime(Exception):  # noqa: N818
-    """The time limit ran out. That says nothing about the candidate."""
+# These come from outside the worker: the kernel short of memory, a user, a scheduler.
+_SENT_SIGNALS = signal.SIGKILL, signal.SIGTERM, signal.SIGINT, signal.SIGHUP, signal.SIGXCPU
 
 
 class _Worker:
@@ -82,8 +81,10 @@ class RemoteStopwatch:
 
     def close(self) -> None:
         if worker := self._worker:
-            with contextlib.suppress(OSError):
+            try:
                 worker.connection.send(None)
+            except own(OSError):
+                pass
             worker.idle_since, self._worker = time.monotonic(), None
             if _idle.setdefault(self._module, worker) is not worker:
                 worker.stop()
@@ -93,8 +94,12 @@ class RemoteStopwatch:
         if worker and (worker.process.poll() or time.monotonic() - worker.idle_since > LINGER / 2):
             worker.stop()
             worker = None
-        self._worker = worker or _Worker()
-        self._worker.connection.send((self._contest.problem, self._contest.threads))
+        try:
+            worker = worker or _Worker()
+            worker.connection.send((self._contest.problem, self._contest.threads))
+        except own(OSError) as error:
+            raise Setback(f"no worker could be started: {one_line(error)}") from None
+        self._worker = worker
         return self._worker
 
     def _ask(self, method: str, name: str, *arguments: Any) -> Any:
@@ -106,14 +111,18 @@ class RemoteStopwatch:
         try:
             patience = min(self._timeout, self._deadline - time.monotonic())
             worker.connection.send((method, name, *arguments))
-            if not worker.connection.poll(max(patience, 0)):
+            with interlock.allowing_forks():
+                has_answered = worker.connection.poll(max(patience, 0))
+            if not has_answered:
                 if patience < self._timeout:
                     raise OutOfTime
                 raise Rejected(f"it hung: no answer in {self._timeout:.0f} s")
             answer = worker.connection.recv()
-        except (EOFError, OSError):
+        except own(EOFError, OSError):
             status = worker.process.wait()
             cause = signal.strsignal(-status) if status < 0 else f"exit status {status}"
+            if -status in _SENT_SIGNALS:
+                raise Setback(f"the worker was stopped: {cause}") from None
             raise Rejected(f"it crashed the worker: {cause}") from None
         finally:
             if answer is None:

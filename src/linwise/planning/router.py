@@ -6,7 +6,7 @@ import time
 import weakref
 from collections.abc import Callable
 
-from linwise import system
+from linwise import interlock, native, system
 from linwise.backends import backend_named
 from linwise.ops import OPS
 from linwise.planning.chooser import Chooser
@@ -58,7 +58,13 @@ class Router:
                 return newer
             if self._recorder:
                 self._recorder.meet(problem)
-            route = self.chooser.route(contest() if contest else self.contest(problem), at_once)
+            # Users' own code and TensorFlow's tapes belong to the caller's thread.
+            if contest:
+                route = self.chooser.route(contest(), at_once)
+            elif any(operand.kind == "tf" for operand in problem.operands):
+                route = self._choose(problem, at_once)
+            else:
+                route = native.call_with_room(self._choose, problem, at_once)
             if old := self.routes.pop(problem, None):
                 route.succeed(old)
             elif len(self.routes) >= MOST_ROUTES:
@@ -69,6 +75,10 @@ class Router:
                 self._recorder.follow(route)
             self.routes[problem] = route
             return route
+
+    def _choose(self, problem: Problem, at_once: bool) -> Route:
+        with interlock.holding_off_forks():
+            return self.chooser.route(self.contest(problem), at_once)
 
     def expire_all(self) -> None:
         """The next call of each problem chooses again."""

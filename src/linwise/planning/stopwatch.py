@@ -9,17 +9,16 @@ from typing import Any
 
 import numpy as np
 
+from linwise import namesakes
 from linwise.errors import one_line
+from linwise.interruptions import own
 from linwise.planning.contest import Contest
+from linwise.planning.failures import Rejected, Setback, may_pass
 from linwise.task import Runner
 
 _SHORTEST_SAMPLE = 2e-5  # Short calls are timed in groups, so the clock's own cost vanishes.
 _MOST_SAMPLES = 25
 _PRODUCT_SIZE = 128  # Large enough to wake NumPy's threads, small enough to be cheap.
-
-
-class Rejected(Exception):  # noqa: N818
-    """A candidate is wrong or does not run, with the reason."""
 
 
 def _fingerprint(operands: Sequence[Any]) -> list[int]:
@@ -42,26 +41,35 @@ class Stopwatch:
 
     def check(self, name: str) -> float:
         """Builds the candidate and judges its answer. Returns the time of that first call."""
-        if self._contest.tolerates_writes:
-            self._sample = None
-        operands = self._operands
-        before = _fingerprint(operands)
-        try:
-            candidate = self._contest.candidate(name)
-            if candidate is None:
-                raise LookupError("its backend no longer offers it")
-            self._runners[name] = run = self._contest.build(candidate)
-            start = perf_counter()
-            result = run(*operands)
-            seconds = perf_counter() - start
-            changed = _fingerprint(operands) != before
-            fault = "it wrote to its input" if changed else self._contest.fault(result, operands)
-        except Exception as error:
-            fault = one_line(error)
+        # An error counts against a candidate only if it happens again.
+        for _ in range(2):
+            try:
+                fault, seconds = self._judge(name)
+                break
+            except own(Exception) as error:
+                fault, self._sample = one_line(error), None
+                if may_pass(error):
+                    raise Setback(fault) from None
         if fault:
             self._sample = None
             raise Rejected(fault)
         return seconds
+
+    def _judge(self, name: str) -> tuple[str | None, float]:
+        if self._contest.tolerates_writes:
+            self._sample = None
+        operands = self._operands
+        before = _fingerprint(operands)
+        candidate = self._contest.candidate(name)
+        if candidate is None:
+            raise LookupError("its backend no longer offers it")
+        self._runners[name] = run = self._contest.build(candidate)
+        start = perf_counter()
+        result = run(*operands)
+        seconds = perf_counter() - start
+        if _fingerprint(operands) != before:
+            return "it wrote to its input", seconds
+        return self._contest.fault(result, operands), seconds
 
     def _time(self, name: str, calls: int) -> float:
         run, operands = self._runners[name], self._operands
@@ -70,8 +78,8 @@ class Stopwatch:
             for _ in itertools.repeat(None, calls):
                 run(*operands)
             return max((perf_counter() - start) / calls, 1e-9)
-        except Exception as error:
-            raise Rejected(one_line(error)) from None
+        except own(Exception) as error:
+            raise Setback(one_line(error)) from None
 
     def samples(self, name: str, duration: float) -> list[float]:
         """Seconds a call, several times over."""
@@ -88,7 +96,7 @@ class Stopwatch:
 
         def product() -> float:
             start = perf_counter()
-            np.matmul(matrix, matrix)
+            namesakes.matmul(matrix, matrix)
             return perf_counter() - start
 
         pairs = [(product(), self._time(name, 1)) for _ in range(turns + 1)]

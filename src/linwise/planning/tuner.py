@@ -8,12 +8,15 @@ from datetime import UTC, datetime
 from itertools import groupby
 from typing import Any, cast
 
+from linwise import interlock
 from linwise.backends import Candidate
 from linwise.effort import Effort
+from linwise.interruptions import own
 from linwise.planning.contest import Contest
+from linwise.planning.failures import OutOfTime, Rejected, Setback
 from linwise.planning.ranking import collapses
-from linwise.planning.remote import OutOfTime, RemoteStopwatch
-from linwise.planning.stopwatch import Rejected, Stopwatch
+from linwise.planning.remote import RemoteStopwatch
+from linwise.planning.stopwatch import Stopwatch
 from linwise.wisdom.records import EffortName, Entry, Record, backend_of
 
 Progress = Callable[[str], None]
@@ -47,8 +50,9 @@ class Tuner:
         self._remote: dict[str, RemoteStopwatch] = {}
         self._candidates: dict[str, Candidate] = {}
         self._samples: dict[str, list[float]] = {}
+        self._stand_ins: dict[str, list[float]] = {}
         self._contended: dict[str, float] = {}
-        self._rejections: dict[str, str] = {}
+        self._failures: dict[str, Rejected] = {}
         self._woken: dict[str | None, float] = {}
 
     def run(self, candidates: Sequence[Candidate]) -> None:
@@ -67,10 +71,29 @@ class Tuner:
             for field in fields:
                 self._try_beside_numpy(field)
         except OutOfTime:
-            pass
+            self._samples = self._stand_ins | self._samples
+        except own(MemoryError):
+            pass  # The caller's own problem may still fit.
         finally:
-            for stopwatch in self._remote.values():
-                stopwatch.close()
+            self._finish()
+
+    def passes_check(self, candidate: Candidate) -> bool:
+        """Times nothing."""
+        self._contest.prepare()
+        self._candidates = {candidate.name: candidate}
+        try:
+            with self._turn(candidate.name, "checking") as stopwatch:
+                stopwatch.check(candidate.name)
+        except OutOfTime:
+            return False
+        finally:
+            self._finish()
+        return not self._failures
+
+    def _finish(self) -> None:
+        self._contest.failures |= self._failures
+        for stopwatch in self._remote.values():
+            stopwatch.close()
 
     def results(self) -> Entry:
         now, effort = datetime.now(UTC), cast("EffortName", str(self._effort))
@@ -79,7 +102,8 @@ class Tuner:
             version = self._contest.offer(backend_of(name), self._effort).version
             return Record(version, effort, now, **facts)
 
-        entry = {name: record(name, rejected=why) for name, why in self._rejections.items()}
+        lasting = {name: why for name, why in self._failures.items() if type(why) is not Setback}
+        entry = {name: record(name, rejected=str(why)) for name, why in lasting.items()}
         for name, samples in self._samples.items():
             median = statistics.median(samples)
             quartiles = statistics.quantiles(samples) if len(samples) > 2 else sorted(samples)
@@ -97,12 +121,12 @@ class Tuner:
         for name in names:
             with self._turn(name, "checking") as stopwatch:
                 first_call = stopwatch.check(name)
-                # A first call may include compiling, so it only stands in until a real timing.
+                # A first call may include compiling, so it stands in only if time runs out.
                 if self._contest.uses_worker and not self._is_heavy(name):
-                    self._samples[name] = [first_call]
+                    self._stand_ins[name] = [first_call]
             self._woken["numpy"] = time.monotonic()
         for name in names:
-            if name not in self._rejections:
+            if name not in self._failures:
                 with self._turn(name, "timing") as stopwatch:
                     self._settle(name)
                     self._samples[name] = stopwatch.samples(name, self._burst)
@@ -164,19 +188,21 @@ class Tuner:
                 self._settle(name, own_pool_too=True)
                 self._contended[name] = stopwatch.contended(name, self._contended_calls)
             self._woken["numpy"] = time.monotonic()
-            if name in self._rejections or not collapses(seconds, self._contended[name]):
+            if name in self._failures or not collapses(seconds, self._contended[name]):
                 return
 
     @contextlib.contextmanager
     def _turn(self, name: str, doing: str) -> Iterator[Stopwatch | RemoteStopwatch]:
-        if time.monotonic() >= self._deadline:
+        interlock.safe_point()
+        if time.monotonic() >= self._deadline or interlock.another_thread_is_exiting():
             raise OutOfTime
         self._progress(f"{doing} {name}")
         try:
             yield self._stopwatch(name)
         except Rejected as rejection:
-            self._rejections[name] = str(rejection)
-            self._samples.pop(name, None)
+            # A new one, since the traceback would keep the sample alive.
+            self._failures[name] = type(rejection)(*rejection.args)
+            self._samples.pop(name, None), self._stand_ins.pop(name, None)
         self._woken[self._candidates[name].pool] = time.monotonic()
 
     def _spinning_pool(self, name: str) -> str | None:
@@ -193,7 +219,8 @@ class Tuner:
         own_pool = self._spinning_pool(name)
         pools = [pool for pool in _SPINNING_POOLS if own_pool_too or pool != own_pool]
         quiet_at = max(self._woken.get(pool, 0) for pool in pools) + _SPIN_SECONDS
-        is_long = name in self._samples and self._median(name) > _SPIN_SECONDS
+        known = self._samples.get(name) or self._stand_ins.get(name, [0])
+        is_long = statistics.median(known) > _SPIN_SECONDS
         while (wait := quiet_at - time.monotonic()) > 0:
             if is_long or own_pool in pools:
                 time.sleep(wait)

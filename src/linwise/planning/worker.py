@@ -4,7 +4,8 @@ import sys
 from multiprocessing.connection import Connection
 
 from linwise.planning.contest import OpContest
-from linwise.planning.stopwatch import Rejected, Stopwatch
+from linwise.planning.failures import Rejected
+from linwise.planning.stopwatch import Stopwatch
 
 # Between contests the worker leaves after this long, rather than hold TensorFlow's memory.
 LINGER = 60

@@ -30,7 +30,7 @@ def _drift(chooser: Chooser, ranking: Ranking, winner: str) -> str | None:
     tuner.run([candidate for candidate in map(contest.candidate, names) if candidate])
     fresh = Ranking(contest, tuner.results(), chooser.settings.backends)
     if winner not in fresh.costs:
-        return f"drifted: {winner} is now {fresh.objection(winner)}"
+        return f"drifted: {winner} is now rejected: {contest.failures.get(winner)}"
     best = next(fresh.serving_order())
     if fresh.costs[winner] <= DRIFT * fresh.costs[best]:
         return None

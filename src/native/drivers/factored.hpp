@@ -24,14 +24,14 @@ class Factored {
     }
     factors = storage_.emplace(a.rows, a.rows).view;
     if (flags.assume == Assume::kNothing || flags.assume == Assume::kGeneral) {
-      const bool hermitian = flags.assume == Assume::kNothing && is_hermitian(a, engine_.threads());
+      is_hermitian = flags.assume == Assume::kNothing && is_symmetric(a, true, engine_.threads());
       // A failed attempt has spoilt the copy, so LU starts from the input again.
-      return (hermitian && load(a) && factor_by_cholesky()) || (load(a) && factor_by_lu());
+      return (is_hermitian && load(a) && factor_by_cholesky()) || (load(a) && factor_by_lu());
     }
     if (flags.check_finite && !all_finite(a, engine_.threads())) return false;
     copy(a, factors, engine_.threads());
-    mirror_lower(flags.lower ? factors : factors.t(), flags.assume != Assume::kSymmetric,
-                 engine_.threads());
+    is_hermitian = flags.assume != Assume::kSymmetric;
+    mirror_lower(flags.lower ? factors : factors.t(), is_hermitian, engine_.threads());
     return measure(factors) &&
            (flags.assume == Assume::kPositive ? factor_by_cholesky() : factor_by_lu());
   }
@@ -59,6 +59,7 @@ class Factored {
   Matrix<T> factors{};  // The caller's own matrix in the first two forms.
   const Scratch<Pivot> pivots;
   Real<T> norm = 0;
+  bool is_hermitian = false;
 
  private:
   static constexpr Index kSmallestWorthTridiagonal = 64;

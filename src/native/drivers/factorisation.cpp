@@ -1,10 +1,22 @@
 // The ops that return factors, or the determinant read off them.
 #include "drivers/engine.hpp"
 #include "kernel_list.hpp"
-#include "kernels/condition.hpp"
 #include "kernels/determinant.hpp"
+#include "kernels/lost_pivot.hpp"
 
 namespace linwise {
+namespace {
+
+// See `kGradedRows`. A zero in the corner hints at a band or at blocks, which turning would spoil.
+template <class T>
+bool is_better_transposed(Matrix<T> a, int threads) {
+  if (reach_below_diagonal(a.t()) == 0) return true;
+  if (a(a.rows - 1, 0) == T{}) return false;
+  const Real<T> rows = column_spread(a.t(), threads);
+  return rows > kGradedRows && rows > kGradedRows * column_spread(a, threads);
+}
+
+}  // namespace
 
 bool cholesky(const Job& job) {
   return for_each_matrix(job, [&]<class T>(const Engine<T>& engine, Index position) {
@@ -13,7 +25,9 @@ bool cholesky(const Job& job) {
     // a = U^H U transposes to a^T = U^T (U^T)^H, a lower factorisation.
     if (!job.flags.lower) a = a.t(), factor = factor.t();
     copy_lower(a, factor, engine.threads());
-    return engine.cholesky(factor);
+    if (!engine.cholesky(factor)) return false;
+    if (cholesky_lost_a_pivot(a, factor)) job.doubt(position);
+    return true;
   });
 }
 
@@ -22,23 +36,25 @@ bool lu_factor(const Job& job) {
     const auto factors = matrix_of<T>(job, 1, position);
     copy(matrix_of<T>(job, 0, position), factors, engine.threads());
     engine.lu(factors, matrix_of<Pivot>(job, 2, position).data);
-    const auto diagonal = [&](Index i) { return factors(i, i); };
-    if (is_lone_and_singular<T>(job, std::min(factors.rows, factors.cols), diagonal)) return false;
     // Elimination never makes a bad entry finite again, so this checks the input too.
-    return has_sound_diagonal(factors) && all_finite(factors, engine.threads());
+    if (!has_sound_diagonal(factors) || !all_finite(factors, engine.threads())) return false;
+    // LAPACK's factors are the namesake's own.
+    if (!engine.library && lu_lost_a_pivot(factors)) job.doubt(position);
+    return true;
   });
 }
 
 bool det(const Job& job) {
   return for_each_matrix(job, [&]<class T>(const Engine<T>& engine, Index position) {
-    const auto a = matrix_of<T>(job, 0, position);
+    auto a = matrix_of<T>(job, 0, position);
+    if (!wants_logarithm(job)) a = a.t();
+    if (is_better_transposed(a, engine.threads())) a = a.t();
     const ScratchMatrix<T> factors(a.rows, a.rows);
     const Scratch<Pivot> pivots(a.rows);
-    // The transpose has the same determinant, and may be the cheaper one to copy.
-    copy(a.has_contiguous_rows() ? a.t() : a, factors.view, engine.threads());
+    copy(a, factors.view, engine.threads());
     engine.lu(factors.view, pivots.data());
     const auto diagonal = [&](Index i) { return factors.view(i, i); };
-    if (is_lone_and_singular<T>(job, a.rows, diagonal)) return false;
+    if (lu_lost_a_pivot(factors.view)) job.doubt(position);
     Determinant<T> determinant;
     for (Index i = 0; i < a.rows; ++i) {
       // OpenBLAS does not divide by a subnormal pivot.

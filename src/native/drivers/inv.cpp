@@ -64,14 +64,27 @@ void invert(const Engine<T>& engine, const Factored<T>& a, Matrix<T> x) {
   }
 }
 
+// SciPy's symmetric solvers give an exactly symmetric inverse, and LU does not.
+template <class T>
+void keep_symmetry(Assume assume, bool is_hermitian, Matrix<T> a, Matrix<T> x, int threads) {
+  const bool is_unknown = kIsComplex<T> && assume == Assume::kNothing;
+  if (is_hermitian || assume == Assume::kSymmetric ||
+      (is_unknown && is_symmetric(a, false, threads))) {
+    symmetrise(x, is_hermitian, threads);
+  }
+}
+
 }  // namespace
 
 bool inv(const Job& job) {
   return for_each_matrix(job, [&]<class T>(const Engine<T>& engine, Index position) {
-    const auto x = matrix_of<T>(job, 1, position);
+    const auto a = matrix_of<T>(job, 0, position), x = matrix_of<T>(job, 1, position);
     Factored<T> factored(engine, x.rows);
-    if (!factored.prepare(matrix_of<T>(job, 0, position), job.flags)) return false;
+    if (!factored.prepare(a, job.flags)) return false;
     invert(engine, factored, x);
+    if (factored.form == Form::kLu) {
+      keep_symmetry(job.flags.assume, factored.is_hermitian, a, x, engine.threads());
+    }
     return factored.norm * one_norm(x, engine.threads()) < kConditionLimit<T>;
   });
 }

@@ -37,9 +37,10 @@ bool solve(const Job& job) {
   return for_each_matrix(job, [&]<class T>(const Engine<T>& engine, Index position) {
     const auto a = matrix_of<T>(job, 0, position), x = matrix_of<T>(job, 2, position);
     Factored<T> factored(engine, a.rows);
-    if (!factored.prepare(job.flags.transpose ? a.t() : a, job.flags)) return false;
+    // Like SciPy it factors `a` itself, whose pivots may be sound where its transpose's are not.
+    if (!factored.prepare(a, job.flags)) return false;
     copy(matrix_of<T>(job, 1, position), x, engine.threads());
-    factored.solve(x);
+    factored.solve(x, job.flags.transpose);
     return all_finite(x, engine.threads()) && is_well_conditioned(factored);
   });
 }

@@ -14,12 +14,17 @@ struct Dispatcher {
   PyObject* attributes;
   PyObject* weak_references;  // `tf.function` and other decorators take one.
   PyObject* miss;
+  PyTypeObject* partial_type;
   Table* table;
 };
 
 Dispatcher& as_dispatcher(PyObject* self) { return *reinterpret_cast<Dispatcher*>(self); }
 
-std::pair<const char*, const char*> byte_range(PyArrayObject* array) {
+struct ByteRange {
+  const char *low, *high;
+};
+
+ByteRange byte_range(PyArrayObject* array) {
   const char *low = PyArray_BYTES(array), *high = low + PyArray_ITEMSIZE(array);
   for (int axis = 0; axis < PyArray_NDIM(array); ++axis) {
     const npy_intp reach = (PyArray_DIM(array, axis) - 1) * PyArray_STRIDE(array, axis);
@@ -29,10 +34,10 @@ std::pair<const char*, const char*> byte_range(PyArrayObject* array) {
 }
 
 bool can_write(PyObject* out, std::span<PyObject* const> operands) {
-  const auto [low, high] = byte_range(as_array(out));
+  const ByteRange written = byte_range(as_array(out));
   return PyArray_ISWRITEABLE(as_array(out)) && std::ranges::all_of(operands, [&](PyObject* input) {
-           const auto [input_low, input_high] = byte_range(as_array(input));
-           return input_high <= low || high <= input_low;
+           const ByteRange read = byte_range(as_array(input));
+           return read.high <= written.low || written.high <= read.low;
          });
 }
 
@@ -57,6 +62,9 @@ PyObject* dispatch(PyObject* self, PyObject* const* args, size_t nargsf, PyObjec
   Ref result(Py_IS_TYPE(run.get(), kernel_type)
                  ? call_kernel(run.get(), operands, count, out)
                  : PyObject_Vectorcall(run.get(), operands, count, nullptr));
+  if (result && Py_IS_TYPE(result.get(), dispatcher.partial_type)) {
+    return PyObject_CallMethod(result.get(), "completed", "OO", rerun.get(), operands[0]);
+  }
   if (result.get() != Py_None) return result.release();
   if (!out) return PyObject_Vectorcall(rerun.get(), operands, count, nullptr);
   result = Ref(PyObject_Vectorcall(rerun.get(), operands, count, nullptr));
@@ -97,13 +105,14 @@ PyObject* size(PyObject* self, PyObject*) {
 PyObject* get(PyObject* self, PyObject*, PyObject*) { return Py_NewRef(self); }
 
 PyObject* create(PyTypeObject* type, PyObject* args, PyObject*) {
-  PyObject* miss;
-  if (!PyArg_ParseTuple(args, "O", &miss)) return nullptr;
+  PyObject *miss, *partial_type;
+  if (!PyArg_ParseTuple(args, "OO!", &miss, &PyType_Type, &partial_type)) return nullptr;
   auto table = std::make_unique<Table>();
   PyObject* self = type->tp_alloc(type, 0);
   if (!self) return nullptr;
   as_dispatcher(self).vectorcall = dispatch;
   as_dispatcher(self).miss = Py_NewRef(miss);
+  as_dispatcher(self).partial_type = reinterpret_cast<PyTypeObject*>(Py_NewRef(partial_type));
   as_dispatcher(self).table = table.release();
   return self;
 }
@@ -112,12 +121,14 @@ int traverse(PyObject* self, visitproc visit, void* arg) {
   Py_VISIT(Py_TYPE(self));
   Py_VISIT(as_dispatcher(self).attributes);
   Py_VISIT(as_dispatcher(self).miss);
+  Py_VISIT(as_dispatcher(self).partial_type);
   return as_dispatcher(self).table->traverse(visit, arg);
 }
 
 int clear(PyObject* self) {
   Py_CLEAR(as_dispatcher(self).attributes);
   Py_CLEAR(as_dispatcher(self).miss);
+  Py_CLEAR(as_dispatcher(self).partial_type);
   as_dispatcher(self).table->clear();
   return 0;
 }

@@ -3,10 +3,9 @@
 #include <algorithm>
 #include <bit>
 #include <memory>
-#include <new>
 #include <vector>
 
-#include "executor/stack_loop.hpp"
+#include "executor/launch.hpp"
 #include "job.hpp"
 
 namespace linwise {
@@ -35,7 +34,8 @@ struct Binding {
   std::array<Index, kMaxOperands> item_sizes{};
   Py_ssize_t input_count;
   bool release_gil;
-  Ref pack;
+  Ref pack, partial_type;
+  Index matrix_count = 1;
 };
 
 struct Kernel {
@@ -75,8 +75,10 @@ bool describe(const Binding& binding, PyArrayObject* const* arrays, Job& job, St
     operand.col_stride = operand.cols == 1 ? 1 : stride(i, block.ndim() - 1);
   }
   const int stack_ndim = static_cast<int>(binding.stack_shape.size());
+  Index number_stride = binding.matrix_count;
   for (int axis = 0; axis < stack_ndim; ++axis) {
-    StackAxis next{binding.stack_shape[axis], {}};
+    number_stride /= binding.stack_shape[axis];
+    StackAxis next{binding.stack_shape[axis], {}, number_stride};
     for (int i = 0; i < job.operand_count; ++i) {
       next.strides[i] = stride(i, axis - stack_ndim + binding.blocks[i].stack_ndim());
     }
@@ -97,6 +99,27 @@ PyObject* hand_over(const Binding& binding, const Job& job, Ref* results) {
                        : PyTuple_Pack(2, results[0].get(), results[1].get()));
   return value && binding.pack ? PyObject_CallOneArg(binding.pack.get(), value.get())
                                : value.release();
+}
+
+PyObject* with_doubts(const Binding& binding, Ref result, const std::vector<Index>& numbers) {
+  const npy_intp count = std::ssize(numbers);
+  const Ref array(result ? PyArray_SimpleNew(1, &count, NPY_INTP) : nullptr);
+  if (!array) return nullptr;
+  std::copy_n(numbers.data(), count, static_cast<npy_intp*>(PyArray_DATA(as_array(array.get()))));
+  return PyObject_CallFunctionObjArgs(binding.partial_type.get(), result.get(), array.get(),
+                                      nullptr);
+}
+
+// A complex field of a record array can have strides that are no whole number of elements.
+PyObject* call_on_copies(PyObject* kernel, PyObject* const* inputs, Py_ssize_t count,
+                         PyObject* out) {
+  Ref copies[kMaxOperands];
+  PyObject* packed[kMaxOperands];
+  for (Py_ssize_t i = 0; i < count; ++i) {
+    copies[i] = Ref(packed[i] = PyArray_NewCopy(as_array(inputs[i]), NPY_KEEPORDER));
+    if (!copies[i]) return nullptr;
+  }
+  return call_kernel(kernel, packed, count, out);
 }
 
 PyObject* vectorcall(PyObject* self, PyObject* const* args, size_t nargsf, PyObject*) {
@@ -155,13 +178,13 @@ bool read_routines(PyObject* capsules, int preferred, Binding& binding) {
 PyObject* create(PyTypeObject* type, PyObject* args, PyObject*) {
   auto binding = std::make_unique<Binding>();
   Tuning& tuning = binding->job.tuning;
-  PyObject *function, *blocks, *routines, *pack;
+  PyObject *function, *blocks, *routines, *pack, *partial_type;
   int scalar, lower, transpose, conjugate, unit, check, assume, preferred, release_gil;
-  if (!PyArg_ParseTuple(args, "OiO&O!n(pppppi)(innn)O!iOp", &function, &scalar, read_integers,
+  if (!PyArg_ParseTuple(args, "OiO&O!n(pppppi)(innn)O!iOOp", &function, &scalar, read_integers,
                         &binding->stack_shape, &PyTuple_Type, &blocks, &binding->input_count,
                         &lower, &transpose, &conjugate, &unit, &check, &assume, &tuning.threads,
                         &tuning.depth_block, &tuning.panel_bytes, &tuning.row_block, &PyTuple_Type,
-                        &routines, &preferred, &pack, &release_gil) ||
+                        &routines, &preferred, &pack, &partial_type, &release_gil) ||
       !read_blocks(blocks, *binding) || !read_routines(routines, preferred, *binding)) {
     return nullptr;
   }
@@ -174,6 +197,8 @@ PyObject* create(PyTypeObject* type, PyObject* args, PyObject*) {
                         unit != 0,  check != 0,     static_cast<Assume>(assume)};
   binding->release_gil = release_gil;
   if (pack != Py_None) binding->pack = Ref::share(pack);
+  binding->partial_type = Ref::share(partial_type);
+  for (const npy_intp length : binding->stack_shape) binding->matrix_count *= length;
 
   auto* kernel = reinterpret_cast<Kernel*>(type->tp_alloc(type, 0));
   if (!kernel) return nullptr;
@@ -215,18 +240,18 @@ PyObject* call_kernel(PyObject* kernel, PyObject* const* inputs, Py_ssize_t coun
   }
 
   StackLoop loop;
-  if (!describe(binding, arrays, job, loop)) Py_RETURN_NONE;
-  bool trusted = false, out_of_memory = false;
-  PyThreadState* thread = binding.release_gil ? PyEval_SaveThread() : nullptr;
-  try {
-    trusted = loop.run(binding.function, job, binding.item_sizes);
-  } catch (const std::bad_alloc&) {
-    out_of_memory = true;
+  if (!describe(binding, arrays, job, loop)) return call_on_copies(kernel, inputs, count, out);
+  DoubtList doubts;
+  job.doubts = doubts.receiver();
+  const Outcome outcome =
+      launch(binding.function, job, loop, binding.item_sizes, binding.release_gil);
+  if (outcome == Outcome::kOutOfMemory) return PyErr_NoMemory();
+  if (outcome == Outcome::kSuspicious || std::ssize(doubts.numbers()) == binding.matrix_count) {
+    Py_RETURN_NONE;
   }
-  if (thread) PyEval_RestoreThread(thread);
-  if (out_of_memory) return PyErr_NoMemory();
-  if (!trusted) Py_RETURN_NONE;
-  return out ? results[0].release() : hand_over(binding, job, results);
+  if (out) return results[0].release();
+  PyObject* result = hand_over(binding, job, results);
+  return doubts.numbers().empty() ? result : with_doubts(binding, Ref(result), doubts.numbers());
 }
 
 PyObject* make_kernel_type() {

@@ -3,6 +3,7 @@
 #include "executor/dispatcher.hpp"
 #include "executor/kernel.hpp"
 #include "executor/pool.hpp"
+#include "executor/stack_room.hpp"
 
 namespace linwise {
 namespace {
@@ -22,8 +23,10 @@ PyObject* runnable_instruction_sets() {
 }
 
 PyObject* make_module() {
+  static PyMethodDef functions[] = {
+      {"call_with_room", erased<PyCFunction>(call_with_room), METH_FASTCALL, nullptr}, {}};
   static PyModuleDef definition = {
-      PyModuleDef_HEAD_INIT, "linwise._native", nullptr, -1, {}, {}, {}, {}, {}};
+      PyModuleDef_HEAD_INIT, "linwise._native", nullptr, -1, functions, {}, {}, {}, {}};
   if (PyArray_ImportNumPyAPI() < 0) return nullptr;
   Ref module(PyModule_Create(&definition));
   const auto add = [&](const char* name, PyObject* owned) {

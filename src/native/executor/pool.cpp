@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <atomic>
+#include <cfenv>
 #include <chrono>
 #include <condition_variable>
 #include <cstdint>
@@ -27,6 +28,7 @@ class Pool {
     function_ = function;
     context_ = context;
     count_ = count;
+    std::fegetenv(&environment_);
     next_ = 0;
     out_of_memory_ = false;
     state_ = static_cast<std::uint32_t>(helpers);
@@ -79,6 +81,7 @@ class Pool {
       if (!seat_is_open()) sleep();
       std::uint32_t state = state_;
       if ((state & kOpenSeats) && state_.compare_exchange_strong(state, state - 1 + kOneInside)) {
+        std::fesetenv(&environment_);
         work();
         state_ -= kOneInside;
       }
@@ -97,6 +100,7 @@ class Pool {
   TaskFunction function_ = nullptr;
   void* context_ = nullptr;
   Index count_ = 0;
+  std::fenv_t environment_{};  // The caller's rounding and flush-to-zero modes.
   alignas(64) std::atomic<Index> next_{0};
   alignas(64) std::atomic<bool> reserved_{false};
   std::atomic<bool> out_of_memory_{false};

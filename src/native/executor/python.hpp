@@ -26,7 +26,10 @@ class Ref {
     std::swap(object_, other.object_);
     return *this;
   }
-  ~Ref() { Py_XDECREF(object_); }
+  // At exit Python ends a daemon thread by unwinding its stack, without giving it the GIL.
+  ~Ref() {
+    if (object_ && Py_IsInitialized()) Py_DECREF(object_);
+  }
 
   PyObject* get() const { return object_; }
   PyObject* release() { return std::exchange(object_, nullptr); }

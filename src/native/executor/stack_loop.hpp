@@ -10,6 +10,7 @@ namespace linwise {
 struct StackAxis {
   Index length;
   std::array<Index, kMaxOperands> strides;
+  Index number_stride;  // Between the matrices' numbers, which run in C order.
 };
 
 class StackLoop {
@@ -22,7 +23,8 @@ class StackLoop {
       continues = axes_[count_ - 1].strides[i] == axis.strides[i] * axis.length;
     }
     if (continues) {
-      axes_[count_ - 1] = {axes_[count_ - 1].length * axis.length, axis.strides};
+      axes_[count_ - 1] = {axes_[count_ - 1].length * axis.length, axis.strides,
+                           axis.number_stride};
     } else {
       axes_[count_++] = axis;
     }
@@ -38,6 +40,7 @@ class StackLoop {
       }
       const StackAxis& inner = axes_[--count_];
       job.count = inner.length;
+      job.doubts.number_stride = inner.number_stride;
       for (int i = 0; i < kMaxOperands; ++i) job.operands[i].stack_stride = inner.strides[i];
     }
     return walk(kernel, job, item_sizes, 0);
@@ -49,6 +52,7 @@ class StackLoop {
     if (axis == count_) return kernel(job);
     for (Index step = 0; step < axes_[axis].length; ++step) {
       Job slice = job;
+      slice.doubts.first_number += step * axes_[axis].number_stride;
       for (int i = 0; i < job.operand_count; ++i) {
         const Index offset = step * axes_[axis].strides[i] * item_sizes[i];
         slice.operands[i].data = static_cast<char*>(job.operands[i].data) + offset;

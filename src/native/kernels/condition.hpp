@@ -9,19 +9,6 @@
 
 namespace linwise {
 
-// Whether a pivot of LU is rounding error. Programs test it for an exact zero, which depends on the
-// order of operations, so a lone matrix is left to the reference. In a stack that would slow all.
-template <class T, class Diagonal>
-bool is_lone_and_singular(const Job& job, Index n, Diagonal diagonal) {
-  if (job.count > 1) return false;
-  Real<T> least = std::numeric_limits<Real<T>>::max(), most = 0;
-  for (Index i = 0; i < n; ++i) {
-    const Real<T> size = magnitude(diagonal(i));
-    least = std::min(least, size), most = std::max(most, size);
-  }
-  return least <= 64 * std::numeric_limits<Real<T>>::epsilon() * most;
-}
-
 // SciPy warns above 1 / epsilon. The margin covers the difference between two estimates.
 template <class T>
 constexpr Real<T> kConditionLimit = 1 / (4 * kEpsilon<T>);

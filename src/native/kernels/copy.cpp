@@ -115,10 +115,27 @@ void mirror_lower(Matrix<T> a, bool conjugated, int threads) {
   });
 }
 
+template <class T>
+void symmetrise(Matrix<T> a, bool conjugated, int threads) {
+  constexpr Real<T> kHalf = 0.5;
+  const auto image = [=](T x) { return conjugated ? conjugate(x) : x; };
+  parallel_for(ceil_div(a.rows, kSquare), threads_to_visit(a, threads), [&](Index strip) {
+    const Index top = strip * kSquare, bottom = std::min(top + kSquare, a.rows);
+    for (Index j = 0; j < bottom; ++j) {
+      for (Index i = std::max(top, j); i < bottom; ++i) {
+        const T mean = a(i, j) * kHalf + image(a(j, i)) * kHalf;
+        a(j, i) = image(mean);
+        a(i, j) = mean;
+      }
+    }
+  });
+}
+
 #define INSTANTIATE(T)                                 \
   template void copy(Matrix<T>, Matrix<T>, int);       \
   template void copy_lower(Matrix<T>, Matrix<T>, int); \
-  template void mirror_lower(Matrix<T>, bool, int);
+  template void mirror_lower(Matrix<T>, bool, int);    \
+  template void symmetrise(Matrix<T>, bool, int);
 LINWISE_FOR_SCALARS(INSTANTIATE)
 
 }  // namespace linwise

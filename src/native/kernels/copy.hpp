@@ -19,6 +19,10 @@ void copy_lower(Matrix<T> source, Matrix<T> target, int threads = 1);
 template <class T>
 void mirror_lower(Matrix<T> a, bool conjugated, int threads = 1);
 
+// Replaces a matrix by the mean of itself and its transpose.
+template <class T>
+void symmetrise(Matrix<T> a, bool conjugated, int threads = 1);
+
 template <class T>
 void fill_with_zeros(Matrix<T> a) {
   if (a.prefers_columns()) a = a.t();

@@ -8,6 +8,14 @@
 
 namespace linwise {
 
+// A matrix and its transpose have one determinant, but not one accuracy: partial pivoting is blind
+// to the scale of columns and misled by that of rows, and it leaves only an upper triangle as it
+// is. We start as the namesake does, with SciPy's det from the transpose, and turn the matrix over
+// if it is lower-triangular, or if its rows differ in size this much more than its columns.
+constexpr int kGradedRows = 8;
+
+inline bool wants_logarithm(const Job& job) { return job.operand_count == 3; }
+
 template <class T>
 class Determinant {
  public:
@@ -17,7 +25,7 @@ class Determinant {
 
   // Writes det's result, or slogdet's two. Returns false if an entry or the result is not finite.
   bool write(const Job& job, Index position) const {
-    if (job.operand_count == 2) {
+    if (!wants_logarithm(job)) {
       // Adding zero turns the -0 of a singular matrix into 0.
       const Wide value = scaled(fraction_, exponent_) + 0.0;
       matrix_of<Wide>(job, 1, position)(0, 0) = value;

@@ -61,7 +61,7 @@ template <class T>
     for (; col + kLanes<T> <= width; col += kLanes<T>) {
       const Vec<T> old = load(row + col), at = lane_numbers<T>() + T(col);
       const Vec<T> fresh = updated(old, load(tile + col), strip.update);
-      store(row + col, (at >= first) & (at <= last) ? fresh : old);
+      store(row + col, ((at >= first) & (at <= last)) ? fresh : old);
     }
     for (; col < width; ++col) {
       if (T(col) >= first && T(col) <= last) row[col] = updated(row[col], tile[col], strip.update);

@@ -43,7 +43,7 @@ bool all_finite_by_rows(Matrix<T> a) {
 }
 
 template <class T>
-void sum_columns(Matrix<T> a, Real<T>* sums) {
+void sum_columns_serially(Matrix<T> a, Real<T>* sums) {
   if (a.has_contiguous_columns()) {
     for (Index j = 0; j < a.cols; ++j) {
       const T* column = a.at(0, j);
@@ -66,6 +66,14 @@ void sum_columns(Matrix<T> a, Real<T>* sums) {
   for (Index i = 0; i < a.rows; ++i) {
     for (Index j = 0; j < a.cols; ++j) sums[j] += magnitude(a(i, j));
   }
+}
+
+template <class T>
+void sum_columns(Matrix<T> a, Real<T>* sums, int threads) {
+  const auto sum_range = [&](Index first, Index count) {
+    sum_columns_serially(a.col_range(first, count), sums + first);
+  };
+  parallel_ranges(a.cols, 16, threads_to_visit(a, threads), sum_range, 1);
 }
 
 template <class T>
@@ -102,15 +110,24 @@ bool unused_part_is_finite(Triangle<T> a, int threads) {
 template <class T>
 Real<T> one_norm(Matrix<T> a, int threads) {
   const Scratch<Real<T>> sums(a.cols);
-  parallel_ranges(
-      a.cols, 16, threads_to_visit(a, threads),
-      [&](Index first, Index count) { sum_columns(a.col_range(first, count), &sums[first]); }, 1);
+  sum_columns(a, sums.data(), threads);
   Real<T> norm = 0;
   for (Index j = 0; j < a.cols; ++j) {
     if (std::isnan(sums[j])) return sums[j];
     norm = std::max(norm, sums[j]);
   }
   return norm;
+}
+
+template <class T>
+Real<T> column_spread(Matrix<T> a, int threads) {
+  const Scratch<Real<T>> sums(a.cols);
+  sum_columns(a, sums.data(), threads);
+  Real<T> least = sums[0], most = sums[0];
+  for (Index j = 1; j < a.cols; ++j) {
+    least = std::min(least, sums[j]), most = std::max(most, sums[j]);
+  }
+  return most / least;
 }
 
 template <class T>
@@ -126,10 +143,11 @@ int reach_below_diagonal(Matrix<T> a) {
 }
 
 template <class T>
-bool is_hermitian(Matrix<T> a, int threads) {
+bool is_symmetric(Matrix<T> a, bool conjugated, int threads) {
   constexpr Index kSide = 32;
   const Index n = a.rows;
-  if (a(n - 1, 0) != conjugate(a(0, n - 1))) return false;
+  const auto image = [=](T x) { return conjugated ? conjugate(x) : x; };
+  if (a(n - 1, 0) != image(a(0, n - 1))) return false;
   if (a.prefers_columns()) a = a.t();
   return all_ranges(n, kSide, threads_to_visit(a, threads), [&](Index first, Index count) {
     T buffer[kSide * kSide];
@@ -141,7 +159,7 @@ bool is_hermitian(Matrix<T> a, int threads) {
         int differs = 0;
         for (Index i = 0; i < below.rows; ++i) {
           for (Index j = 0; j < below.cols; ++j) {
-            differs |= below(i, j) != conjugate(buffer[i * kSide + j]);
+            differs |= below(i, j) != image(buffer[i * kSide + j]);
           }
         }
         if (differs) return false;
@@ -156,7 +174,8 @@ bool is_hermitian(Matrix<T> a, int threads) {
   template bool unused_part_is_finite(Triangle<T>, int); \
   template Real<T> one_norm(Matrix<T>, int);             \
   template int reach_below_diagonal(Matrix<T>);          \
-  template bool is_hermitian(Matrix<T>, int);
+  template Real<T> column_spread(Matrix<T>, int);        \
+  template bool is_symmetric(Matrix<T>, bool, int);
 LINWISE_FOR_SCALARS(INSTANTIATE)
 
 }  // namespace linwise

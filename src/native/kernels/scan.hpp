@@ -21,8 +21,13 @@ Real<T> one_norm(Matrix<T> a, int threads = 1);
 template <class T>
 int reach_below_diagonal(Matrix<T> a);
 
+// The largest column sum of `magnitude` over the least.
 template <class T>
-bool is_hermitian(Matrix<T> a, int threads = 1);
+Real<T> column_spread(Matrix<T> a, int threads = 1);
+
+// With `conjugated`, whether it is Hermitian.
+template <class T>
+bool is_symmetric(Matrix<T> a, bool conjugated, int threads = 1);
 
 // Whether every diagonal entry is finite and nonzero.
 template <class T>

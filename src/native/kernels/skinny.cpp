@@ -67,14 +67,17 @@ LINWISE_INLINE void add_columns(const Product<T>& p, Index left) {
   }
   const auto accumulate = [&](Index i, auto lanes) {
     const Index ahead = ahead_of<T>(i, rows, Depth * a_stride);
-    Vec<T, lanes> sums[Cols];
-    LINWISE_UNROLL for (Index j = 0; j < Cols; ++j) sums[j] = load<T, lanes>(c + j * c_stride + i);
+    // The terms meet each other before they meet c, which may be far larger.
+    Vec<T, lanes> sums[Cols] = {};
     LINWISE_UNROLL for (Index k = 0; k < Depth; ++k) {
       const auto column = load<T, lanes>(a + k * a_stride + i);
       read_ahead<Cols>(a + k * a_stride + ahead);
       LINWISE_UNROLL for (Index j = 0; j < Cols; ++j) sums[j] += column * weights[k][j];
     }
-    LINWISE_UNROLL for (Index j = 0; j < Cols; ++j) store(c + j * c_stride + i, sums[j]);
+    LINWISE_UNROLL for (Index j = 0; j < Cols; ++j) {
+      T* const target = c + j * c_stride + i;
+      store(target, load<T, lanes>(target) + sums[j]);
+    }
   };
   Index i = 0;
   for (; i + kLanes<T> <= rows; i += kLanes<T>) accumulate(i, Fixed<kLanes<T>>{});

@@ -1,4 +1,8 @@
-// The cyclic Jacobi method, which has no data-dependent order and so suits lanes.
+// The cyclic Jacobi method, which has no data-dependent order and so suits lanes. An entry is
+// negligible only beside its own two diagonal entries, which keeps the small eigenvalues of a
+// graded matrix (Demmel and Veselic, Jacobi's method is more accurate than QR, 1992).
+#include <cstdint>
+
 #include "kernel_list.hpp"
 #include "kernels/phase.hpp"
 #include "lanes/steps.hpp"
@@ -11,15 +15,40 @@ namespace {
 
 constexpr int kMostSweeps = 40;
 
+template <class T>
+using Bits = Vec<std::conditional_t<sizeof(T) == 4, std::uint32_t, std::uint64_t>>;
+
+// The power of two at or below a normal number. Scaling by it is exact.
+template <class T>
+LINWISE_INLINE Vec<T> binade(Vec<T> x) {
+  return Vec<T>(Bits<T>(x) & Bits<T>(splat(std::numeric_limits<T>::infinity())));
+}
+
+// A number's bits are close to its logarithm, so these two need no division and no square root.
+template <class T>
+LINWISE_INLINE Vec<T> reciprocal_binade(Vec<T> x) {
+  const Bits<T> one = Bits<T>(splat(T{1}));
+  return Vec<T>(one + one - Bits<T>(binade<T>(x)));
+}
+
+template <class T>
+LINWISE_INLINE Vec<T> rough_geometric_mean(Vec<T> x, Vec<T> y) {
+  return Vec<T>((Bits<T>(magnitude(x)) + Bits<T>(magnitude(y))) >> 1);
+}
+
 // Zeroes entry (q, p) of the lower triangle, for p < q. The rows of v are the vectors so far.
 // Lanes in which the entry is already negligible stay exactly as they are.
 template <class T, class Size>
 LINWISE_INLINE bool rotate(Square<T, Size>& a, Square<T, Size>* v, Index p, Index q) {
-  const Vec<T> entry = a(q, p), gap = (a(q, q) - a(p, p)) / 2;
-  const auto matters = magnitude(entry) > kEpsilon<T> / 16;
+  const Vec<T> entry = a(q, p), size = magnitude(entry), gap = a(q, q) / 2 - a(p, p) / 2;
+  const auto matters = (size * (2 / kEpsilon<T>) > rough_geometric_mean<T>(a(p, p), a(q, q))) &
+                       (size >= std::numeric_limits<T>::min());
   if (!any(matters)) return false;
-  const Vec<T> radius = square_root(gap * gap + entry * entry);
-  const Vec<T> tangent = matters ? entry / (gap < 0 ? gap - radius : gap + radius) : Vec<T>{};
+  // Brought near 1, so that the squares neither overflow nor vanish.
+  const Vec<T> scale = reciprocal_binade<T>(larger(magnitude(gap), size));
+  const Vec<T> run = gap * scale, rise = entry * scale;
+  const Vec<T> radius = square_root(run * run + rise * rise);
+  const Vec<T> tangent = matters ? rise / (run < 0 ? run - radius : run + radius) : Vec<T>{};
   const Vec<T> cosine = 1 / square_root(1 + tangent * tangent), sine = tangent * cosine;
   const auto turn = [&](Vec<T>& x, Vec<T>& y) {
     const Vec<T> old = x;
@@ -48,16 +77,14 @@ bool diagonalise(Square<T, Size>& a, Square<T, Size>* v) {
   return false;
 }
 
-// Brings the largest entry of the lower triangle to 1, so that squares neither overflow nor vanish.
+// Lifts a small matrix clear of underflow. Lowering a large one would push its least entries there.
 template <class T, class Size>
 Vec<T> normalise(Square<T, Size>& a) {
   Vec<T> scale = splat(std::numeric_limits<T>::min());
   mirror_lower(a);
   for (Index e = 0; e < a.n * a.n; ++e) scale = larger(magnitude(a.data()[e]), scale);
-  // Only the exponent is kept, which makes the scaling exact.
-  using Bits = Mask<Vec<T>>;
-  scale = Vec<T>(Bits(scale) & Bits(splat(std::numeric_limits<T>::infinity())));
-  const Vec<T> reciprocal = 1 / scale;
+  scale = scale < 1 ? binade<T>(scale) : splat(T{1});
+  const Vec<T> reciprocal = reciprocal_binade<T>(scale);
   for (Index e = 0; e < a.n * a.n; ++e) a.data()[e] *= reciprocal;
   return scale;
 }

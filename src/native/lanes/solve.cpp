@@ -9,51 +9,82 @@ using namespace lanes;
 
 namespace {
 
-// Lower-triangular lanes are not pivoted, so their zeros stay exact, as SciPy's do.
-template <class T, class Size>
-Mask<Vec<T>> lower_triangular_lanes(Square<T, Size>& a) {
-  auto triangular = a(0, a.n - 1) == 0;
-  if (!any(triangular)) return triangular;
-  for (Index i = 0; i < a.n; ++i) {
-    for (Index j = i + 1; j < a.n; ++j) triangular &= a(i, j) == 0;
-  }
-  return triangular;
-}
-
 template <class T, class Size>
 [[gnu::noinline]] bool gather_symmetric(const Flags& flags, const Group<T>& group,
                                         Square<T, Size>& a) {
   group.gather(0, a, !flags.lower);
   if (flags.check_finite && !all_finite(a)) return false;
   mirror_lower(a);
-  if (flags.assume != Assume::kPositive) return true;
-  Square<T, Size> trial(a.n);
-  std::copy_n(a.data(), a.n * a.n, trial.data());
-  return lanes::cholesky(trial);
+  return true;
 }
 
-// Sets `limit` to the largest 1-norm that the inverse may have.
+template <class T, class Size>
+Mask<Vec<T>> symmetric_lanes(Square<T, Size>& a) {
+  auto symmetric = a(a.n - 1, 0) == a(0, a.n - 1);
+  if (!any(symmetric)) return symmetric;
+  for_each_pair(a.n, [&](Index i, Index j) { symmetric &= a(i, j) == a(j, i); });
+  return symmetric;
+}
+
+template <class T, class Size>
+Mask<Vec<T>> with_positive_diagonal(Square<T, Size>& a, Mask<Vec<T>> lanes) {
+  for (Index i = 0; i < a.n; ++i) lanes &= a(i, i) > 0;
+  return lanes;
+}
+
+template <class T>
+struct Findings {
+  Vec<T> limit;  // The largest 1-norm that the inverse may have.
+  Mask<Vec<T>> symmetric;
+};
+
+// Two kinds of lane are not pivoted: lower triangles, whose zeros then stay exact, and positive
+// definite matrices, which then have Cholesky's indifference to scaling. SciPy does likewise.
 template <class T, class Size>
 bool factor(const Flags& flags, const Group<T>& group, Square<T, Size>& a, Vec<T>* pivots,
-            Vec<T>& limit) {
-  if (flags.assume == Assume::kNothing || flags.assume == Assume::kGeneral) {
-    group.gather(0, a, flags.transpose);
-  } else if (!gather_symmetric(flags, group, a)) {
-    return false;
+            Findings<T>& found) {
+  for (Mask<Vec<T>> indefinite{};;) {
+    if (flags.assume == Assume::kNothing || flags.assume == Assume::kGeneral) {
+      group.gather(0, a);
+    } else if (!gather_symmetric(flags, group, a)) {
+      return false;
+    }
+    found = {kConditionLimit<T> / one_norm(a), symmetric_lanes(a)};
+    auto hopeful = found.symmetric & ~indefinite;
+    if (any(hopeful)) hopeful = with_positive_diagonal(a, hopeful);
+    if (flags.assume == Assume::kPositive && !all(hopeful)) return false;
+    lanes::lu(a, pivots, hopeful | lower_triangular_lanes(a));
+    if (!any(hopeful)) break;
+    const auto failed = hopeful & ~with_positive_diagonal(a, hopeful);
+    if (!any(failed)) break;
+    indefinite |= failed;
   }
-  limit = kConditionLimit<T> / one_norm(a);
-  lanes::lu(a, pivots, lower_triangular_lanes(a));
   // An overflow on the diagonal would otherwise hide as a zero in the answer.
   FiniteCheck<Vec<T>> check;
   for (Index i = 0; i < a.n; ++i) check.add(a(i, i));
   return check.passed();
 }
 
+// One copy of the code serves the rarer paths.
+template <class T, class Size>
+[[gnu::noinline]] void apply_inverse(Square<T, Size>& a, const Vec<T>* pivots, bool transpose,
+                                     Vec<T>* x) {
+  solve_with_lu(a, pivots, transpose, false, x);
+}
+
 template <class T, class Size>
 [[gnu::noinline]] bool estimate_is_below(Vec<T> limit, Square<T, Size>& a, const Vec<T>* pivots) {
   Column<T, Size> probe;
-  return inverse_norm_is_below<T>(limit, a.n, probe, [&](Vec<T>* x, bool adjoint) {
-    solve_with_lu(a, pivots, adjoint, false, x);
+  return inverse_norm_is_below<T>(
+      limit, a.n, probe, [&](Vec<T>* x, bool adjoint) { apply_inverse(a, pivots, adjoint, x); });
+}
+
+template <class T, class Size>
+void symmetrise(Square<T, Size>& x, Mask<Vec<T>> lanes) {
+  for_each_pair(x.n, [&](Index i, Index j) {
+    const Vec<T> mean = x(i, j) / 2 + x(j, i) / 2;
+    x(i, j) = lanes ? mean : x(i, j);
+    x(j, i) = lanes ? mean : x(j, i);
   });
 }
 
@@ -73,11 +104,17 @@ bool bound_is_below(Vec<T> limit, Square<T, Size>& a) {
 bool solve_lanes(const Job& job) {
   return for_each_group(job, [&]<class T, class Size>(const Group<T>& group, Square<T, Size>& a) {
     Column<T, Size> pivots;
-    Vec<T> limit;
-    return factor(job.flags, group, a, pivots, limit) &&
-           solve_columns(job, group, 1, a.n,
-                         [&](Vec<T>* x) { solve_with_lu(a, pivots, false, false, x); }) &&
-           (bound_is_below(limit, a) || estimate_is_below(limit, a, pivots));
+    Findings<T> found;
+    const auto solve = [&](Vec<T>* x) {
+      if (!job.flags.transpose) return solve_with_lu(a, pivots, false, false, x);
+      // Handing out x's own address would keep it out of registers on the usual path too.
+      Column<T, Size> spilled;
+      std::copy_n(x, a.n, spilled);
+      apply_inverse(a, pivots, true, spilled);
+      std::copy_n(spilled, a.n, x);
+    };
+    return factor(job.flags, group, a, pivots, found) && solve_columns(job, group, 1, a.n, solve) &&
+           (bound_is_below(found.limit, a) || estimate_is_below(found.limit, a, pivots));
   });
 }
 
@@ -85,8 +122,8 @@ bool inv_lanes(const Job& job) {
   const auto body = [&]<class T, class Size>(const Group<T>& group, Square<T, Size>& a) {
     const Size n = a.n;
     Column<T, Size> pivots, order;
-    Vec<T> limit;
-    if (!factor(job.flags, group, a, pivots, limit)) return false;
+    Findings<T> found;
+    if (!factor(job.flags, group, a, pivots, found)) return false;
     for (Index i = 0; i < n; ++i) order[i] = splat(T(i));
     exchange(n, pivots, false, false, order);
     // Row by row, so that the columns' chains of dependent operations overlap.
@@ -106,7 +143,8 @@ bool inv_lanes(const Job& job) {
         x(i, j) = rest * reciprocal;
       }
     }
-    if (!all(one_norm(x) < limit)) return false;
+    if (!all(one_norm(x) < found.limit)) return false;
+    if (any(found.symmetric)) symmetrise(x, found.symmetric);
     group.scatter(1, x);
     return true;
   };

@@ -1,9 +1,22 @@
 // The textbook steps, on one matrix in each lane. Branches on data become selections.
 #pragma once
 
+#include "kernels/lost_pivot.hpp"
 #include "lanes/group.hpp"
 
 namespace linwise::lanes {
+
+// A plain loop on a rare path is not unrolled, and its indices would pin the matrix in memory.
+template <class Size, class Body>
+LINWISE_INLINE void for_each_entry(Size n, Body body) {
+  repeat(n, 0, n, [&](Index i) { repeat(n, 0, n, [&](Index j) { body(i, j); }); });
+}
+
+// Calls body(i, j) for each entry below the diagonal.
+template <class Size, class Body>
+LINWISE_INLINE void for_each_pair(Size n, Body body) {
+  repeat(n, 1, n, [&](Index i) { repeat(n, 0, i, [&](Index j) { body(i, j); }); });
+}
 
 template <Vector V>
 LINWISE_INLINE bool all_finite(const V* values, Index count) {
@@ -35,6 +48,14 @@ LINWISE_INLINE void mirror_lower(Square<T, Size>& a) {
   for (Index i = 1; i < a.n; ++i) {
     for (Index j = 0; j < i; ++j) a(j, i) = a(i, j);
   }
+}
+
+template <class T, class Size>
+LINWISE_INLINE Mask<Vec<T>> lower_triangular_lanes(Square<T, Size>& a) {
+  auto triangular = a(0, a.n - 1) == 0;
+  if (!any(triangular)) return triangular;
+  for_each_pair(a.n, [&](Index i, Index j) { triangular &= a(j, i) == 0; });
+  return triangular;
 }
 
 template <Vector V>
@@ -85,15 +106,18 @@ LINWISE_INLINE void reduce_column(Size n, Entries&& a, Index first, Index j, Ind
 }
 
 // Reads the lower triangle and leaves L there. The upper one holds the unscaled columns meanwhile,
-// so each step waits for one division and no square root.
+// so each step waits for one division and no square root. `suspects` are the lanes that fail the
+// screen of lost_pivot.hpp.
 template <class T, class Size>
-LINWISE_INLINE bool cholesky(Square<T, Size>& a) {
+LINWISE_INLINE bool cholesky(Square<T, Size>& a, Mask<Vec<T>>& suspects) {
   using Limits = std::numeric_limits<T>;
   const Size n = a.n;
   Mask<Vec<T>> failed{};
   repeat(n, 0, n, [&](Index j) {
+    const Vec<T> given = a(j, j);
     reduce_column(n, a, j, j, j);
     const Vec<T> pivot = a(j, j), reciprocal = 1 / pivot;
+    if (j > 0) suspects |= pivot * kMostCancellation<T> < given;
     failed |= ~((pivot >= Limits::min()) & (pivot <= Limits::max()));
     a(j, j) = square_root(pivot);
     repeat(n, j + 1, n, [&](Index i) { a(j, i) = a(i, j), a(i, j) *= reciprocal; });

@@ -10,10 +10,11 @@ namespace {
 
 constexpr Index kCacheLine = 64;
 constexpr Index kHugePage = 2 << 20;
+// Touching a huge page makes all of it resident, so small work has an arena of ordinary pages.
 #ifdef LINWISE_SANITIZE
-constexpr Index kArenaBytes = 0;  // The sanitizer can only guard separate allocations.
+constexpr Index kArenaBytes[] = {0, 0};  // The sanitizer can only guard separate allocations.
 #else
-constexpr Index kArenaBytes = 4 * kHugePage;
+constexpr Index kArenaBytes[] = {256 << 10, 4 * kHugePage};
 #endif
 
 std::byte* allocate(Index bytes) {
@@ -26,24 +27,26 @@ std::byte* allocate(Index bytes) {
 }
 
 struct Arena {
-  std::byte* start = allocate(kArenaBytes);
-  std::byte* top = start;
+  Index size;
+  std::byte *start = nullptr, *top = nullptr;
   ~Arena() { std::free(start); }
 };
 
 }  // namespace
 
 ScratchBytes::ScratchBytes(std::size_t bytes) {
-  thread_local Arena arena;
+  thread_local Arena arenas[] = {{kArenaBytes[0]}, {kArenaBytes[1]}};
   const Index rounded = round_up(static_cast<Index>(bytes), kCacheLine);
-  if (rounded <= kArenaBytes - (arena.top - arena.start)) {
+  for (Arena& arena : arenas) {
+    if (rounded > arena.size - (arena.top - arena.start)) continue;
+    if (!arena.start) arena.top = arena.start = allocate(arena.size);
     arena_top_ = &arena.top;
     start_ = arena.top;
     arena.top += rounded;
-  } else {
-    arena_top_ = nullptr;
-    start_ = allocate(rounded);
+    return;
   }
+  arena_top_ = nullptr;
+  start_ = allocate(rounded);
 }
 
 ScratchBytes::~ScratchBytes() {

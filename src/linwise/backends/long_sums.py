@@ -1,0 +1,22 @@
+"""Keeps a library's product accurate however long its sums. drivers/matmul.cpp has the reasons."""
+
+from linwise.problem import Array
+from linwise.task import Runner
+
+_LONGEST_SUM = 4096
+
+
+def is_too_long(rows: int, depth: int, cols: int) -> bool:
+    return depth > _LONGEST_SUM and (min(rows, cols) <= 16 or rows * cols <= 2**16)
+
+
+def pairwise(multiply: Runner) -> Runner:
+    def run(a: Array, b: Array) -> Array:
+        rows, depth = a.shape[-2:]
+        if not is_too_long(rows, depth, b.shape[-1]):
+            product: Array = multiply(a, b)
+            return product
+        half = depth // 2
+        return run(a[..., :half], b[..., :half, :]) + run(a[..., half:], b[..., half:, :])
+
+    return run

@@ -1,0 +1,33 @@
+#include "executor/stack_room.hpp"
+
+namespace linwise {
+
+bool has_stack_room(std::size_t bytes) {
+  thread_local const std::uintptr_t floor = stack_floor();
+  return reinterpret_cast<std::uintptr_t>(__builtin_frame_address(0)) - floor >= bytes;
+}
+
+PyObject* call_with_room(PyObject*, PyObject* const* args, Py_ssize_t count) {
+  if (count < 1) return PyErr_Format(PyExc_TypeError, "call_with_room needs a function");
+  const auto call = [&] { return PyObject_Vectorcall(args[0], args + 1, count - 1, nullptr); };
+  if (has_stack_room(kStackForLibraries)) return call();
+
+  // The context holds `np.errstate`, among other things.
+  const Ref context(PyContext_CopyCurrent());
+  if (!context) return nullptr;
+  PyObject *result = nullptr, *type = nullptr, *error = nullptr, *traceback = nullptr;
+  PyThreadState* caller = PyEval_SaveThread();
+  run_on_roomy_stack([&] {
+    const PyGILState_STATE state = PyGILState_Ensure();
+    const bool entered = PyContext_Enter(context.get()) == 0;
+    if (entered) result = call();
+    PyErr_Fetch(&type, &error, &traceback);
+    if (entered) PyContext_Exit(context.get());
+    PyGILState_Release(state);
+  });
+  PyEval_RestoreThread(caller);
+  PyErr_Restore(type, error, traceback);
+  return result;
+}
+
+}  // namespace linwise
