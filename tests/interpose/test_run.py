@@ -59,6 +59,36 @@ def test_each_function_keeps_its_own_librarys_contract():
     assert "inv(f64[3,3], check_finite=False)" in recorded and "eigh" not in recorded
 
 
+def test_array_function_handlers_run_and_know_the_function():
+    source = """
+        import numpy as np
+        class Metres(np.ndarray):
+            def __array_function__(self, function, types, args, kwargs):
+                if function in HANDLED:
+                    return function.__name__, function._implementation(*map(np.asarray, args))
+                return super().__array_function__(function, types, args, kwargs)
+        HANDLED = {np.linalg.solve, np.linalg.det, np.linalg.slogdet, np.linalg.cholesky}
+        a = np.eye(2)
+        for function in (np.linalg.det, np.linalg.slogdet, np.linalg.cholesky, np.linalg.inv):
+            print(repr(function(a.view(Metres))))
+        print(np.linalg.solve(a, a.view(Metres)))
+    """
+    plain = python(source).stdout
+    assert "'solve'" in plain and "Metres(" in plain
+    for options in ([], ["--profile"]):
+        assert linwise("run", *options, write(source)).stdout == plain
+
+
+def test_a_stack_gets_numpys_own_zeros():
+    source = """
+        import numpy as np
+        a = np.random.default_rng(0).integers(-3, 4, (3000, 4, 4)).astype(float)
+        print(np.flatnonzero(np.linalg.det(a) == 0).tolist())
+    """
+    plain, routed = (eval(done.stdout) for done in (python(source), linwise("run", write(source))))
+    assert plain and set(plain) <= set(routed)
+
+
 def test_numba_still_compiles_calls_of_numpy_linalg():
     source = """
         import numba, numpy as np

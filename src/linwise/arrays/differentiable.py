@@ -7,8 +7,10 @@ from typing import Any
 import numpy as np
 
 from linwise.errors import UsageError
+from linwise.namesakes import numpy_linalg
 from linwise.ops.base import Call, Invalid, Op, Unplanned
 from linwise.ops.eigh import LEADING_SHARE
+from linwise.ops.matrices import real_dtype
 from linwise.problem import DType, Operand
 
 
@@ -117,11 +119,17 @@ class Differentiable(ABC):
     def inv(self, a: Any, assume_a: str | None, lower: bool) -> Any:
         return self.primitive("inv", self._written_out(a, assume_a, lower))
 
+    def _in_double(self, a: Any) -> Any:
+        return self.tensor(a, np.promote_types(self.dtype_of(a), "d"), a)
+
     def det(self, a: Any) -> Any:
-        return self.primitive("det", self.tensor(a, np.promote_types(self.dtype_of(a), "d"), a))
+        return self.primitive("det", self._in_double(a))
 
     def slogdet(self, a: Any) -> Any:
-        return type(np.linalg.slogdet(np.eye(1)))(*self.primitive("slogdet", a))
+        dtype = self.dtype_of(a)
+        sign, logarithm = self.primitive("slogdet", self._in_double(a))
+        narrowed = self.tensor(sign, dtype, a), self.tensor(logarithm, real_dtype(dtype), a)
+        return numpy_linalg.SlogdetResult(*narrowed)
 
     def eigh(self, a: Any, lower: bool, eigvals_only: bool) -> Any:
         values, vectors = self.primitive("eigh", self.turned(a, not lower, not lower))

@@ -6,8 +6,9 @@ import numpy as np
 import tensorflow as tf
 
 from linwise.arrays.differentiable import Differentiable
+from linwise.arrays.tensorflow_pivots import pivots_of, row_order
 from linwise.backends.tensorflow_graphs import GRAPHS
-from linwise.pivots import pivots_of, row_order
+from linwise.errors import UsageError
 from linwise.problem import DType
 
 
@@ -17,12 +18,6 @@ def _on_common_stack(a: Any, b: Any) -> tuple[Any, Any]:
     stack = tf.broadcast_dynamic_shape(tf.shape(a)[:-2], tf.shape(b)[:-2])
     first, second = (tf.broadcast_to(x, tf.concat([stack, tf.shape(x)[-2:]], 0)) for x in (a, b))
     return first, second
-
-
-def _through_numpy(function: Any, indices: Any) -> Any:
-    """For row numbers only, which have no gradient to lose."""
-    result = tf.numpy_function(lambda x: function(x).astype(np.int32), [indices], tf.int32, False)
-    return tf.ensure_shape(result, indices.shape)
 
 
 class TensorFlowOps(Differentiable):
@@ -61,25 +56,31 @@ class TensorFlowOps(Differentiable):
                 return GRAPHS[name](a, b, lower)
             case "solve", (a, b):
                 return GRAPHS[name](*_on_common_stack(a, b))
+            case "eigh", (a,):
+                # In single precision Eigen loses the small eigenvalues of a graded matrix.
+                values, vectors = GRAPHS[name](self._in_double(a))
+                return tf.cast(values, a.dtype.real_dtype), tf.cast(vectors, a.dtype)
             case "lu", (a,):
+                if tf.__internal__.get_enclosing_xla_context():
+                    raise UsageError("XLA has no LU factorisation; call lu_factor outside it")
                 factors, order = GRAPHS[name](a)
-                return factors, _through_numpy(pivots_of, order)
+                return factors, pivots_of(order)
             case "lu_solve", (factors, pivots, b, adjoint):
                 return self._lu_solve(factors, pivots, b, adjoint)
         return GRAPHS[name](*arguments)
 
     def _lu_solve(self, factors: Any, pivots: Any, b: Any, adjoint: bool) -> Any:
-        def order_of(pivots: Any) -> Any:
-            if (pivots < 0).any():
-                raise ValueError("a pivot is negative")
-            order = row_order(pivots, pivots.shape[-1])
-            return order.argsort() if adjoint else order
+        is_row = (pivots >= 0) & (pivots < tf.shape(pivots)[-1])
+        order = row_order(tf.where(is_row, pivots, 0))
+        order = tf.argsort(order) if adjoint else order
 
         def permuted(x: Any) -> Any:
-            order, x = _on_common_stack(_through_numpy(order_of, pivots)[..., None], x)
-            return tf.gather(x, order[..., 0], batch_dims=len(x.shape) - 2)
+            rows, x = _on_common_stack(order[..., None], x)
+            return tf.gather(x, rows[..., 0], batch_dims=len(x.shape) - 2)
 
         x = b if adjoint else permuted(b)
         for lower in (not adjoint, adjoint):
             x = self.solve_triangular(factors, x, 2 * adjoint, lower, unit_diagonal=lower)
-        return permuted(x) if adjoint else x
+        # XLA drops assertions, so a pivot that is no row shows as NaN.
+        is_sound = tf.reduce_all(is_row, -1)[..., None, None]
+        return tf.where(is_sound, permuted(x) if adjoint else x, tf.constant(np.nan, x.dtype))

@@ -8,6 +8,8 @@ import torch
 from torch.autograd.forward_ad import unpack_dual
 
 from linwise.arrays.differentiable import Differentiable
+from linwise.errors import UsageError
+from linwise.interruptions import own
 from linwise.kinds import kind_of
 from linwise.ops.base import Call, Op, Unplanned
 from linwise.problem import DType, leaves
@@ -60,6 +62,21 @@ class _NeedsTorch(Exception):  # noqa: N818
     pass
 
 
+def _is_being_followed() -> bool:
+    """Whether a tracer or a transform must see each op. What NumPy computes would escape it."""
+    state = torch._C
+    return bool(
+        state._is_tracing()
+        or state._len_torch_dispatch_stack()
+        or state._are_functorch_transforms_active()
+        # Most function modes, like a default device, follow nothing.
+        or (
+            state._len_torch_function_stack()
+            and state._dispatch_tls_is_dispatch_key_included(state.DispatchKey.PreDispatch)
+        )
+    )
+
+
 def shared(value: Any) -> Any:
     """Tensors as NumPy views of the same memory."""
     if isinstance(value, TENSOR):
@@ -67,7 +84,7 @@ def shared(value: Any) -> Any:
             raise _NeedsTorch
         try:
             return value.numpy()
-        except (RuntimeError, TypeError):
+        except own(RuntimeError, TypeError):
             # It needs gradients, is off the CPU, or belongs to a transform such as vmap.
             if value.is_conj() or value.is_neg():
                 return shared(value.resolve_conj().resolve_neg())
@@ -81,6 +98,8 @@ def shared(value: Any) -> Any:
 
 def for_planning(operands: tuple[Any, ...]) -> tuple[Any, ...]:
     try:
+        if _is_being_followed():
+            raise _NeedsTorch
         return tuple(map(shared, operands))
     except _NeedsTorch:
         raise Unplanned("tensors with gradients or off the CPU go to PyTorch's own op") from None
@@ -93,9 +112,22 @@ def _as_tensors(result: Any) -> Any:
     return result if type(result) is bool else torch.from_numpy(np.asarray(result))
 
 
+def _written_to(out: Any, result: Any) -> Any:
+    """PyTorch does the writing, and so its own bookkeeping: versions, lazy conjugates, traces."""
+    if torch.is_grad_enabled() and (result.requires_grad or out.requires_grad):
+        raise UsageError("`out` would drop gradients")
+    if not torch.can_cast(result.dtype, out.dtype):
+        raise TypeError(f"cannot cast a {result.dtype} product to the {out.dtype} of `out`")
+    if out.numel() == 0:
+        out.resize_(result.shape)
+    if out.shape[max(out.ndim - result.ndim, 0) :] != result.shape:
+        raise ValueError(f"`out` has the shape {tuple(out.shape)}, not {tuple(result.shape)}")
+    return out.copy_(result)
+
+
 def entrance(op: Op, bind: Callable[..., Call], planned: Callable[..., Any]) -> Callable[..., Any]:
     """`planned` is the op on NumPy arrays, with problems marked as PyTorch's."""
-    is_tracing, from_numpy, ndarray = torch.jit.is_tracing, torch.from_numpy, np.ndarray
+    from_numpy, ndarray = torch.from_numpy, np.ndarray
 
     def by_torch(args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         values = list(leaves((args, tuple(kwargs.values()))))
@@ -109,7 +141,7 @@ def entrance(op: Op, bind: Callable[..., Call], planned: Callable[..., Any]) -> 
 
     def enter(args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         try:
-            if is_tracing():
+            if _is_being_followed():
                 raise _NeedsTorch
             arrays, options = [shared(value) for value in args], kwargs
             if kwargs and not _FLAG_TYPES.issuperset(map(type, kwargs.values())):
@@ -121,4 +153,13 @@ def entrance(op: Op, bind: Callable[..., Call], planned: Callable[..., Any]) -> 
             return from_numpy(result)
         return kwargs["out"] if kwargs.get("out") is not None else _as_tensors(result)
 
-    return enter
+    def enter_with_out(args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        out = args[2] if len(args) == 3 else kwargs.get("out")
+        out = out[0] if type(out) is tuple and len(out) == 1 else out
+        if not isinstance(out, TENSOR):
+            return enter(args, kwargs)
+        bind(args, kwargs)
+        operands = tuple(_Torch().tensor(x, None, out) for x in args[:2])
+        return _written_to(out, enter(operands, {k: v for k, v in kwargs.items() if k != "out"}))
+
+    return enter_with_out if op.name == "matmul" else enter

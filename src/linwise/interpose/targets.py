@@ -63,12 +63,21 @@ TARGETS = [
 ]
 
 
+def _every_argument(*args: Any, **kwargs: Any) -> tuple[Any, ...]:
+    return (*args, *kwargs.values()) if kwargs else args
+
+
 def replace_all(replacement: Callable[[Target, Function], Function]) -> None:
     """Replaces each target when its module is imported, so a program pays for no import of ours."""
 
     def replace(target: Target, module: Any) -> None:
         original = getattr(module, target.op.name)
-        function = functools.wraps(original)(replacement(target, original))
+        if inner := getattr(original, "_implementation", None):
+            # `__array_function__` must be told the function by which the program knows it.
+            function = type(original)(_every_argument, replacement(target, inner))
+        else:
+            function = replacement(target, original)
+        functools.update_wrapper(function, original)
         function.__module__ = target.module  # Pickle finds a function by its name.
         setattr(module, target.op.name, function)
 

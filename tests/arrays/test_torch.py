@@ -1,0 +1,128 @@
+"""PyTorch's tensors come back as tensors, with its own gradients and bookkeeping."""
+
+import pytest
+from numpy.testing import assert_allclose
+from support import installed_backends
+from tensor_checks import CANCELLING, A, B, check_kind_and_result, check_scipys_errors, losses
+
+from linwise import Planner, UsageError
+from linwise.ops import OPS
+
+torch = pytest.importorskip("torch")
+
+
+@pytest.fixture
+def planner():
+    return Planner(effort="estimate")
+
+
+@pytest.mark.parametrize("with_gradients", [False, True])
+@pytest.mark.parametrize("name", OPS)
+def test_each_op_returns_a_tensor(planner, name, with_gradients):
+    def make(x):
+        return torch.tensor(x, requires_grad=with_gradients and x.dtype.kind != "i")
+
+    check_kind_and_result(planner, name, make, torch.Tensor, lambda x: x.numpy(force=True))
+
+
+TORCH_OWN = {
+    "solve_triangular": lambda a, b: torch.linalg.solve_triangular(a, b, upper=False),
+    "matmul": torch.matmul,
+    "cholesky": lambda a, b: torch.linalg.cholesky(a),
+    "cho_factor": lambda a, b: torch.linalg.cholesky(a),
+    "cho_solve": lambda a, b: torch.cholesky_solve(b, torch.linalg.cholesky(a)),
+    "lu_factor": lambda a, b: torch.linalg.lu_factor(a)[0],
+    "lu_solve": lambda a, b: torch.linalg.lu_solve(a, torch.tensor([[3, 2, 4, 4]] * 2).int(), b),
+    "solve": torch.linalg.solve,
+    "inv": lambda a, b: torch.linalg.inv(a),
+    "det": lambda a, b: torch.linalg.det(a),
+    "slogdet": lambda a, b: torch.linalg.slogdet(a)[1],
+    "eigh": lambda a, b: torch.linalg.eigh(a)[1] ** 4 * torch.linalg.eigh(a)[0][..., None],
+}
+
+
+@pytest.mark.parametrize("name", OPS)
+def test_torch_gradients(planner, name):
+    def gradients(function):
+        inputs = [torch.tensor(x, requires_grad=True) for x in (A, B)]
+        return torch.autograd.grad(function(*inputs).sin().sum(), inputs, materialize_grads=True)
+
+    ours = gradients(losses(planner, TORCH_OWN)[name])
+    torch.testing.assert_close(ours, gradients(TORCH_OWN[name]))
+
+
+@pytest.mark.filterwarnings("ignore::DeprecationWarning", "ignore::torch.jit.TracerWarning")
+def test_torch_transforms_and_other_devices_stay_in_torch(planner):
+    a, forward = torch.tensor(A), torch.autograd.forward_ad
+    inverse = torch.linalg.inv(a)
+    with forward.dual_level():
+        tangent = forward.unpack_dual(planner.inv(forward.make_dual(a, a))).tangent
+    torch.testing.assert_close(tangent, -inverse)
+    torch.testing.assert_close(torch.vmap(planner.inv)(a), inverse)
+    torch.testing.assert_close(torch.jit.trace(lambda x: planner.inv(x), 2 * a)(a), inverse)
+    assert planner.solve(a.to("meta"), B).device.type == "meta"
+
+
+@pytest.mark.parametrize("name", ["solve", "matmul", "cholesky", "det"])
+def test_tracers_follow_their_inputs(planner, name):
+    from torch.fx.experimental.proxy_tensor import make_fx
+
+    def ours(a, b):
+        return losses(planner, TORCH_OWN)[name](a, b)
+
+    a, b = torch.tensor(A), torch.tensor(B)
+    ours(a, b)
+    options = [{}, {"pre_dispatch": True}, {"tracing_mode": "symbolic"}]
+    traced = [make_fx(ours, **option)(3 * a, b + 1) for option in options]
+    for function in (*traced, torch.func.functionalize(ours)):
+        torch.testing.assert_close(function(a, b), TORCH_OWN[name](a, b))
+
+
+@pytest.mark.filterwarnings("ignore::DeprecationWarning")
+def test_jacfwd_over_vmap(planner):
+    ours, theirs = (torch.func.jacfwd(torch.vmap(f)) for f in (planner.inv, torch.linalg.inv))
+    torch.testing.assert_close(ours(torch.tensor(A)), theirs(torch.tensor(A)))
+
+
+def test_out_behaves_as_in_torch(planner):
+    a = torch.tensor(A[0] + 1j * A[1])
+    for out in (torch.zeros_like(a), torch.zeros_like(a).conj(), a.new_zeros(0), a.clone().T):
+        assert planner.matmul(a, a, out=out) is out and planner.matmul(a, a, out) is out
+        torch.testing.assert_close(out.resolve_conj(), a @ a)
+    saved = a.clone()
+    loss = (a.clone().requires_grad_() * saved).abs().sum()
+    planner.matmul(a, a, out=saved)
+    with pytest.raises(RuntimeError, match="modified by an inplace operation"):
+        loss.backward()
+    with pytest.raises(TypeError, match="cannot cast"):
+        planner.matmul(a, a, out=a.real.clone())
+    with pytest.raises(ValueError, match="has the shape"):
+        planner.matmul(a, a[:, :1], out=saved)
+    with pytest.raises(UsageError, match="would drop gradients"):
+        planner.matmul(a.clone().requires_grad_(), a, out=saved)
+
+
+def test_the_kind_is_part_of_the_problem_and_numpy_follows_it():
+    planner = Planner()
+    with torch.device("cpu"):
+        assert isinstance(planner.solve(A, torch.tensor(B)), torch.Tensor)
+    assert list(planner.stats()) == ["solve(f64[2,4,4].torch, f64[2,4,3].torch)"]
+    assert_allclose(A @ planner.plan("solve", torch.tensor(A), B)(torch.tensor(A), B).numpy(), B)
+
+
+def test_plain_tensors_get_scipys_errors(planner):
+    check_scipys_errors(planner, torch.tensor)
+
+
+def test_slogdet_with_gradients_runs_in_double(planner):
+    sign, logarithm = planner.slogdet(torch.tensor(CANCELLING, requires_grad=True))
+    assert sign == -1 and abs(logarithm) < 1e-6 and logarithm.dtype == torch.float32
+
+
+@pytest.mark.skipif("tf_eager" not in installed_backends(), reason="needs TensorFlow")
+def test_the_frameworks_cannot_be_mixed(planner):
+    import tensorflow as tf
+
+    for pair in [(tf.constant(A), torch.tensor(B)), (torch.tensor(A), tf.constant(B))] * 2:
+        with pytest.raises(UsageError, match="cannot mix"):
+            planner.solve(*pair)

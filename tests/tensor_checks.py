@@ -1,0 +1,66 @@
+"""What must hold for the tensors of either framework."""
+
+import numpy as np
+import oracle
+import pytest
+from numpy.testing import assert_allclose
+
+from linwise.problem import map_leaves
+
+RANDOM = np.random.default_rng(0)
+A, B = oracle.conditioned(RANDOM, (2,), 4, "d", hermitian=True), RANDOM.random((2, 4, 3))
+
+
+def check_kind_and_result(planner, name, make, expected_type, to_numpy):
+    shapes = [((), 4, (4,), np.float32), ((3,), 3, (3, 3), np.complex128)]
+    for flags in [flags for flags in oracle.FLAGS[name] if not flags.get("extra_rows")]:
+        for shape in shapes:
+            args, kwargs, judge = oracle.example(name, flags, RANDOM, *shape)
+            tensors = map_leaves(lambda x: make(x) if hasattr(x, "shape") else x, args)
+            result = getattr(planner, name)(*tensors, **kwargs)
+            if not isinstance(result, tuple):
+                assert isinstance(result, expected_type) and judge(to_numpy(result)) < 30
+                continue
+            assert isinstance(result[0], expected_type)
+            parts = [to_numpy(x) if isinstance(x, expected_type) else x for x in result]
+            if name == "eigh":
+                assert_allclose(parts[1], planner.eigh(*args, **kwargs)[1], atol=1e-4)
+            else:
+                assert judge(type(result)(*parts) if name == "slogdet" else parts) < 30
+
+
+def check_scipys_errors(planner, make):
+    singular = make(np.array([[1.0, 1.0], [0.0, 0.0]]))
+    for call in (planner.solve_triangular, planner.solve):
+        with pytest.raises(np.linalg.LinAlgError):
+            call(singular, np.ones(2))
+    with pytest.raises(np.linalg.LinAlgError):
+        planner.cholesky(make(-A))
+    with pytest.raises(ValueError, match="infs or NaNs"):
+        planner.det(make(A * np.inf))
+    with pytest.warns(RuntimeWarning, match="exactly zero"):
+        assert_allclose(planner.lu_factor(singular)[0], singular)
+    with pytest.raises(ValueError, match="pivot"):
+        planner.lu_solve((make(A[0]), np.array([0, 1, 4, 3])), B[0])
+
+
+CANCELLING = np.float32([[10001, 10000], [10000, 9999]])
+
+
+def losses(linalg, own):
+    """For each op, a function of a and b through the planner and through the framework."""
+    pivots = np.array([[2, 1, 3, 3]] * 2, np.int32)
+    return {
+        "solve_triangular": lambda a, b: linalg.solve_triangular(a, b, lower=True),
+        "matmul": linalg.matmul,
+        "cholesky": lambda a, b: linalg.cholesky(a, lower=True),
+        "cho_factor": lambda a, b: linalg.cho_factor(a, lower=True)[0],
+        "cho_solve": lambda a, b: linalg.cho_solve((own["cholesky"](a, b), True), b),
+        "lu_factor": lambda a, b: linalg.lu_factor(a)[0],
+        "lu_solve": lambda a, b: linalg.lu_solve((a, pivots), b),
+        "solve": linalg.solve,
+        "inv": lambda a, b: linalg.inv(a),
+        "det": lambda a, b: linalg.det(a),
+        "slogdet": lambda a, b: linalg.slogdet(a)[1],
+        "eigh": lambda a, b: linalg.eigh(a)[1] ** 4 * linalg.eigh(a)[0][..., None],
+    }
