@@ -85,6 +85,24 @@ class Chatty(_Trial):
         return a @ b
 
 
+class Moody(_Trial):
+    """Runs the statement in `TRIAL_MOOD` from its call number `TRIAL_FROM` on."""
+
+    name = "moody"
+    calls = 0
+
+    def multiply(self, a, b):
+        self.calls += 1
+        if self.calls >= int(os.environ.get("TRIAL_FROM", "1")):
+            exec(os.environ.get("TRIAL_MOOD", ""))
+        return a @ b
+
+
+class Distant(Moody):
+    name = "distant"
+    effort = Effort.PATIENT
+
+
 class Unloadable(_Trial):
     name = "unloadable"
 
