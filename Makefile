@@ -3,6 +3,8 @@ PYTHON ?= python3
 VENV ?= .venv
 EXTRAS ?= tensorflow,dask,report
 PYTEST_FLAGS ?= --numprocesses 2 --every-backend
+CLANG ?= clang++
+CLANG_SET ?= $(if $(filter x86_64,$(shell uname -m)),avx2,neon)
 
 BIN := $(VENV)/bin
 PIP := $(BIN)/python -m pip install --quiet
@@ -11,7 +13,7 @@ IN_VENV := PATH="$(abspath $(BIN)):$$PATH"
 NATIVE := $(shell find src -name '*.cpp' -o -name '*.hpp' -o -name '*.cc')
 SHIPPED := $(shell find wisdom -type f)
 
-.PHONY: demo test lint bench sanitize wheel-test clean
+.PHONY: demo test test-lowest lint clang-check bench sanitize wheel-test clean
 .PRECIOUS: $(VENV)/%.group
 
 demo: $(VENV)/linwise.done
@@ -19,6 +21,22 @@ demo: $(VENV)/linwise.done
 
 test: $(VENV)/linwise.done $(VENV)/test.group
 	$(BIN)/python -m pytest $(PYTEST_FLAGS)
+
+# Every `name>=version` of pyproject.toml becomes `name==version`.
+test-lowest:
+	$(PYTHON) -m venv --clear build/lowest/venv
+	grep -Eo '[a-z0-9-]+>=[0-9.]+' pyproject.toml | sed 's/>=/==/' > build/lowest/versions.txt
+	build/lowest/venv/bin/pip install --quiet 'pip>=25.1'
+	build/lowest/venv/bin/pip install --quiet --constraint build/lowest/versions.txt --group test \
+	  '.[$(EXTRAS)]' -Cbuild-dir=build/lowest/objects
+	build/lowest/venv/bin/python -m pytest $(PYTEST_FLAGS)
+
+# One instruction set, unoptimised: it is clang's reading of the source that differs from gcc's.
+clang-check: $(VENV)/build.group
+	$(IN_VENV) cmake -B build/clang -G Ninja --fresh --log-level=WARNING -DLINWISE_WERROR=ON \
+	  -DCMAKE_CXX_COMPILER=$(CLANG) -DLINWISE_INSTRUCTION_SETS=$(CLANG_SET) \
+	  -DPython_EXECUTABLE=$(abspath $(BIN))/python
+	$(IN_VENV) cmake --build build/clang
 
 lint: $(VENV)/linwise.done $(VENV)/lint.group
 	$(BIN)/ruff check .

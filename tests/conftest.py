@@ -3,6 +3,7 @@
 import os
 import shutil
 from pathlib import Path
+from unittest import mock
 
 import pytest
 from hypothesis import settings
@@ -16,6 +17,18 @@ os.environ["OPENBLAS_THREAD_TIMEOUT"] = "4"
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
 
+# With every extra installed, these are the only reasons for which a test may not run.
+KNOWN_SKIPS = {
+    "the backend declines it",
+    "each dtype would cost more compilations",
+    "the differential test has shorter sums for it",
+    "there is only one core",
+    "it sets x86's control register",
+    "only the superuser can make a device",
+    "only the superuser can give a file away",
+}
+unknown_skips = {}
+
 
 @pytest.fixture(autouse=True)
 def private_environment(tmp_path, monkeypatch):
@@ -26,6 +39,9 @@ def private_environment(tmp_path, monkeypatch):
     monkeypatch.setenv("TF_CPP_MIN_LOG_LEVEL", "3")
     monkeypatch.setattr(allowance, "_spent", 0.0)
     monkeypatch.chdir(tmp_path)
+    # A Dask cluster sets thread counts, and so would change the profile of later child processes.
+    with mock.patch.dict(os.environ):
+        yield
 
 
 @pytest.fixture
@@ -60,6 +76,21 @@ def pytest_addoption(parser):
         action="store_true",
         help="fail unless the contract table ran every installed backend",
     )
+    parser.addoption(
+        "--only-known-skips",
+        action="store_true",
+        help="fail if a test is skipped for a reason that KNOWN_SKIPS does not list",
+    )
+
+
+def pytest_runtest_logreport(report):
+    if report.skipped:
+        reason = getattr(report, "wasxfail", None) or report.longrepr[2].removeprefix("Skipped: ")
+        if reason not in KNOWN_SKIPS:
+            unknown_skips[report.nodeid] = reason
+
+
+pytest_collectreport = pytest_runtest_logreport
 
 
 @pytest.hookimpl(optionalhook=True)
@@ -74,4 +105,7 @@ def pytest_sessionfinish(session):
     idle = sorted(set(installed_backends()) - exercised)
     if idle and session.config.getoption("--every-backend"):
         print(f"\nnever exercised: {', '.join(idle)}")
+        session.exitstatus = pytest.ExitCode.TESTS_FAILED
+    if unknown_skips and session.config.getoption("--only-known-skips"):
+        print("", *(f"skipped {test}: {why}" for test, why in unknown_skips.items()), sep="\n")
         session.exitstatus = pytest.ExitCode.TESTS_FAILED

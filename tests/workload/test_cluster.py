@@ -14,7 +14,7 @@ distributed = pytest.importorskip("distributed")
 KEY = "cholesky(f64[50,50])"
 
 
-@pytest.mark.skipif(system.usable_cores() < 2, reason="two profiles need two cores")
+@pytest.mark.skipif(system.usable_cores() < 2, reason="there is only one core")
 def test_each_profile_is_tuned_once_and_every_worker_is_served():
     def source_on_worker():
         from linwise import Planner
