@@ -29,13 +29,15 @@ def _is_interruption(error: BaseException) -> bool:
 
 def _is_signal_handler(frame: FrameType) -> bool:
     """Python passes a handler the frame that it interrupted, which is also its caller's."""
-    values = list(frame.f_locals.values()) if frame.f_back else []
-    values += [item for value in values if type(value) is tuple for item in value[-2:]]
-    if any(value is frame.f_back for value in values):
-        return True
-    # One that has deleted or reused that argument can be known while it is installed.
+    import inspect
     import signal
 
+    names, rest, _, values = inspect.getargvalues(frame)
+    extra = values.get(rest or "")
+    arguments = [*map(values.get, names), *(extra if type(extra) is tuple else ())]
+    if frame.f_back and any(argument is frame.f_back for argument in arguments):
+        return True
+    # One that has deleted or reused that argument can be known while it is installed.
     installed = map(signal.getsignal, signal.valid_signals())
     return any(getattr(handler, "__code__", None) is frame.f_code for handler in installed)
 
