@@ -27,8 +27,10 @@ test-lowest:
 	$(PYTHON) -m venv --clear build/lowest/venv
 	grep -Eo '[a-z0-9-]+>=[0-9.]+' pyproject.toml | sed 's/>=/==/' > build/lowest/versions.txt
 	build/lowest/venv/bin/pip install --quiet 'pip>=25.1'
-	build/lowest/venv/bin/pip install --quiet --constraint build/lowest/versions.txt --group test \
-	  '.[$(EXTRAS)]' -Cbuild-dir=build/lowest/objects
+	build/lowest/venv/bin/pip install --quiet --constraint build/lowest/versions.txt \
+	  --group build --group test
+	PATH="$(abspath build/lowest/venv/bin):$$PATH" pip install --quiet --no-build-isolation \
+	  --constraint build/lowest/versions.txt '.[$(EXTRAS)]' -Cbuild-dir=build/lowest/objects
 	build/lowest/venv/bin/python -m pytest $(PYTEST_FLAGS)
 
 # One instruction set, unoptimised: it is clang's reading of the source that differs from gcc's.

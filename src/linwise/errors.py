@@ -26,7 +26,7 @@ class TooLargeError(LinwiseError, MemoryError):
 
 
 class ImpossibleShapeError(TooLargeError, UsageError):
-    """An operand is larger than any array can be."""
+    """An operand or a result is larger than any array can be."""
 
 
 class NoBackendError(LinwiseError):

@@ -4,6 +4,7 @@ Either may be of any type: a `TimeoutError` is an `OSError`.
 """
 
 import sys
+from collections.abc import Iterator
 from types import FrameType, TracebackType
 from typing import TypeVar
 
@@ -17,14 +18,23 @@ def own(*kinds: type[_Error]) -> tuple[type[_Error], ...]:
 
 
 def _is_interruption(error: BaseException) -> bool:
+    steps = list(_steps(error))
+    if any(_is_signal_handler(step.tb_frame) for step in steps):
+        return True
+    if steps and _was_sent_by_a_thread(error, steps[-1]):
+        return True
+    # A library may wrap it. A context caught elsewhere is only what the caller was handling.
+    inner = error.__context__
+    catcher = inner and inner.__traceback__ and inner.__traceback__.tb_frame
+    is_wrapped = any(step.tb_frame is catcher for step in steps)
+    return inner is not None and is_wrapped and _is_interruption(inner)
+
+
+def _steps(error: BaseException) -> Iterator[TracebackType]:
     step = error.__traceback__
     while step:
-        if _is_signal_handler(step.tb_frame):
-            return True
-        if step.tb_next is None:
-            return _was_sent_by_a_thread(error, step)
+        yield step
         step = step.tb_next
-    return False
 
 
 def _is_signal_handler(frame: FrameType) -> bool:

@@ -3,7 +3,7 @@
 import json
 import os
 import stat
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 from pathlib import Path
 
 import filelock
@@ -91,6 +91,15 @@ def test_a_lock_held_for_good_costs_a_warning_at_exit():
         assert "another process holds" in python(script, timeout=30).stderr
 
 
+def test_an_import_that_waits_for_the_lock_holds_up_no_other_thread():
+    planner, source = Planner(wisdom="store.json"), edited()
+    with ThreadPoolExecutor(1) as pool, filelock.FileLock("store.json.lock"):
+        importing = pool.submit(planner.import_wisdom, source)
+        wait([importing], timeout=0.3)
+        assert planner.det(np.eye(2)) == 1 and not importing.done()
+    assert importing.result().applicable == 2
+
+
 def test_threads_can_export_to_one_file():
     planners = [Planner(wisdom=edited()) for _ in range(4)]
     with ThreadPoolExecutor(4) as pool:
@@ -107,10 +116,12 @@ def test_new_timings_replace_a_record_dated_in_the_future():
     assert [Planner(wisdom=path).plan(KEY).source for _ in range(2)] == ["measured", "wisdom"]
 
 
-@pytest.mark.parametrize("damage", [{"seconds": 0}, {"date": "today"}, {"effort": None}])
+@pytest.mark.parametrize(
+    "damage", [{"seconds": 0}, {"seconds": np.nan}, {"date": "today"}, {"effort": "\ud800"}]
+)
 def test_one_bad_record_costs_only_itself(damage):
     path = edited(lambda machine: machine["problems"][KEY]["numpy.inv"].update(damage))
-    with pytest.warns(WisdomWarning, match=r"damaged entry for inv"):
+    with pytest.warns(WisdomWarning, match="damaged (entry for inv|value)"):
         timings = Planner(wisdom=path, wisdom_only=True).plan(KEY).timings
     assert "scipy.getrf" in timings and "numpy.inv" not in timings
     with pytest.warns(WisdomWarning):
@@ -188,6 +199,11 @@ def test_an_absurd_shape_is_refused(shape):
             Planner(effort="estimate").plan(f"inv(f64{shape})")
     done = linwise("explain", f"inv(f64{shape})", check=False)
     assert done.returncode == 2 and "Traceback" not in done.stderr
+
+
+def test_an_absurd_result_is_refused():
+    with pytest.raises(TooLargeError, match="larger than any array"):
+        Planner(effort="estimate").plan(f"matmul(f64[{10**12},1,2,2], f64[1,{10**12},2,2])")
 
 
 def test_a_save_by_the_superuser_keeps_the_owner():

@@ -59,6 +59,15 @@ def test_a_signal_handlers_exception_reaches_the_caller(
     assert "moody.only" in Planner(wisdom="w.json", backends=["moody"]).plan(KEY).timings
 
 
+def test_an_interruption_that_a_library_wraps_reaches_the_caller(plug_ins, monkeypatch, on_signal):
+    plug_ins("moody")
+    on_signal(DeadlineError("late"))
+    mood = "try: signal.raise_signal(signal.SIGUSR1)\nexcept Exception: raise TypeError('wrapped')"
+    monkeypatch.setenv("TRIAL_MOOD", mood)
+    with pytest.raises(TypeError, match="wrapped"):
+        Planner(backends=["cpp", "moody"]).matmul(A, A)
+
+
 def test_a_signal_anywhere_in_a_first_call_reaches_the_caller(on_signal):
     def first_call(path, signal_at):
         entered = 0

@@ -67,11 +67,11 @@ def test_array_function_handlers_run_and_know_the_function():
                 if function in HANDLED:
                     return function.__name__, function._implementation(*map(np.asarray, args))
                 return super().__array_function__(function, types, args, kwargs)
-        HANDLED = {np.linalg.solve, np.linalg.det, np.linalg.slogdet, np.linalg.cholesky}
+        HANDLED = {np.linalg.solve, np.linalg.det, np.linalg.slogdet, np.linalg.inv}
         a = np.eye(2)
         for function in (np.linalg.det, np.linalg.slogdet, np.linalg.cholesky, np.linalg.inv):
             print(repr(function(a.view(Metres))))
-        print(np.linalg.solve(a, a.view(Metres)))
+        print(np.linalg.solve(a, a.view(Metres)), np.linalg.matrix_power(a.view(Metres), -1))
     """
     plain = python(source).stdout
     assert "'solve'" in plain and "Metres(" in plain

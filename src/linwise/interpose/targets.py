@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import wrapt
 
+from linwise.namesakes import numpy_linalg
 from linwise.ops import OPS
 from linwise.ops.base import Op
 
@@ -67,6 +68,16 @@ def _every_argument(*args: Any, **kwargs: Any) -> tuple[Any, ...]:
     return (*args, *kwargs.values()) if kwargs else args
 
 
+def _for_numpy_itself(original: Function, replaced: Function) -> Function:
+    """Calls inside NumPy, as in `matrix_power`, stay unrouted but must reach the same handlers."""
+
+    def call(*args: Any, **kwargs: Any) -> Any:
+        is_plain = all(type(argument) is np.ndarray for argument in args)
+        return (original if is_plain else replaced)(*args, **kwargs)
+
+    return call
+
+
 def replace_all(replacement: Callable[[Target, Function], Function]) -> None:
     """Replaces each target when its module is imported, so a program pays for no import of ours."""
 
@@ -75,6 +86,7 @@ def replace_all(replacement: Callable[[Target, Function], Function]) -> None:
         if inner := getattr(original, "_implementation", None):
             # `__array_function__` must be told the function by which the program knows it.
             function = type(original)(_every_argument, replacement(target, inner))
+            setattr(numpy_linalg, target.op.name, _for_numpy_itself(original, function))
         else:
             function = replacement(target, original)
         functools.update_wrapper(function, original)

@@ -10,7 +10,7 @@ import numpy as np
 from linwise import backends, native
 from linwise.backends import Backend, Candidate, Search
 from linwise.effort import Effort
-from linwise.errors import Declined, one_line
+from linwise.errors import Declined, ImpossibleShapeError, one_line
 from linwise.interruptions import own
 from linwise.ops import op_named
 from linwise.ops.guard import guarded
@@ -115,6 +115,8 @@ class OpContest(Contest):
         self.call = self.op.call_of(problem)
         self.task = self.op.task(self.call)
         self.rough_seconds, self.nbytes = self.task.rough_seconds, self.task.nbytes
+        if any(block.size * block.dtype.itemsize >= 2**63 for block in self.task.results):
+            raise ImpossibleShapeError(f"the result of {problem} is larger than any array can be")
 
     def backend(self, name: str) -> Backend | None:
         return backends.find_backend(name)

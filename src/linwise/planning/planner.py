@@ -1,8 +1,9 @@
 """`Planner`, the public face of linwise."""
 
+import contextlib
 import functools
 import warnings
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -12,6 +13,7 @@ from linwise.errors import UsageError, WisdomWarning
 from linwise.executor import Executor, problem_of_any_kind
 from linwise.ops import op_named, read_problem
 from linwise.ops.base import Invalid, Op, Unplanned
+from linwise.planning.knowledge import Knowledge
 from linwise.planning.plan import Plan
 from linwise.planning.router import Router
 from linwise.planning.settings import IN_MEMORY, PathLike, Settings
@@ -142,9 +144,8 @@ class Planner(Routines):
 
     def forget_wisdom(self) -> None:
         """Empties the store. System wisdom, which is read-only, stays."""
-        with self._router.lock:
-            self._router.chooser.knowledge.store.forget()
-            self._router.expire_all()
+        with self._changing_wisdom() as knowledge:
+            knowledge.store.forget()
 
     def dask_plugin(self) -> Any:
         """For `Client.register_plugin`: hands this planner's wisdom to every Dask worker."""
@@ -156,11 +157,17 @@ class Planner(Routines):
     def _import(self, documents: list[Document], adopt: bool = False) -> "ImportReport":
         from linwise.wisdom.transfer import import_documents
 
+        with self._changing_wisdom() as knowledge:
+            return import_documents(knowledge.store, documents, knowledge.profile, adopt)
+
+    @contextlib.contextmanager
+    def _changing_wisdom(self) -> Iterator[Knowledge]:
         with self._router.lock:
             knowledge = self._router.chooser.knowledge
-            report = import_documents(knowledge.store, documents, knowledge.profile, adopt)
+        knowledge.store.wait_until_free()
+        with self._router.lock:
+            yield knowledge
             self._router.expire_all()
-        return report
 
     def _function_for(self, op: Op) -> Callable[..., Any]:
         return Executor(op, self._router.route).function

@@ -1,5 +1,6 @@
 """The wisdom file: reading it, merging into it and writing it. docs/wisdom.md has the format."""
 
+import json
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any, Generic, TypeVar
@@ -98,6 +99,11 @@ class Document:
             self._require_format(msgspec.json.decode(text, type=_Header).format)
             machines = msgspec.json.decode(text, type=_Outline).machines
             return [machine for machine in map(self._machine, machines) if machine]
+        except msgspec.DecodeError as error:
+            if (strict := _as_strict_json(text)) is None:
+                raise
+            self._on_damage(DamagedError(f"{self._origin} has a damaged value: {error}"))
+            return self._decode(strict)
         self._require_format(contents.format)
         return contents.machines
 
@@ -170,6 +176,15 @@ class Document:
         ]
         machines += [b"\n" + text for text in self._unreadable_machines]
         return b'{"format": %d, "machines": [%s\n]}\n' % (FORMAT, b",".join(machines))
+
+
+def _as_strict_json(text: str | bytes) -> bytes | None:
+    """Python's `json` writes NaN and lone surrogates, which then spoil only their own record."""
+    try:
+        strict = json.dumps(json.loads(text, parse_constant=str), ensure_ascii=False)
+    except own(ValueError):
+        return None
+    return None if text == (data := strict.encode(errors="replace")) else data
 
 
 def _sound(text: Raw, kind: type[_Body]) -> _Body | None:

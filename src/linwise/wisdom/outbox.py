@@ -3,10 +3,11 @@
 It holds nothing that was read, so it can wait for the exit after its planner is gone.
 """
 
+import contextlib
 import os
 import time
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from linwise import system
@@ -19,6 +20,15 @@ from linwise.wisdom.records import Entry
 
 _waiting: set["Outbox"] = set()
 _saves_at_exit: set[int] = set()  # Processes.
+
+
+@contextlib.contextmanager
+def writing(path: Path, patience: float = files.LONG_WAIT) -> Iterator[None]:
+    try:
+        with files.locked(path, patience):
+            yield
+    except own(OSError) as error:
+        raise WisdomError(f"cannot write {path}: {cause_of(error)}") from error
 
 
 class Outbox:
@@ -62,16 +72,13 @@ class Outbox:
         if self.path is None:
             change(self.news)
             return
-        try:
-            with files.locked(self.path, patience):
-                document = self._read(self.path, set_damage_aside)
-                document.add_all(self.news)
-                change(document)
-                if len(data := document.to_bytes()) > LARGEST_FILE:
-                    raise WisdomError(f"{self.path} would outgrow {LARGEST_FILE // 2**20} MiB")
-                files.replace_contents(self.path, data)
-        except own(OSError) as error:
-            raise WisdomError(f"cannot write {self.path}: {cause_of(error)}") from error
+        with writing(self.path, patience):
+            document = self._read(self.path, set_damage_aside)
+            document.add_all(self.news)
+            change(document)
+            if len(data := document.to_bytes()) > LARGEST_FILE:
+                raise WisdomError(f"{self.path} would outgrow {LARGEST_FILE // 2**20} MiB")
+            files.replace_contents(self.path, data)
         self.news = Document()
         _waiting.discard(self)
 

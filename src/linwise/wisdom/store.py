@@ -8,7 +8,7 @@ from pathlib import Path
 from linwise.errors import WisdomError
 from linwise.wisdom import files
 from linwise.wisdom.document import DamagedError, Document, OnDamage
-from linwise.wisdom.outbox import Outbox
+from linwise.wisdom.outbox import Outbox, writing
 from linwise.wisdom.profile import Profile
 from linwise.wisdom.records import Entry
 
@@ -122,6 +122,12 @@ class Store:
         elif self._outbox.has_news:
             self._outbox.save(files.BRIEF_WAIT)
             self.refresh()
+
+    def wait_until_free(self) -> None:
+        """Safe from any thread, so a caller can wait here without holding up the others."""
+        if self.path:
+            with writing(self.path):
+                pass
 
     def merge(self, other: Document) -> None:
         self._rewrite(lambda document: document.add_all(other))

@@ -1,6 +1,7 @@
 #include "kernels/lost_pivot.hpp"
 
 #include "support/scratch.hpp"
+#include "support/simd.hpp"
 
 namespace linwise {
 namespace {
@@ -50,11 +51,16 @@ Real<T> sensitivity(Matrix<T> lower, bool unit_lower, Matrix<T> upper, Index k) 
 template <class T>
 Real<T> largest_of(const T* first, Index stride, Index count) {
   Real<T> most = 0;
-#pragma omp simd reduction(max : most)
-  for (Index j = 0; j < count; ++j) {
-    const Real<T> size = magnitude(first[j * stride]);
-    most = size > most ? size : most;
+  Index j = 0;
+  if constexpr (!kIsComplex<T>) {
+    if (stride == 1 && count >= kLanes<T>) {
+      Vec<T> sizes = magnitude(load(first + count - kLanes<T>));
+      for (; j + kLanes<T> < count; j += kLanes<T>)
+        sizes = larger(magnitude(load(first + j)), sizes);
+      return largest(sizes)[0];
+    }
   }
+  for (; j < count; ++j) most = std::max(most, magnitude(first[j * stride]));
   return most;
 }
 
@@ -72,9 +78,7 @@ bool lu_lost_a_pivot(Matrix<T> factors) {
   int examined = 0;
   for (Index k = 1; k < std::min(factors.rows, factors.cols); ++k) {
     const Real<T> pivot = magnitude(factors(k, k));
-    const Real<T> above = factors.has_contiguous_columns()
-                              ? largest_of(factors.at(0, k), 1, k)
-                              : largest_of(factors.at(0, k), factors.row_stride, k);
+    const Real<T> above = largest_of(factors.at(0, k), factors.row_stride, k);
     // No multiplier exceeds 1, so the row, which is slow to read, seldom matters.
     if (pivot * kMostCancellation<T> >= above) continue;
     const Real<T> cancelled = above * largest_of(factors.at(k, 0), factors.col_stride, k);
