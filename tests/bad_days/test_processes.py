@@ -40,10 +40,10 @@ def test_forks_during_another_threads_first_calls():
                 planner.inv(np.eye(n) + 0.1j)
         (thread := threading.Thread(target=work)).start()
         while thread.is_alive():
-            if os.fork() == 0:
+            if (child := os.fork()) == 0:
                 signal.alarm(30)
                 os._exit(int(planner.inv(np.eye(1) / 7j)[0, 0].imag.round()))
-            print(os.waitstatus_to_exitcode(os.wait()[1]))
+            print(os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]))
     """
     assert set(python(script, timeout=60).stdout.split()) == {"7"}
 

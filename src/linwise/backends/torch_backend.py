@@ -40,10 +40,15 @@ def _build(name: str) -> Runner:
         factors, pivots, _ = torch.linalg.lu_factor_ex(a)
         return factors, pivots - 1
 
+    def by_columns(a: Any) -> Any:
+        """Some versions factor the transpose of a C-ordered matrix, with other pivots."""
+        return a.mT.contiguous().mT
+
     special: dict[str, Runner] = {
         "lu": lu,
         # With one axis fewer than a, PyTorch may take b for a stack of vectors.
-        "solve": lambda a, b: torch.linalg.solve(a, b[(None,) * (a.ndim - b.ndim)]),
+        "solve": lambda a, b: torch.linalg.solve(by_columns(a), b[(None,) * (a.ndim - b.ndim)]),
+        "inv": lambda a: torch.linalg.inv(by_columns(a)),
         "solve_triangular": lambda a, b, lower: torch.linalg.solve_triangular(
             a, b, upper=not lower
         ),

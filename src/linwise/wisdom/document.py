@@ -20,6 +20,8 @@ LARGEST_FILE = 64 * 2**20
 _Body = TypeVar("_Body")
 _encode = msgspec.json.encode
 _entry_decoder = msgspec.json.Decoder(Entry)
+# In msgspec 0.19 a `DecodeError` is no `ValueError`.
+_UNREADABLE = msgspec.DecodeError, ValueError, RecursionError
 
 
 class Machine(Struct, Generic[_Body]):
@@ -85,7 +87,7 @@ class Document:
                     continue
                 for key, body in machine.problems.items():
                     document.add(machine.profile, key, document._decoded(key, body))
-        except own(ValueError, RecursionError) as error:
+        except own(*_UNREADABLE) as error:
             cause = "it is nested too deeply" if isinstance(error, RecursionError) else error
             cause = cause if text.strip() else "it is empty"
             raise DamagedError(f"{origin} is not a wisdom file: {cause}") from None
@@ -129,7 +131,7 @@ class Document:
             return body
         try:
             return _entry_decoder.decode(body)
-        except own(ValueError, RecursionError) as error:
+        except own(*_UNREADABLE) as error:
             self._on_damage(DamagedError(f"{self._origin} has a damaged entry for {key}: {error}"))
         records = _sound(body, dict[str, Raw]) or {}
         return {name: record for name in records if (record := _sound(records[name], Record))}
@@ -190,7 +192,7 @@ def _as_strict_json(text: str | bytes) -> bytes | None:
 def _sound(text: Raw, kind: type[_Body]) -> _Body | None:
     try:
         return msgspec.json.decode(text, type=kind)
-    except own(ValueError, RecursionError):
+    except own(*_UNREADABLE):
         return None
 
 
