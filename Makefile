@@ -20,7 +20,7 @@ demo: $(VENV)/linwise.done
 	$(BIN)/python bench/demo.py
 
 test: $(VENV)/linwise.done $(VENV)/test.group
-	$(BIN)/python -m pytest $(PYTEST_FLAGS)
+	$(BIN)/python -m pytest $(PYTEST_FLAGS) $(MORE_FLAGS)
 
 # Every `name>=version` of pyproject.toml becomes `name==version`.
 test-lowest:

@@ -1,6 +1,6 @@
 #!/bin/sh
-# Installs linwise into a new environment outside the checkout and runs the main job there, first
-# without TensorFlow and then with it.
+# Installs linwise into a new environment outside the checkout and runs the main job there. Then
+# it adds TensorFlow and tunes with that.
 #
 #   tests/install.sh WHEEL | SDIST | git+file:///CLONE
 set -eu
@@ -20,10 +20,8 @@ export PATH="$folder/venv/bin:$PATH" XDG_DATA_HOME="$folder/data" XDG_CACHE_HOME
 pip wheel --quiet --no-deps "$source"
 wheel=$(echo linwise-*.whl)
 
-main_job() {
-  python demo.py > output.txt
+were_timed() {
   cat output.txt
-  grep -q 'serves from wisdom' output.txt
   for backend; do
     grep -Eq "$backend\.[^ ]+ +[0-9.]+ [nµm]?s" output.txt || { echo "$backend was not timed"; exit 1; }
   done
@@ -31,7 +29,12 @@ main_job() {
 
 pip install --quiet "$wheel"
 linwise backends | grep -F '[tensorflow]'
-main_job cpp scipy numpy numba
+python demo.py > output.txt
+were_timed cpp scipy numpy numba
+grep -q 'serves from wisdom' output.txt
 
+# The tests compile xla_aot's runtime, which takes minutes. Here it need only have been shipped.
 pip install --quiet "$wheel[tensorflow]"
-main_job cpp scipy numpy numba tf_eager tf_function tf_xla xla_aot
+linwise tune 'matmul(f64[8,8], f64[8,8])' --backends tf_eager,tf_function,tf_xla > output.txt
+were_timed tf_eager tf_function tf_xla
+ls venv/lib/*/site-packages/linwise/aot/shim.cc

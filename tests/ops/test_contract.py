@@ -68,7 +68,9 @@ def table(backend, name):
 @pytest.mark.parametrize("name", OPS)
 @pytest.mark.parametrize("backend", installed_backends())
 def test_contract(backend, name, dtype):
-    if (backend, name, dtype) == ("xla_aot", "matmul", np.float32):
+    # tf_eager runs the same graphs in every dtype, and the differential test gives XLA float32.
+    is_repeat = backend in ("tf_function", "tf_xla") and dtype in (np.float32, np.complex128)
+    if is_repeat or (backend, name, dtype) == ("xla_aot", "matmul", np.float32):
         pytest.skip("each dtype would cost more compilations")
     random, ran = np.random.default_rng(0), False
     for (shape, flags), rows in itertools.groupby(table(backend, name), lambda row: row[:2]):
