@@ -85,7 +85,7 @@ def _tensorflow(case, operands):
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
     import tensorflow as tf
 
-    from linwise.backends.tensorflow_graphs import GRAPHS
+    from linwise.arrays.tensorflow_graphs import GRAPHS
 
     graphs = GRAPHS | {
         "lu_factor": GRAPHS["lu"],

@@ -15,8 +15,8 @@ from timing import against, burst, close_race, publish, race, table
 
 from linwise import Planner
 from linwise.ops import read_problem
-from linwise.planning.contest import OpContest
 from linwise.planning.explanation import duration
+from linwise.timing.contest import OpContest
 
 
 def machine_limits():

@@ -1,5 +1,6 @@
 """Keeps every test away from the user's own wisdom, and checks that each backend was exercised."""
 
+import importlib
 import os
 import shutil
 from pathlib import Path
@@ -46,13 +47,12 @@ def private_environment(tmp_path, monkeypatch):
 
 @pytest.fixture
 def plug_ins(tmp_path, monkeypatch):
-    """Installs the named classes of plugins/trial_backends.py as a real distribution."""
+    """Installs the named classes of a module in plugins/ as a real distribution."""
     from linwise import backends
 
     folder = tmp_path / "plug-ins"
     metadata = folder / "trial-1.0.dist-info"
     metadata.mkdir(parents=True)
-    shutil.copy(Path(__file__).parent / "plugins/trial_backends.py", folder)
     (metadata / "METADATA").write_text("Name: trial\nVersion: 1.0\n")
     monkeypatch.syspath_prepend(folder)
     monkeypatch.setenv("PYTHONPATH", str(folder), prepend=os.pathsep)
@@ -61,8 +61,10 @@ def plug_ins(tmp_path, monkeypatch):
         backends.plug_ins.cache_clear()
         backends.find_backend.cache_clear()
 
-    def install(*names):
-        lines = [f"{name} = trial_backends:{name.title()}" for name in names]
+    def install(*names, module="trial_backends"):
+        shutil.copy(Path(__file__).parent / f"plugins/{module}.py", folder)
+        importlib.invalidate_caches()
+        lines = [f"{name} = {module}:{name.title()}" for name in names]
         (metadata / "entry_points.txt").write_text("\n".join(["[linwise.backends]", *lines]))
         refresh()
 

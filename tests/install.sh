@@ -37,4 +37,4 @@ grep -q 'serves from wisdom' output.txt
 pip install --quiet "$wheel[tensorflow]"
 linwise tune 'matmul(f64[8,8], f64[8,8])' --backends tf_eager,tf_function,tf_xla > output.txt
 were_timed tf_eager tf_function tf_xla
-ls venv/lib/*/site-packages/linwise/aot/shim.cc
+ls venv/lib/*/site-packages/linwise/backends/aot/shim.cc

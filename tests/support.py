@@ -12,13 +12,13 @@ from pathlib import Path
 import numpy as np
 
 from linwise import backends
-from linwise.effort import Effort
-from linwise.errors import Declined
-from linwise.executor import Executor, problem_of
+from linwise.core.effort import Effort
+from linwise.core.errors import Declined
+from linwise.executor.calls import Executor, problem_of
+from linwise.executor.route import Route
 from linwise.ops import OPS
 from linwise.ops.base import Unplanned
-from linwise.planning.contest import OpContest
-from linwise.planning.route import Route
+from linwise.timing.contest import OpContest
 from linwise.wisdom.document import Document
 from linwise.wisdom.profile import Profile
 from linwise.wisdom.records import Record

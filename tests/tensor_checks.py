@@ -5,7 +5,7 @@ import oracle
 import pytest
 from numpy.testing import assert_allclose
 
-from linwise.problem import map_leaves
+from linwise.core.problem import map_leaves
 
 RANDOM = np.random.default_rng(0)
 A, B = oracle.conditioned(RANDOM, (2,), 4, "d", hermitian=True), RANDOM.random((2, 4, 3))

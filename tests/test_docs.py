@@ -16,9 +16,9 @@ from support import installed_backends, python
 from test_scipy_suite import EXCLUDED
 
 from linwise import backends
-from linwise.effort import Effort
+from linwise.core.effort import Effort
 from linwise.ops import OPS, read_problem
-from linwise.planning.contest import OpContest
+from linwise.timing.contest import OpContest
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]

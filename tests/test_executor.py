@@ -175,7 +175,7 @@ def test_signatures_match_the_namesake_the_stubs_and_help(name):
     if name != "matmul":
         assert parameters(function) == parameters(oracle.namesake(name))
     stubs = {}
-    source = (Path(linwise.__file__).parent / "routines.pyi").read_text()
+    source = (Path(linwise.__file__).parent / "api/routines.pyi").read_text()
     exec(compile(ast.parse(source), "routines.pyi", "exec"), stubs)
     assert parameters(getattr(stubs["Routines"], name)) == parameters(function)
     page = pydoc.render_doc(function, renderer=pydoc.plaintext)

@@ -2,7 +2,7 @@ import os
 
 import pytest
 
-from linwise import system
+from linwise.core import system
 from linwise.wisdom.profile import Profile
 
 

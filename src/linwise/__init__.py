@@ -8,7 +8,10 @@ Only the names in `__all__` are public.
 
 from typing import TYPE_CHECKING
 
-from linwise.errors import (
+from linwise.api import former_paths
+from linwise.api.plan import Plan
+from linwise.api.planner import Planner
+from linwise.core.errors import (
     LinwiseError,
     NoBackendError,
     TooLargeError,
@@ -18,8 +21,6 @@ from linwise.errors import (
     WisdomMiss,
     WisdomWarning,
 )
-from linwise.planning.plan import Plan
-from linwise.planning.planner import Planner
 
 __all__ = [
     "LinwiseError",
@@ -36,6 +37,8 @@ __all__ = [
 ]
 
 planner: Planner
+
+former_paths.register()
 
 if not TYPE_CHECKING:
 

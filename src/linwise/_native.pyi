@@ -1,8 +1,8 @@
 from collections.abc import Callable
 from typing import Any
 
-from linwise.problem import Array, DType, Shape
-from linwise.task import Partial
+from linwise.core.problem import Array, DType, Shape
+from linwise.tasks.base import Partial
 
 instruction_sets: tuple[str, ...]  # Those this processor runs, widest first.
 

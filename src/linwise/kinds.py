@@ -5,7 +5,7 @@ import sys
 from collections.abc import Iterable
 from typing import Any
 
-from linwise.errors import UsageError
+from linwise.core.errors import UsageError
 
 _TYPES = {"torch": ("torch", ["Tensor"]), "tf": ("tensorflow", ["Tensor", "Variable"])}
 

@@ -24,7 +24,7 @@ def test_tuned_exported_and_imported_wisdom_serves_without_timing():
         planner = linwise.Planner(wisdom_only=True)
         assert (planner.solve_triangular(2 * np.eye(20), np.ones((20, 1)), lower=True) == 0.5).all()
         print(*(row["source"] for row in planner.stats().values()))
-        assert "linwise.planning.stopwatch" not in sys.modules
+        assert "linwise.timing.stopwatch" not in sys.modules
     """
     assert python(script).stdout.strip() == "wisdom"
     assert [row["problem"] for row in as_json("show")] == [KEY]

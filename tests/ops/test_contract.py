@@ -7,9 +7,9 @@ import oracle
 import pytest
 from support import DTYPES, LAYOUTS, candidates, installed_backends
 
-from linwise.effort import Effort
+from linwise.core.effort import Effort
+from linwise.core.problem import leaves, map_leaves
 from linwise.ops import OPS
-from linwise.problem import leaves, map_leaves
 
 # The stack, the order and b's shape. They reach each kernel and the ragged edges of its blocks.
 SHAPES = [((), 3, (3,)), ((11,), 5, (11, 5, 2)), ((3, 1), 4, (2, 4, 1)), ((), 37, (37, 19))]

@@ -16,8 +16,8 @@ import pytest
 import scipy.linalg
 from support import DTYPES, candidates, installed_backends, record_field
 
-from linwise.effort import Effort
-from linwise.problem import map_leaves
+from linwise.core.effort import Effort
+from linwise.core.problem import map_leaves
 
 NATIVE = ("cpp", "scipy")
 # tf_function runs tf_eager's kernels, and xla_aot those of tf_xla.

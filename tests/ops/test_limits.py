@@ -6,10 +6,11 @@ import scipy.linalg
 from numpy.testing import assert_allclose, assert_array_equal
 from support import installed_backends
 
-from linwise import NoBackendError, Planner, namesakes
-from linwise.effort import Effort
+from linwise import NoBackendError, Planner
+from linwise.core import namesakes
+from linwise.core.effort import Effort
 from linwise.ops import read_problem
-from linwise.planning.contest import OpContest
+from linwise.timing.contest import OpContest
 
 
 def offer(backend, problem):

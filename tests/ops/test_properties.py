@@ -10,8 +10,8 @@ from hypothesis import strategies as st
 from scipy.linalg import LinAlgWarning
 from support import DTYPES, LAYOUTS, candidates, installed_backends, proven_candidates
 
+from linwise.core.problem import map_leaves
 from linwise.ops import OPS
-from linwise.problem import map_leaves
 
 QUICK_BACKENDS = ("cpp", "scipy", "numpy")
 sizes = st.one_of(st.integers(1, 9), st.integers(1, 70))

@@ -10,7 +10,7 @@ from support import installed_backends, python, record, stored, write_wisdom
 
 from linwise import NoBackendError, Planner, WisdomWarning
 from linwise.backends import backend_named
-from linwise.planning.stopwatch import Stopwatch
+from linwise.timing.stopwatch import Stopwatch
 
 KEY = "matmul(f64[90,90], f64[90,90])"
 ONE, TWO = "cpp.blocked(threads=1)", "cpp.blocked(threads=2)"
@@ -118,7 +118,7 @@ def test_patient_tuning_sees_through_passing_noise(monkeypatch, bursts, beside_n
     if planner._router.chooser.knowledge.profile.threads == 1:
         pytest.skip("there is only one core")
     burst, contended = scripted(bursts), scripted(beside_numpy)
-    monkeypatch.setattr("linwise.planning.tuner.Tuner._settle", lambda *_, **__: None)
+    monkeypatch.setattr("linwise.timing.tuner.Tuner._settle", lambda *_, **__: None)
     monkeypatch.setattr(
         Stopwatch, "samples", lambda _, name, __: [burst(name) if name in (ONE, TWO) else 1] * 3
     )
@@ -139,7 +139,7 @@ def test_brief_calls_are_ranked_rightly_while_the_machine_drifts(monkeypatch, is
         seconds = {"cpp": 1e-6, "scipy": 1.3e-6}[name.partition(".")[0]]
         return [seconds * (1.9 if is_slow(next(bursts)) else 1)] * 3
 
-    monkeypatch.setattr("linwise.planning.tuner.Tuner._settle", lambda *_, **__: None)
+    monkeypatch.setattr("linwise.timing.tuner.Tuner._settle", lambda *_, **__: None)
     monkeypatch.setattr(Stopwatch, "samples", samples)
     planner = Planner(wisdom=":memory:", effort="patient", backends=["cpp", "scipy"])
     assert planner.plan("solve_triangular(f64[3,3], f64[3])").backend == "cpp"
@@ -205,7 +205,7 @@ def test_a_damaged_numba_cache_costs_one_warning(tmp_path):
 
 @pytest.mark.skipif("xla_aot" not in installed_backends(), reason="needs TensorFlow")
 def test_xla_aot_runs_without_tensorflow_and_survives_a_damaged_cache(tmp_path):
-    from linwise.aot.build import cache_folder
+    from linwise.backends.aot.build import cache_folder
 
     key = "solve_triangular(f64[2,2], f64[2,1])"
     write_wisdom("w.json", {key: {"xla_aot.library": 1e-9, "scipy.trsv": 1e-3}})

@@ -5,9 +5,9 @@ import signal
 import time
 
 import numpy as np
+from linwise.effort import Effort
 
 from linwise.backends import Backend, Candidate, Declined
-from linwise.effort import Effort
 
 
 class _Trial(Backend):

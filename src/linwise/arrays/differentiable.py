@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from linwise.errors import UsageError
-from linwise.namesakes import numpy_linalg
+from linwise.core.errors import UsageError
+from linwise.core.namesakes import numpy_linalg
+from linwise.core.problem import DType, Operand
 from linwise.ops.base import Call, Invalid, Op, Unplanned
 from linwise.ops.eigh import LEADING_SHARE
 from linwise.ops.matrices import real_dtype
-from linwise.problem import DType, Operand
 
 
 class Differentiable(ABC):

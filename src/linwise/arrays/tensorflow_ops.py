@@ -6,10 +6,10 @@ import numpy as np
 import tensorflow as tf
 
 from linwise.arrays.differentiable import Differentiable
+from linwise.arrays.tensorflow_graphs import GRAPHS
 from linwise.arrays.tensorflow_pivots import pivots_of, row_order
-from linwise.backends.tensorflow_graphs import GRAPHS
-from linwise.errors import UsageError
-from linwise.problem import DType
+from linwise.core.errors import UsageError
+from linwise.core.problem import DType
 
 
 def _on_common_stack(a: Any, b: Any) -> tuple[Any, Any]:

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from linwise import pivots
+from linwise.tasks import pivots
 
 
 def _entry(rows: Any, is_chosen: Any) -> Any:

@@ -11,13 +11,13 @@ import tensorflow as tf
 
 from linwise.arrays.tensorflow_ops import TensorFlowOps
 from linwise.backends import Backend, Candidate, Search
-from linwise.effort import Effort
-from linwise.errors import Declined
+from linwise.core.effort import Effort
+from linwise.core.errors import Declined
+from linwise.core.problem import Operand, Problem
+from linwise.executor.route import Route
 from linwise.ops.base import Call, Op, Unplanned
-from linwise.planning.contest import OpContest
-from linwise.planning.route import Route
-from linwise.problem import Operand, Problem
-from linwise.task import Runner
+from linwise.tasks.base import Runner
+from linwise.timing.contest import OpContest
 
 MODES: dict[str, Callable[[Runner], Runner]] = {
     "tf_eager": lambda function: function,

@@ -8,11 +8,11 @@ import torch
 from torch.autograd.forward_ad import unpack_dual
 
 from linwise.arrays.differentiable import Differentiable
-from linwise.errors import UsageError
-from linwise.interruptions import own
+from linwise.core.errors import UsageError
+from linwise.core.interruptions import own
+from linwise.core.problem import DType, leaves
 from linwise.kinds import kind_of
 from linwise.ops.base import Call, Op, Unplanned
-from linwise.problem import DType, leaves
 
 TENSOR = torch.Tensor
 _FLAG_TYPES = frozenset({bool, int, str, type(None)})

@@ -5,8 +5,8 @@ import importlib
 import warnings
 
 from linwise.backends.base import Backend, Candidate, Search
-from linwise.errors import Declined, WisdomWarning, one_line, unknown
-from linwise.interruptions import own
+from linwise.core.errors import Declined, WisdomWarning, one_line, unknown
+from linwise.core.interruptions import own
 
 __all__ = ["Backend", "Candidate", "Declined", "Search"]
 

@@ -6,10 +6,10 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Container, Iterable
 from typing import ClassVar, NamedTuple
 
-from linwise import system
-from linwise.effort import Effort
-from linwise.errors import Declined, UsageError
-from linwise.task import LARGEST_FOR_EVD, Runner, Task
+from linwise.core import system
+from linwise.core.effort import Effort
+from linwise.core.errors import Declined, UsageError
+from linwise.tasks.base import LARGEST_FOR_EVD, Runner, Task
 
 
 class Search(NamedTuple):

@@ -4,12 +4,12 @@ import functools
 import itertools
 from collections.abc import Iterator
 
-from linwise import native, system
 from linwise.backends.base import Backend, Candidate, Search
-from linwise.effort import Effort
-from linwise.errors import Declined
-from linwise.native import Tuning
-from linwise.task import Task
+from linwise.core import native, system
+from linwise.core.effort import Effort
+from linwise.core.errors import Declined
+from linwise.core.native import Tuning
+from linwise.tasks.base import Task
 
 # Raise this when a change to the kernels could change which candidate wins.
 KERNEL_REVISION = "1"

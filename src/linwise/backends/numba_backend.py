@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 
 from linwise.backends.base import Backend, Candidate, Search, require_primitive
-from linwise.backends.long_sums import pairwise
 from linwise.backends.numba_compiler import compiled
-from linwise.errors import Declined
-from linwise.problem import Array, Shape
-from linwise.task import Runner, Task
+from linwise.core.errors import Declined
+from linwise.core.problem import Array, Shape
+from linwise.tasks.base import Runner, Task
+from linwise.tasks.long_sums import pairwise
 
 _LARGEST_SPECIALISED = 16
 _LARGEST_JACOBI = 16

@@ -7,12 +7,12 @@ import warnings
 
 import numpy as np
 
-from linwise import system
 from linwise.backends import numba_kernels
-from linwise.errors import WisdomWarning, one_line
-from linwise.interruptions import own
-from linwise.problem import DType
-from linwise.task import Runner
+from linwise.core import system
+from linwise.core.errors import WisdomWarning, one_line
+from linwise.core.interruptions import own
+from linwise.core.problem import DType
+from linwise.tasks.base import Runner
 
 
 @functools.cache

@@ -8,7 +8,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from linwise.problem import Array
+from linwise.core.problem import Array
 
 
 def multiply(size: int) -> Callable[..., bool]:

@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 
-from linwise import namesakes
 from linwise.backends.base import (
     Backend,
     Candidate,
@@ -14,10 +13,11 @@ from linwise.backends.base import (
     require_primitive,
     require_room_for_evd,
 )
-from linwise.effort import Effort
-from linwise.native import call_with_room
-from linwise.problem import Array
-from linwise.task import Runner, Task
+from linwise.core import namesakes
+from linwise.core.effort import Effort
+from linwise.core.native import call_with_room
+from linwise.core.problem import Array
+from linwise.tasks.base import Runner, Task
 
 
 def _solve_triangular(a: Array, b: Array, lower: bool) -> Array:

@@ -3,11 +3,11 @@
 import functools
 from collections.abc import Iterator
 
-from linwise import native
 from linwise.backends.base import Backend, Candidate, Search, require_32_bit_offsets
-from linwise.effort import Effort
-from linwise.errors import Declined
-from linwise.task import LARGEST_FOR_EVD, Runner, Task
+from linwise.core import native
+from linwise.core.effort import Effort
+from linwise.core.errors import Declined
+from linwise.tasks.base import LARGEST_FOR_EVD, Runner, Task
 
 # In the order of `Routine` in job.hpp.
 _ROUTINES = ("gemm", "gemv", "trsm", "trsv", "trtrs", "potrf", "potri", "getrf", "ev", "evd", "evr")

@@ -13,11 +13,11 @@ from linwise.backends.base import (
     require_32_bit_offsets,
     require_primitive,
 )
-from linwise.errors import Declined
+from linwise.core.errors import Declined
+from linwise.core.problem import Array
 from linwise.ops.matrices import levelling
-from linwise.pivots import pivots_of
-from linwise.problem import Array
-from linwise.task import Runner, Task
+from linwise.tasks.base import Runner, Task
+from linwise.tasks.pivots import pivots_of
 
 # Turns a function of tensors into one of arrays like the examples.
 Mode = Callable[[Runner, list[Array]], Runner]
@@ -68,7 +68,7 @@ def _with_level_rows(run: Runner, a: Array, b: Array | None = None) -> Any:
 def _primitive(name: str, mode: Mode) -> Runner:
     import tensorflow as tf
 
-    from linwise.backends.tensorflow_graphs import GRAPHS
+    from linwise.arrays.tensorflow_graphs import GRAPHS
 
     # Only a triangular solve has an option, and cho_solve needs both of its values.
     prepared: dict[tuple[Any, ...], Runner] = {}

@@ -14,8 +14,8 @@ from linwise.backends.base import (
     require_primitive,
     require_room_for_evd,
 )
-from linwise.backends.long_sums import pairwise
-from linwise.task import Runner, Task
+from linwise.tasks.base import Runner, Task
+from linwise.tasks.long_sums import pairwise
 
 
 class Torch(Backend):

@@ -6,25 +6,25 @@ import sys
 from collections.abc import Iterator
 
 from linwise.backends.base import Backend, Candidate, Search, require_32_bit_offsets
-from linwise.backends.long_sums import is_too_long
 from linwise.backends.tensorflow_backend import TensorFlow
-from linwise.effort import Effort
-from linwise.errors import Declined
-from linwise.problem import Array
-from linwise.task import Runner, Task
+from linwise.core.effort import Effort
+from linwise.core.errors import Declined
+from linwise.core.problem import Array
+from linwise.tasks.base import Runner, Task
+from linwise.tasks.long_sums import is_too_long
 
 
 class XlaAot(Backend):
     name = "xla_aot"
     effort = Effort.EXHAUSTIVE
-    module = "linwise.aot.library"
+    module = "linwise.backends.aot.library"
     distributions = TensorFlow.distributions
     how_to_get = TensorFlow.how_to_get
     survives_fork = False
     timeout = 600
 
     def version(self) -> str:
-        from linwise.aot.build import compiler
+        from linwise.backends.aot.build import compiler
 
         version = super().version()
         compiler()
@@ -45,12 +45,12 @@ class XlaAot(Backend):
 
 
 def _build(task: Task, threads: int) -> Runner:
-    from linwise.aot.build import library_for, run_tool
-    from linwise.aot.library import CompiledGraph
+    from linwise.backends.aot.build import library_for, run_tool
+    from linwise.backends.aot.library import CompiledGraph
 
     a, b, result = (((*x.stack, x.rows, x.cols), x.dtype) for x in (*task.inputs, *task.results))
     description = [task.kernel, task.dtype.name, json.dumps([a[0], b[0]])]
-    export = [sys.executable, "-m", "linwise.aot.export", *description]
+    export = [sys.executable, "-m", "linwise.backends.aot.export", *description]
     # A long sum has a graph of its own, which a library cached without this mark lacks.
     is_long = task.kernel == "matmul" and is_too_long(a[0][-2], a[0][-1], b[0][-1])
     identity = [*description, "long sums"] if is_long else description

@@ -2,7 +2,7 @@
 
 import sys
 
-from linwise.errors import LinwiseError, UsageError
+from linwise.core.errors import LinwiseError, UsageError
 
 
 def main() -> None:

@@ -7,7 +7,7 @@ from typer import Argument
 
 from linwise import backends as registry
 from linwise.cli import options, output
-from linwise.errors import Declined, UsageError, cause_of
+from linwise.core.errors import Declined, UsageError, cause_of
 from linwise.ops import read_problem
 from linwise.ops.base import Invalid, Unplanned
 from linwise.planning import explanation

@@ -6,7 +6,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from linwise.errors import UsageError
+from linwise.core.errors import UsageError
 from linwise.workload.reader import Workload, read_line, read_workload
 
 Problems = Annotated[

@@ -10,7 +10,7 @@ from rich.console import Console
 from rich.progress import Progress, SpinnerColumn, TextColumn, TimeElapsedColumn
 from rich.table import Column, Table
 
-from linwise.errors import printable
+from linwise.core.errors import printable
 from linwise.planning.explanation import Explanation, Row
 
 _NUMERIC = ("time", "spread", "ratio", "calls", "share")

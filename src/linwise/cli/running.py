@@ -9,7 +9,7 @@ from collections.abc import Callable
 from pathlib import Path
 from types import ModuleType
 
-from linwise.errors import UsageError
+from linwise.core.errors import UsageError
 from linwise.planning.router import Router
 from linwise.planning.settings import Settings
 

@@ -6,7 +6,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from linwise.cli import options, output
-from linwise.errors import UsageError
+from linwise.core.errors import UsageError
 from linwise.planning.knowledge import Knowledge
 from linwise.planning.settings import Settings
 from linwise.wisdom.document import Document

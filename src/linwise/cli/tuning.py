@@ -7,13 +7,13 @@ from typing import Annotated
 from typer import Exit, Option
 
 from linwise.cli import options, output
-from linwise.effort import Effort
-from linwise.errors import NoBackendError, UsageError, printable
-from linwise.planning.contest import Contest
+from linwise.core.effort import Effort
+from linwise.core.errors import NoBackendError, UsageError, printable
 from linwise.planning.explanation import Explanation
-from linwise.planning.failures import Setback
 from linwise.planning.router import Router
 from linwise.planning.settings import Settings
+from linwise.timing.contest import Contest
+from linwise.timing.failures import Setback
 from linwise.wisdom.profile import Profile
 from linwise.workload import audit, tuning
 

@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 
 from linwise.backends import Backend, Candidate, Search
-from linwise.effort import Effort
-from linwise.errors import Declined
+from linwise.core.effort import Effort
+from linwise.core.errors import Declined
+from linwise.core.problem import Operand, Problem
 from linwise.kinds import kind_of, kind_of_type
-from linwise.planning.contest import Contest
-from linwise.problem import Operand, Problem
-from linwise.task import Runner, Task
+from linwise.tasks.base import Runner, Task
+from linwise.timing.contest import Contest
 from linwise.wisdom.records import Entry, backend_of
 
 

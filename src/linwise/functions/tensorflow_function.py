@@ -8,19 +8,19 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from linwise import system
 from linwise.arrays.tensorflow_tensors import MODES
-from linwise.effort import Effort
-from linwise.errors import one_line
+from linwise.core import system
+from linwise.core.effort import Effort
+from linwise.core.errors import one_line
+from linwise.core.interruptions import own
+from linwise.executor.route import Route
 from linwise.functions import graphs
 from linwise.functions.contest import Variant, VariantContest, dotted_name, problem_for
 from linwise.functions.decorated import Decorated
-from linwise.interruptions import own
 from linwise.ops.base import Unplanned
-from linwise.planning.contest import Contest
-from linwise.planning.route import Route
 from linwise.planning.router import Router
-from linwise.task import Runner
+from linwise.tasks.base import Runner
+from linwise.timing.contest import Contest
 
 _MOST_SIGNATURES = 1024
 _LEAST_EFFORT = {"xla_aot": Effort.EXHAUSTIVE}
@@ -126,9 +126,9 @@ class TunedFunction(Decorated):
         return VariantContest(problem, variants, lambda: (args, kwargs), self._tolerance)
 
     def _compile(self, digest: str, traced: Any, *arguments: Any) -> Runner:
-        from linwise.aot import export
-        from linwise.aot.build import library_for
-        from linwise.aot.library import CompiledGraph
+        from linwise.backends.aot import export
+        from linwise.backends.aot.build import library_for
+        from linwise.backends.aot.library import CompiledGraph
 
         flat = tf.nest.flatten(arguments)
         inputs = [(value.shape, value.dtype) for value in flat if _is_numpy(value)]

@@ -7,14 +7,14 @@ import inspect
 from collections.abc import Callable
 from typing import Any, TypeVar
 
-from linwise.errors import UsageError
+from linwise.core.errors import UsageError
+from linwise.core.interruptions import own
 from linwise.functions.contest import Variant, VariantContest, dotted_name, problem_for
 from linwise.functions.decorated import Decorated
-from linwise.interruptions import own
 from linwise.kinds import kind_of_type
-from linwise.planning.contest import Contest
 from linwise.planning.router import Router
-from linwise.task import Runner
+from linwise.tasks.base import Runner
+from linwise.timing.contest import Contest
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 

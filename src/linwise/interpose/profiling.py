@@ -5,12 +5,12 @@ from collections import Counter, defaultdict
 from time import perf_counter
 from typing import Any
 
-from linwise.executor import problem_of
+from linwise.core.problem import Problem
+from linwise.executor.calls import problem_of
 from linwise.interpose.routing import is_ordinary
 from linwise.interpose.targets import Function, Target, replace_all
 from linwise.ops.base import Op, Unplanned
 from linwise.planning.explanation import duration
-from linwise.problem import Problem
 
 _MOST_ROWS = 25
 

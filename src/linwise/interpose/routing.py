@@ -6,13 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from linwise.executor import Executor
+from linwise.core.problem import Problem
+from linwise.executor.calls import Executor
+from linwise.executor.route import Route
 from linwise.interpose.targets import Function, Target, replace_all
 from linwise.ops.base import Call, Op, Unplanned
-from linwise.planning.route import Route
 from linwise.planning.router import Router
-from linwise.problem import Problem
-from linwise.task import Runner
+from linwise.tasks.base import Runner
 
 _is_planning = ContextVar("is_planning", default=False)
 

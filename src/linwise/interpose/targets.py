@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import wrapt
 
-from linwise.namesakes import numpy_linalg
+from linwise.core.namesakes import numpy_linalg
 from linwise.ops import OPS
 from linwise.ops.base import Op
 

@@ -2,8 +2,9 @@
 
 from msgspec.structs import replace
 
-from linwise import notation
-from linwise.errors import UsageError, unknown
+from linwise.core import notation
+from linwise.core.errors import UsageError, unknown
+from linwise.core.problem import Operand, Problem
 from linwise.ops.base import Op, Unplanned
 from linwise.ops.cholesky import ChoFactor, Cholesky, ChoSolve
 from linwise.ops.determinant import Det, Slogdet
@@ -12,7 +13,6 @@ from linwise.ops.lu import LuFactor, LuSolve
 from linwise.ops.matmul import Matmul
 from linwise.ops.solve import Inv, Solve
 from linwise.ops.solve_triangular import SolveTriangular
-from linwise.problem import Operand, Problem
 
 OPS: dict[str, Op] = {
     op.name: op

@@ -6,9 +6,9 @@ from typing import Any, ClassVar, NamedTuple, TypeAlias
 
 import numpy as np
 
-from linwise.errors import UsageError
-from linwise.problem import Array, DType, Operand, Problem
-from linwise.task import Partial, Runner, Task
+from linwise.core.errors import UsageError
+from linwise.core.problem import Array, DType, Operand, Problem
+from linwise.tasks.base import Partial, Runner, Task
 
 Flags: TypeAlias = Mapping[str, Any]
 Computed: TypeAlias = Sequence[Array] | Partial | None

@@ -8,7 +8,8 @@ from typing import Any, ClassVar
 import numpy as np
 from msgspec.structs import replace
 
-from linwise.namesakes import scipy_linalg
+from linwise.core.namesakes import scipy_linalg
+from linwise.core.problem import Array, Operand
 from linwise.ops.base import Call, Computed, Flags, Op, Random
 from linwise.ops.guard import doubting
 from linwise.ops.linear_system import LinearSystem, through_triangles
@@ -27,8 +28,7 @@ from linwise.ops.matrices import (
 )
 from linwise.ops.pivot_screen import cholesky_suspects
 from linwise.ops.scipy_calls import naming_the_failure
-from linwise.problem import Array, Operand
-from linwise.task import Block, Runner, Task
+from linwise.tasks.base import Block, Runner, Task
 
 
 def _scipy_cholesky(a: Any, **flags: Any) -> Any:

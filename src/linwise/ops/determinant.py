@@ -7,12 +7,12 @@ from typing import Any, ClassVar
 import numpy as np
 from msgspec.structs import replace
 
-from linwise.namesakes import numpy_linalg, scipy_linalg
+from linwise.core.namesakes import numpy_linalg, scipy_linalg
+from linwise.core.problem import Array, DType, Operand, Shape
 from linwise.ops.base import Call, Computed, Flags, Op, Random, Unplanned
 from linwise.ops.guard import doubting
 from linwise.ops.matrices import plainly_stored, real_dtype, require_square, shuffled_dominant
-from linwise.problem import Array, DType, Operand, Shape
-from linwise.task import Block, Partial, Runner, Task
+from linwise.tasks.base import Block, Partial, Runner, Task
 
 
 def _scalars(dtype: DType, stack: Shape) -> Block:

@@ -5,7 +5,8 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from linwise.namesakes import numpy_linalg, scipy_linalg
+from linwise.core.namesakes import numpy_linalg, scipy_linalg
+from linwise.core.problem import Array, Operand
 from linwise.ops.base import Call, Computed, Flags, Op, Random, Unplanned
 from linwise.ops.matrices import (
     adjoint,
@@ -20,8 +21,7 @@ from linwise.ops.matrices import (
     triangle,
 )
 from linwise.ops.scipy_calls import naming_the_failure
-from linwise.problem import Array, Operand
-from linwise.task import LARGEST_FOR_EVD, Block, Runner, Task
+from linwise.tasks.base import LARGEST_FOR_EVD, Block, Runner, Task
 
 LEADING_SHARE = 0.37  # `kLeadingShare` in phase.hpp says why.
 

@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from linwise.native import call_with_room
+from linwise.core.native import call_with_room
+from linwise.core.problem import Array
 from linwise.ops.base import Computed, Op
 from linwise.ops.matrices import plainly_stored
-from linwise.problem import Array
-from linwise.task import Partial, Runner, Task
+from linwise.tasks.base import Partial, Runner, Task
 
 
 def _is_finite(array: Array) -> bool:

@@ -7,10 +7,10 @@ from typing import Any, ClassVar
 
 import numpy as np
 
+from linwise.core.problem import Array, Operand, Shape
 from linwise.ops.base import Call, Flags, Invalid, Op
 from linwise.ops.matrices import adjoint, common_stack, norm, ratio, require_square
-from linwise.problem import Array, Operand, Shape
-from linwise.task import Block, Runner, Task
+from linwise.tasks.base import Block, Runner, Task
 
 _TRANS = {0: 0, 1: 1, 2: 2, "N": 0, "T": 1, "C": 2}
 

@@ -6,7 +6,8 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from linwise.namesakes import scipy_linalg
+from linwise.core.namesakes import scipy_linalg
+from linwise.core.problem import Array, DType, Operand
 from linwise.ops.base import Call, Computed, Flags, Invalid, Op, Random, Unplanned, lapack_dtype
 from linwise.ops.guard import doubting
 from linwise.ops.linear_system import LinearSystem, through_triangles, trans_code, transformed
@@ -22,9 +23,8 @@ from linwise.ops.matrices import (
     triangle,
 )
 from linwise.ops.pivot_screen import lu_suspects
-from linwise.pivots import permuted_rows, row_order
-from linwise.problem import Array, DType, Operand
-from linwise.task import Block, Runner, Task
+from linwise.tasks.base import Block, Runner, Task
+from linwise.tasks.pivots import permuted_rows, row_order
 
 _PIVOT = np.dtype(np.int32)
 

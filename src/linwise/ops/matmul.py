@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from linwise import namesakes
+from linwise.core import namesakes
+from linwise.core.problem import Array, DType, Operand
 from linwise.ops.base import Call, Computed, Flags, Invalid, Op, Random, Unplanned
 from linwise.ops.matrices import common_stack, noise, norm, probes, ratio, symmetrised_where
-from linwise.problem import Array, DType, Operand
-from linwise.task import Block, Runner, Task
+from linwise.tasks.base import Block, Runner, Task
 
 
 def _blocks(a: Operand | Array, b: Operand | Array) -> tuple[Block, Block, Block]:

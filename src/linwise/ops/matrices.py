@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
+from linwise.core.problem import Array, DType, Operand, Shape
 from linwise.ops.base import Invalid, Random
-from linwise.problem import Array, DType, Operand, Shape
 
 
 def require_square(a: Operand) -> None:

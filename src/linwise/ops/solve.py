@@ -6,7 +6,8 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from linwise.namesakes import scipy_linalg
+from linwise.core.namesakes import scipy_linalg
+from linwise.core.problem import Array, DType, Operand
 from linwise.ops.base import Call, Computed, Flags, Op, Random, Unplanned, lapack_dtype
 from linwise.ops.linear_system import LinearSystem
 from linwise.ops.matrices import (
@@ -24,8 +25,7 @@ from linwise.ops.matrices import (
     symmetrised_where,
 )
 from linwise.ops.scipy_calls import naming_the_failure
-from linwise.problem import Array, DType, Operand
-from linwise.task import Assume, Block, Runner, Task
+from linwise.tasks.base import Assume, Block, Runner, Task
 
 _ASSUMPTIONS = {
     None: Assume.NOTHING,

@@ -3,13 +3,13 @@
 from collections.abc import Sequence
 from typing import Any, ClassVar
 
-from linwise.namesakes import scipy_linalg
+from linwise.core.namesakes import scipy_linalg
+from linwise.core.problem import Array
 from linwise.ops.base import Call, Computed, Flags, Random
 from linwise.ops.linear_system import LinearSystem, trans_code, transformed
 from linwise.ops.matrices import diagonal, dominant, noise, triangle
 from linwise.ops.scipy_calls import naming_the_failure
-from linwise.problem import Array
-from linwise.task import Runner, Task
+from linwise.tasks.base import Runner, Task
 
 
 class SolveTriangular(LinearSystem):

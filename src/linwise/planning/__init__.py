@@ -1,1 +1,1 @@
-"""Checks and times candidates, ranks them, and reads and writes wisdom."""
+"""Decides what serves each problem."""

@@ -7,18 +7,18 @@ import warnings
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
-from linwise import system
 from linwise.backends import Candidate
-from linwise.effort import Effort
-from linwise.errors import NoBackendError, TooLargeError, WisdomMiss, WisdomWarning, one_line
-from linwise.interruptions import own
+from linwise.core import system
+from linwise.core.effort import Effort
+from linwise.core.errors import NoBackendError, TooLargeError, WisdomMiss, WisdomWarning, one_line
+from linwise.core.interruptions import own
+from linwise.executor.route import Route, Source
 from linwise.planning import allowance
-from linwise.planning.contest import Contest
-from linwise.planning.failures import Setback
 from linwise.planning.knowledge import Knowledge
 from linwise.planning.ranking import FORKED, Ranking
-from linwise.planning.route import Route, Source
 from linwise.planning.settings import Settings
+from linwise.timing.contest import Contest
+from linwise.timing.failures import Setback
 
 _CLOSE = 1.2  # A problem whose sizes are all within this factor lends its choice.
 _INDICATIVE = 4.0  # Within this factor it still beats a guess.
@@ -82,7 +82,7 @@ class Chooser:
 
     def measure(self, ranking: Ranking, untried: list[Candidate], limit: float | None) -> bool:
         """Times the untried against the standing winner and records what was finished."""
-        from linwise.planning.tuner import Tuner
+        from linwise.timing.tuner import Tuner
 
         contest = ranking.contest
         require_room(contest)
@@ -112,7 +112,7 @@ class Chooser:
 
     def _last_resorts(self, ranking: Ranking) -> Iterator[Choice]:
         """Neither a stored rejection nor a passing failure may leave a problem unserved."""
-        from linwise.planning.tuner import Tuner
+        from linwise.timing.tuner import Tuner
 
         contest = ranking.contest
         for candidate in ranking.condemned_on_hearsay():

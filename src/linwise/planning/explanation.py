@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 from msgspec import Struct
 
-from linwise.errors import printable
+from linwise.core.errors import printable
 from linwise.planning.chooser import Chooser
-from linwise.planning.contest import Contest
+from linwise.timing.contest import Contest
 from linwise.wisdom.profile import Profile
 from linwise.wisdom.records import backend_of
 

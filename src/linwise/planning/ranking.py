@@ -4,9 +4,9 @@ import math
 from collections.abc import Iterator, Sequence
 
 from linwise.backends import Candidate
-from linwise.effort import Effort
-from linwise.planning.contest import Contest
-from linwise.planning.failures import sounds_passing
+from linwise.core.effort import Effort
+from linwise.timing.contest import Contest
+from linwise.timing.failures import sounds_passing
 from linwise.wisdom.records import Entry, Record, backend_of
 
 HEAVY_MARGIN = 1.25

@@ -6,14 +6,14 @@ import time
 import weakref
 from collections.abc import Callable
 
-from linwise import interlock, native, system
 from linwise.backends import backend_named
+from linwise.core import interlock, native, system
+from linwise.core.problem import Problem
+from linwise.executor.route import Route
 from linwise.ops import OPS
 from linwise.planning.chooser import Chooser
-from linwise.planning.contest import Contest, OpContest
-from linwise.planning.route import Route
 from linwise.planning.settings import Settings
-from linwise.problem import Problem
+from linwise.timing.contest import Contest, OpContest
 
 MOST_ROUTES = 4096
 _PAUSE_A_ROUTE = 2e-5

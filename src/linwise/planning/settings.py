@@ -9,9 +9,9 @@ from typing import NamedTuple, TypeAlias
 import platformdirs
 
 from linwise.backends import backend_named
-from linwise.effort import Effort
-from linwise.errors import UsageError, WisdomWarning, unknown
-from linwise.interruptions import own
+from linwise.core.effort import Effort
+from linwise.core.errors import UsageError, WisdomWarning, unknown
+from linwise.core.interruptions import own
 
 PathLike: TypeAlias = str | os.PathLike[str]
 

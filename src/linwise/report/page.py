@@ -5,7 +5,7 @@ from itertools import pairwise
 from pathlib import Path
 
 from linwise.backends import BUILT_IN
-from linwise.errors import UsageError
+from linwise.core.errors import UsageError
 from linwise.planning.explanation import duration
 from linwise.report.series import Series, series_of
 from linwise.wisdom.document import Document

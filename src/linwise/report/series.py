@@ -5,7 +5,7 @@ import re
 from collections import defaultdict
 from typing import NamedTuple
 
-from linwise.errors import UsageError
+from linwise.core.errors import UsageError
 from linwise.ops import op_named, read_problem
 from linwise.planning.ranking import cost_of
 from linwise.wisdom.document import Document

@@ -8,9 +8,9 @@ from typing import Any, Generic, TypeVar
 import msgspec
 from msgspec import Raw, Struct
 
-from linwise.errors import WisdomError, cause_of
-from linwise.interruptions import own
-from linwise.textfile import read_text
+from linwise.core.errors import WisdomError, cause_of
+from linwise.core.interruptions import own
+from linwise.core.textfile import read_text
 from linwise.wisdom.profile import Profile
 from linwise.wisdom.records import Entry, Record, merged
 

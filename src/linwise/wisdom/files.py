@@ -8,8 +8,8 @@ import time
 from collections.abc import Iterator
 from pathlib import Path
 
-from linwise import interlock
-from linwise.interruptions import own
+from linwise.core import interlock
+from linwise.core.interruptions import own
 
 # Seconds to wait for a lock while its file does not change.
 NO_WAIT, BRIEF_WAIT, LONG_WAIT = 0, 2, 30

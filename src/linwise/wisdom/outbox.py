@@ -10,9 +10,9 @@ import warnings
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from linwise import system
-from linwise.errors import WisdomError, WisdomWarning, cause_of
-from linwise.interruptions import own
+from linwise.core import system
+from linwise.core.errors import WisdomError, WisdomWarning, cause_of
+from linwise.core.interruptions import own
 from linwise.wisdom import files
 from linwise.wisdom.document import LARGEST_FILE, DamagedError, Document
 from linwise.wisdom.profile import Profile

@@ -3,8 +3,8 @@
 from msgspec import Struct
 from msgspec.structs import asdict
 
-from linwise import system
-from linwise.errors import printable
+from linwise.core import system
+from linwise.core.errors import printable
 
 
 class Profile(Struct, frozen=True, order=True):

@@ -8,7 +8,7 @@ import msgspec
 from msgspec import Meta, Struct
 from msgspec.structs import replace
 
-from linwise.effort import Effort
+from linwise.core.effort import Effort
 
 Seconds: TypeAlias = Annotated[float, Meta(gt=0, le=1e9)]
 EffortName: TypeAlias = Literal["measure", "patient", "exhaustive"]

@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
-from linwise.errors import WisdomError
+from linwise.core.errors import WisdomError
 from linwise.wisdom import files
 from linwise.wisdom.document import DamagedError, Document, OnDamage
 from linwise.wisdom.outbox import Outbox, writing

@@ -5,8 +5,8 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from linwise.errors import WisdomError, cause_of
-from linwise.interruptions import own
+from linwise.core.errors import WisdomError, cause_of
+from linwise.core.interruptions import own
 from linwise.wisdom.document import Document
 from linwise.wisdom.files import write_out
 from linwise.wisdom.profile import Profile

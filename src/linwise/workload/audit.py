@@ -2,12 +2,12 @@
 
 import math
 
-from linwise.effort import Effort
+from linwise.core.effort import Effort
 from linwise.planning.chooser import Chooser, require_room
-from linwise.planning.contest import Contest
 from linwise.planning.explanation import duration
 from linwise.planning.ranking import Ranking
-from linwise.planning.tuner import Tuner
+from linwise.timing.contest import Contest
+from linwise.timing.tuner import Tuner
 
 DRIFT = 1.25
 

@@ -8,11 +8,11 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
-from linwise.errors import UsageError
+from linwise.core.errors import UsageError
+from linwise.core.problem import Problem
 from linwise.planning.explanation import Explanation
 from linwise.planning.router import Router, expire_every_route
 from linwise.planning.settings import IN_MEMORY, Settings
-from linwise.problem import Problem
 from linwise.wisdom import store
 from linwise.wisdom.document import Document
 from linwise.wisdom.profile import Profile

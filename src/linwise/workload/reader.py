@@ -10,13 +10,13 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple, TypeAlias
 
-from linwise import notation
-from linwise.errors import UsageError, cause_of
-from linwise.interruptions import own
+from linwise.core import notation
+from linwise.core.errors import UsageError, cause_of
+from linwise.core.interruptions import own
+from linwise.core.problem import Problem
+from linwise.core.textfile import read_text
 from linwise.ops import canonical
 from linwise.planning.knowledge import shipped_folder
-from linwise.problem import Problem
-from linwise.textfile import read_text
 
 Workload: TypeAlias = Counter[Problem]  # Calls by problem.
 

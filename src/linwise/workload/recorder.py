@@ -6,13 +6,13 @@ import warnings
 from collections import Counter
 from pathlib import Path
 
-from linwise import system
-from linwise.errors import WisdomWarning, cause_of
-from linwise.interruptions import own
+from linwise.core import system
+from linwise.core.errors import WisdomWarning, cause_of
+from linwise.core.interruptions import own
+from linwise.core.problem import Problem
+from linwise.core.textfile import read_text
+from linwise.executor.route import Route
 from linwise.ops import OPS
-from linwise.planning.route import Route
-from linwise.problem import Problem
-from linwise.textfile import read_text
 from linwise.wisdom.files import BRIEF_WAIT, NO_WAIT, BusyError, locked, replace_contents
 from linwise.workload.reader import LARGEST_FILE
 

@@ -5,9 +5,9 @@ import time
 from collections.abc import Iterator
 
 from linwise.planning.chooser import require_room
-from linwise.planning.contest import Contest
 from linwise.planning.explanation import Explanation, explain
 from linwise.planning.router import Router
+from linwise.timing.contest import Contest
 from linwise.workload.reader import Workload
 
 

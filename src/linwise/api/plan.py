@@ -4,16 +4,16 @@ import inspect
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
 
-from linwise.errors import UsageError
-from linwise.executor import Executor
+from linwise.core.errors import UsageError
+from linwise.core.problem import Problem
+from linwise.executor.calls import Executor
+from linwise.executor.route import Route
 from linwise.ops import op_named
 from linwise.ops.base import Call, Flags, Unplanned
-from linwise.planning.route import Route
-from linwise.problem import Problem
-from linwise.task import Runner
+from linwise.tasks.base import Runner
 
 if TYPE_CHECKING:
-    from linwise.planning.planner import Planner
+    from linwise.api.planner import Planner
 
 
 class _PlanExecutor(Executor):

@@ -10,10 +10,10 @@ from typing import Any
 
 import numpy as np
 
-from linwise import system
-from linwise.errors import ImpossibleShapeError, UsageError, unknown
-from linwise.interruptions import own
-from linwise.problem import Layout, Operand, Problem, dtype_name
+from linwise.core import system
+from linwise.core.errors import ImpossibleShapeError, UsageError, unknown
+from linwise.core.interruptions import own
+from linwise.core.problem import Layout, Operand, Problem, dtype_name
 
 LONGEST_PROBLEM = 1000
 _MOST_AXES = 32

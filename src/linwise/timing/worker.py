@@ -3,9 +3,9 @@
 import sys
 from multiprocessing.connection import Connection
 
-from linwise.planning.contest import OpContest
-from linwise.planning.failures import Rejected
-from linwise.planning.stopwatch import Stopwatch
+from linwise.timing.contest import OpContest
+from linwise.timing.failures import Rejected
+from linwise.timing.stopwatch import Stopwatch
 
 # Between contests the worker leaves after this long, rather than hold TensorFlow's memory.
 LINGER = 60

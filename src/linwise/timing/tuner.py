@@ -8,15 +8,15 @@ from datetime import UTC, datetime
 from itertools import groupby
 from typing import Any, cast
 
-from linwise import interlock
 from linwise.backends import Candidate
-from linwise.effort import Effort
-from linwise.interruptions import own
-from linwise.planning.contest import Contest
-from linwise.planning.failures import OutOfTime, Rejected, Setback
+from linwise.core import interlock
+from linwise.core.effort import Effort
+from linwise.core.interruptions import own
 from linwise.planning.ranking import collapses
-from linwise.planning.remote import RemoteStopwatch
-from linwise.planning.stopwatch import Stopwatch
+from linwise.timing.contest import Contest
+from linwise.timing.failures import OutOfTime, Rejected, Setback
+from linwise.timing.remote import RemoteStopwatch
+from linwise.timing.stopwatch import Stopwatch
 from linwise.wisdom.records import EffortName, Entry, Record, backend_of
 
 Progress = Callable[[str], None]

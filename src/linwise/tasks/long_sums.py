@@ -1,7 +1,7 @@
 """Keeps a library's product accurate however long its sums. drivers/matmul.cpp has the reasons."""
 
-from linwise.problem import Array
-from linwise.task import Runner
+from linwise.core.problem import Array
+from linwise.tasks.base import Runner
 
 _LONGEST_SUM = 4096
 

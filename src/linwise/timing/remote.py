@@ -8,13 +8,13 @@ import sys
 import time
 from typing import Any
 
-from linwise import interlock, system
 from linwise.backends import Backend
-from linwise.errors import one_line
-from linwise.interruptions import own
-from linwise.planning.contest import Contest
-from linwise.planning.failures import OutOfTime, Rejected, Setback
-from linwise.planning.worker import LINGER
+from linwise.core import interlock, system
+from linwise.core.errors import one_line
+from linwise.core.interruptions import own
+from linwise.timing.contest import Contest
+from linwise.timing.failures import OutOfTime, Rejected, Setback
+from linwise.timing.worker import LINGER
 
 _SLOWEST_TOLERATED = 2000  # Times the rough estimate.
 # These come from outside the worker: the kernel short of memory, a user, a scheduler.
@@ -27,7 +27,7 @@ class _Worker:
         self.idle_since = time.monotonic()
         with far_end:
             self.process = subprocess.Popen(
-                [sys.executable, "-P", "-m", "linwise.planning.worker", str(far_end.fileno())],
+                [sys.executable, "-P", "-m", "linwise.timing.worker", str(far_end.fileno())],
                 pass_fds=[far_end.fileno()],
                 env=os.environ | {"PYTHONPATH": os.pathsep.join(map(str, sys.path))},
                 stdin=subprocess.DEVNULL,

@@ -2,7 +2,7 @@
 
 from enum import IntEnum
 
-from linwise.errors import unknown
+from linwise.core.errors import unknown
 
 
 class Effort(IntEnum):

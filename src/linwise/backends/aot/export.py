@@ -1,6 +1,6 @@
 """Saves a function of tensors in the form that the compiler reads. Imports TensorFlow.
 
-`python -m linwise.aot.export PRIMITIVE DTYPE SHAPES FOLDER` does it for a primitive.
+`python -m linwise.backends.aot.export PRIMITIVE DTYPE SHAPES FOLDER` does it for a primitive.
 """
 
 import json
@@ -10,8 +10,8 @@ from typing import Any
 
 import tensorflow as tf
 
-from linwise.backends.tensorflow_graphs import GRAPHS
-from linwise.task import Runner
+from linwise.arrays.tensorflow_graphs import GRAPHS
+from linwise.tasks.base import Runner
 
 
 def save(function: Runner, inputs: Sequence[tuple[Any, Any]], folder: str) -> None:

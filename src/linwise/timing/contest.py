@@ -7,16 +7,17 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from linwise import backends, native
+from linwise import backends
 from linwise.backends import Backend, Candidate, Search
-from linwise.effort import Effort
-from linwise.errors import Declined, ImpossibleShapeError, one_line
-from linwise.interruptions import own
+from linwise.core import native
+from linwise.core.effort import Effort
+from linwise.core.errors import Declined, ImpossibleShapeError, one_line
+from linwise.core.interruptions import own
+from linwise.core.problem import Problem
 from linwise.ops import op_named
 from linwise.ops.guard import guarded
-from linwise.planning.failures import Rejected
-from linwise.problem import Problem
-from linwise.task import Partial, Runner
+from linwise.tasks.base import Partial, Runner
+from linwise.timing.failures import Rejected
 from linwise.wisdom.records import backend_of
 
 

@@ -17,9 +17,9 @@ from pathlib import Path
 import platformdirs
 from filelock import FileLock, Timeout
 
-from linwise import system
-from linwise.errors import Declined
-from linwise.interruptions import own
+from linwise.core import system
+from linwise.core.errors import Declined
+from linwise.core.interruptions import own
 
 _SHIM = Path(__file__).with_name("shim.cc")
 _RUNTIME = (

@@ -8,7 +8,7 @@ from typing import Any, TypeAlias
 import numpy as np
 from msgspec import Struct
 
-from linwise.problem import Array, DType, Shape
+from linwise.core.problem import Array, DType, Shape
 
 # Takes the operands. Returns the result, a `Partial`, or None to have the op's reference decide.
 Runner: TypeAlias = Callable[..., Any]

@@ -7,18 +7,18 @@ from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from linwise import notation
+from linwise.api.plan import Plan
+from linwise.api.routines import Routines
 from linwise.backends import backend_named
-from linwise.errors import UsageError, WisdomWarning
-from linwise.executor import Executor, problem_of_any_kind
+from linwise.core import notation
+from linwise.core.errors import UsageError, WisdomWarning
+from linwise.core.problem import Problem
+from linwise.executor.calls import Executor, problem_of_any_kind
 from linwise.ops import op_named, read_problem
 from linwise.ops.base import Invalid, Op, Unplanned
 from linwise.planning.knowledge import Knowledge
-from linwise.planning.plan import Plan
 from linwise.planning.router import Router
 from linwise.planning.settings import IN_MEMORY, PathLike, Settings
-from linwise.problem import Problem
-from linwise.routines import Routines
 from linwise.wisdom.document import Document
 
 if TYPE_CHECKING:

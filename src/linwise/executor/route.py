@@ -4,8 +4,8 @@ from typing import Literal, TypeAlias
 
 import numpy as np
 
-from linwise.problem import Problem
-from linwise.task import Runner
+from linwise.core.problem import Problem
+from linwise.tasks.base import Runner
 from linwise.wisdom.records import backend_of
 
 Source: TypeAlias = Literal["measured", "wisdom", "nearby", "estimate"]

@@ -8,7 +8,7 @@ import importlib
 from collections.abc import Callable
 from typing import Any
 
-from linwise import interlock
+from linwise.core import interlock
 
 numpy_linalg: Any = importlib.import_module("numpy.linalg._linalg")
 matmul: Callable[..., Any] = importlib.import_module("numpy._core.umath").matmul

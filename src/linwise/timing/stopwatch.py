@@ -9,12 +9,12 @@ from typing import Any
 
 import numpy as np
 
-from linwise import namesakes
-from linwise.errors import one_line
-from linwise.interruptions import own
-from linwise.planning.contest import Contest
-from linwise.planning.failures import Rejected, Setback, may_pass
-from linwise.task import Runner
+from linwise.core import namesakes
+from linwise.core.errors import one_line
+from linwise.core.interruptions import own
+from linwise.tasks.base import Runner
+from linwise.timing.contest import Contest
+from linwise.timing.failures import Rejected, Setback, may_pass
 
 _SHORTEST_SAMPLE = 2e-5  # Short calls are timed in groups, so the clock's own cost vanishes.
 _MOST_SAMPLES = 25

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
-from linwise.problem import Array, DType, Shape
+from linwise.core.problem import Array, DType, Shape
 
 
 class CompiledGraph:

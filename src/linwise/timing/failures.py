@@ -2,7 +2,7 @@
 
 import re
 
-from linwise.errors import one_line
+from linwise.core.errors import one_line
 
 _CIRCUMSTANCES = MemoryError, OSError, ImportError, RecursionError, FloatingPointError, Warning
 # Libraries report a shortage under any type, and release 0.1.0 stored these as text.

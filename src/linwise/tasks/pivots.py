@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from linwise.problem import Array
+from linwise.core.problem import Array
 
 
 def row_order(pivots: Array, rows: int) -> Array:

@@ -12,13 +12,13 @@ from typing import Any
 
 import numpy as np
 
-from linwise import native
-from linwise.errors import TriangleWarning
+from linwise.core import native
+from linwise.core.errors import TriangleWarning
+from linwise.core.problem import Array, Operand, Problem, leaves, map_leaves
+from linwise.executor.route import Route, new_meter
 from linwise.kinds import kind_of, unwrapped
 from linwise.ops.base import Call, Flags, Op, Unplanned
-from linwise.planning.route import Route, new_meter
-from linwise.problem import Array, Operand, Problem, leaves, map_leaves
-from linwise.task import Partial, Runner
+from linwise.tasks.base import Partial, Runner
 
 _MOST_ADVISED = 4096
 

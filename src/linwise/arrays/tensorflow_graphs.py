@@ -4,8 +4,8 @@ from typing import Any
 
 import tensorflow as tf
 
-from linwise.backends.long_sums import is_too_long
-from linwise.task import Runner
+from linwise.tasks.base import Runner
+from linwise.tasks.long_sums import is_too_long
 
 _raw = tf.raw_ops  # About half the eager overhead of tf.linalg.
 _WIDER = {tf.float32: tf.float64, tf.complex64: tf.complex128}

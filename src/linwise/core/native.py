@@ -5,9 +5,9 @@ import importlib
 import operator
 from typing import NamedTuple
 
-from linwise.errors import Declined
-from linwise.interruptions import own
-from linwise.task import Partial, Runner, Task
+from linwise.core.errors import Declined
+from linwise.core.interruptions import own
+from linwise.tasks.base import Partial, Runner, Task
 
 try:
     from linwise import _native

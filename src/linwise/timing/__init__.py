@@ -1,0 +1,1 @@
+"""Checks and times candidates, here or in a worker process."""
