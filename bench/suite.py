@@ -65,8 +65,8 @@ def measure(case, backends, limits):
     ours = scipy_style_call(planner, case, operands)
     ours()
     (key,) = planner.stats()
-    route = planner._router.routes[read_problem(key)]
-    contest = OpContest(route.problem, planner._router.chooser.knowledge.profile.threads)
+    route = planner._decider.routes[read_problem(key)]
+    contest = OpContest(route.problem, planner._decider.profile.threads)
 
     peers, first_look = peers_of(case, operands), {}
     for name, call in peers.items():

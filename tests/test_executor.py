@@ -120,7 +120,7 @@ def test_a_lower_triangle_with_lower_omitted_warns_once(planner):
 
 
 def test_right_hand_sides_that_share_a_matrix_are_one_system():
-    contest = Planner()._router.contest(
+    contest = Planner()._decider.contest(
         linwise.ops.read_problem("solve(f64[3,1,8,8], f64[50,8,2])")
     )
     assert (contest.task.count, contest.task.results[0].cols) == (3, 100)

@@ -92,7 +92,7 @@ def test_a_winner_that_is_not_offered_falls_to_the_runner_up(name, reason):
 
 def test_within_noise_fewer_threads_win():
     version = backend_named("scipy").version()
-    if Planner()._router.chooser.knowledge.profile.threads == 1:
+    if Planner()._decider.profile.threads == 1:
         pytest.skip("there is only one core")
     assert serving({"scipy.gemm": record(100e-6, version, spread=0.1), ONE: 103e-6})[0] == ONE
     assert serving({"scipy.gemm": record(100e-6, version, spread=0.1), ONE: 110e-6})[0] != ONE
@@ -115,7 +115,7 @@ def test_patient_tuning_sees_through_passing_noise(monkeypatch, bursts, beside_n
         return lambda name: next(remaining, times[-1]) if name == TWO else 1.5e-4
 
     planner = Planner(wisdom=":memory:", effort="patient", backends=["cpp"])
-    if planner._router.chooser.knowledge.profile.threads == 1:
+    if planner._decider.profile.threads == 1:
         pytest.skip("there is only one core")
     burst, contended = scripted(bursts), scripted(beside_numpy)
     monkeypatch.setattr("linwise.timing.tuner.Tuner._settle", lambda *_, **__: None)

@@ -9,7 +9,7 @@ import pytest
 from support import python, stored, write_wisdom
 
 from linwise import NoBackendError, Planner, TooLargeError, TriangleWarning, UsageError, WisdomMiss
-from linwise.planning import allowance, router
+from linwise.planning import allowance, routes
 
 A, B = np.eye(6) + 0.1, np.ones(6)
 KEY = "solve(f64[6,6], f64[6])"
@@ -96,7 +96,7 @@ def test_wisdom_only_neither_borrows_nor_writes_and_names_the_cause():
 def test_a_miss_names_the_thread_count():
     planner = Planner(threads=1)
     planner.plan(KEY)
-    if Planner()._router.chooser.knowledge.profile.threads == 1:
+    if Planner()._decider.profile.threads == 1:
         pytest.skip("there is only one core")
     with pytest.raises(WisdomMiss, match="threads is 1 there and"):
         Planner(wisdom_only=True).solve(A, B)
@@ -180,7 +180,7 @@ def test_threads_share_a_planner_and_its_pool():
 
 
 def test_routes_are_bounded(monkeypatch):
-    monkeypatch.setattr(router, "MOST_ROUTES", 10)
+    monkeypatch.setattr(routes, "MOST_ROUTES", 10)
     planner = Planner(effort="estimate")
     for n in [*range(1, 30), 1]:
         assert planner.matmul(np.ones(n), np.ones(n)) == n
@@ -226,14 +226,14 @@ def test_a_child_forked_during_another_threads_first_call():
     source = """
         import os, signal, threading, numpy as np
         from linwise import planner
-        from linwise.planning import chooser
+        from linwise.wisdom.profile import Profile
 
-        knowledge, inside, forked = chooser.Knowledge, threading.Event(), threading.Event()
-        def stalled(settings):
-            chooser.Knowledge = knowledge
+        here, inside, forked = Profile.here, threading.Event(), threading.Event()
+        def stalled(threads):
+            Profile.here = here
             inside.set(), forked.wait()
-            return knowledge(settings)
-        chooser.Knowledge = stalled
+            return here(threads)
+        Profile.here = stalled
         threading.Thread(target=planner.inv, args=[np.eye(30)]).start()
         inside.wait()
         if os.fork() == 0:

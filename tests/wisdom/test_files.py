@@ -14,10 +14,10 @@ from msgspec.structs import replace
 from support import record, stored, write_wisdom
 
 from linwise import Planner, WisdomError, WisdomMiss, WisdomWarning
-from linwise.planning.knowledge import shipped_folder
 from linwise.wisdom.document import LARGEST_FILE, Document
 from linwise.wisdom.profile import Profile
 from linwise.wisdom.records import merged
+from linwise.wisdom.shipped import shipped_folder
 
 KEY, OTHER = "inv(f64[5,5])", "det(f64[5,5])"
 FORMAT_1 = Path(__file__).with_name("format-1.json")

@@ -16,10 +16,11 @@ from linwise.core.problem import Problem
 from linwise.executor.calls import Executor, problem_of_any_kind
 from linwise.ops import op_named, read_problem
 from linwise.ops.base import Invalid, Op, Unplanned
-from linwise.planning.knowledge import Knowledge
-from linwise.planning.router import Router
+from linwise.planning.decider import Decider
 from linwise.planning.settings import IN_MEMORY, PathLike, Settings
 from linwise.wisdom.document import Document
+from linwise.wisdom.store import Store
+from linwise.workload import recorder_if_asked
 
 if TYPE_CHECKING:
     from linwise.wisdom.transfer import ImportReport
@@ -50,7 +51,7 @@ class Planner(Routines):
         time_limit: float | None = None,
     ) -> None:
         settings = Settings.resolve(wisdom, effort, backends, wisdom_only, threads, time_limit)
-        self._router = Router(settings)
+        self._decider = Decider(settings, recorder_if_asked())
         # The user's own store is another file for whoever unpickles this.
         location = wisdom and settings.wisdom
         self._arguments = settings._asdict() | {"wisdom": location, "effort": str(settings.effort)}
@@ -66,8 +67,8 @@ class Planner(Routines):
             typed = notation.parse(op)
             args, kwargs = typed.args, dict(typed.keywords)
         needs_advice = op_named(problem.op).needs_advice(args, kwargs)
-        route = self._router.route(problem, at_once=True)
-        return Plan(self, route, self._router.route, needs_advice)
+        route = self._decider.route(problem, at_once=True)
+        return Plan(self, route, self._decider.route, needs_advice)
 
     def explain(self, op: str | Callable[..., Any], /, *args: Any, **kwargs: Any) -> str:
         """Says who would serve a problem, given as for `plan`, and why. It measures nothing.
@@ -78,7 +79,7 @@ class Planner(Routines):
 
         try:
             if isinstance(op, str):
-                contest = self._router.contest(self._problem(op, args, kwargs))
+                contest = self._decider.contest(self._problem(op, args, kwargs))
             elif hasattr(op, "contest"):
                 contest = op.contest(*args, **kwargs)
             else:
@@ -87,10 +88,10 @@ class Planner(Routines):
             raise
         except Unplanned as reason:
             return str(unplanned(getattr(op, "__name__", str(op)), reason))
-        with self._router.lock:
-            route = self._router.routes.get(contest.problem)
+        with self._decider.lock:
+            route = self._decider.routes.get(contest.problem)
             measured = bool(route and route.source == "measured" and not route.has_expired)
-            return str(explain(self._router.chooser, contest, measured))
+            return str(explain(self._decider, contest, measured))
 
     def tunable(
         self, function: Callable[..., Any] | None = None, /, *, rtol: float | None = None
@@ -102,7 +103,7 @@ class Planner(Routines):
         """
         from linwise.functions.tunable import Tunable
 
-        decorate = functools.partial(Tunable, self._router, tolerance=rtol)
+        decorate = functools.partial(Tunable, self._decider, tolerance=rtol)
         return decorate if function is None else decorate(function)
 
     def function(
@@ -115,21 +116,21 @@ class Planner(Routines):
         backend_named("tf_eager").require()
         from linwise.functions.tensorflow_function import TunedFunction
 
-        decorate = functools.partial(TunedFunction, self._router, tolerance=rtol)
+        decorate = functools.partial(TunedFunction, self._decider, tolerance=rtol)
         return decorate if function is None else decorate(function)
 
     def stats(self) -> dict[str, dict[str, Any]]:
         """For each problem met, its `calls`, `backend`, `candidate` and `source`."""
         fields = ("calls", "backend", "candidate", "source")
-        routes = list(self._router.routes.values())
+        routes = list(self._decider.routes.values())
         return {str(r.problem): {field: getattr(r, field) for field in fields} for r in routes}
 
     def export_wisdom(self, path: PathLike) -> None:
         """Writes all stored wisdom, for every machine, to one file."""
         from linwise.wisdom.transfer import export_file
 
-        with self._router.lock:
-            export_file(self._router.chooser.knowledge.store, Path(path))
+        with self._decider.lock:
+            export_file(self._decider.store, Path(path))
 
     def import_wisdom(self, path: PathLike, *, adopt: bool = False) -> "ImportReport":
         """Merges a file into the store, whole or not at all, and says how much applies here.
@@ -144,33 +145,31 @@ class Planner(Routines):
 
     def forget_wisdom(self) -> None:
         """Empties the store. System wisdom, which is read-only, stays."""
-        with self._changing_wisdom() as knowledge:
-            knowledge.store.forget()
+        with self._changing_wisdom() as store:
+            store.forget()
 
     def dask_plugin(self) -> Any:
         """For `Client.register_plugin`: hands this planner's wisdom to every Dask worker."""
         from linwise.workload.cluster import WisdomPlugin
 
-        with self._router.lock:
-            return WisdomPlugin(self._router.chooser.knowledge.store.everything().to_bytes())
+        with self._decider.lock:
+            return WisdomPlugin(self._decider.store.everything().to_bytes())
 
     def _import(self, documents: list[Document], adopt: bool = False) -> "ImportReport":
         from linwise.wisdom.transfer import import_documents
 
-        with self._changing_wisdom() as knowledge:
-            return import_documents(knowledge.store, documents, knowledge.profile, adopt)
+        with self._changing_wisdom() as store:
+            return import_documents(store, documents, self._decider.profile, adopt)
 
     @contextlib.contextmanager
-    def _changing_wisdom(self) -> Iterator[Knowledge]:
-        with self._router.lock:
-            knowledge = self._router.chooser.knowledge
-        knowledge.store.wait_until_free()
-        with self._router.lock:
-            yield knowledge
-            self._router.expire_all()
+    def _changing_wisdom(self) -> Iterator[Store]:
+        self._decider.store.wait_until_free()
+        with self._decider.lock:
+            yield self._decider.store
+            self._decider.routes.expire_all()
 
     def _function_for(self, op: Op) -> Callable[..., Any]:
-        return Executor(op, self._router.route).function
+        return Executor(op, self._decider.route).function
 
     def _problem(self, name: str, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Problem:
         if not isinstance(name, str):
@@ -187,8 +186,8 @@ class Planner(Routines):
 
     def __getstate__(self) -> tuple[dict[str, Any], bytes | None]:
         """A file's wisdom stays in the file; a planner in memory takes its own along."""
-        with self._router.lock:
-            store = self._router.chooser.knowledge.store
+        with self._decider.lock:
+            store = self._decider.store
             store.save()
             return self._arguments, None if store.path else store.everything().to_bytes()
 

@@ -11,20 +11,19 @@ from linwise.core.errors import Declined, UsageError, cause_of
 from linwise.ops import read_problem
 from linwise.ops.base import Invalid, Unplanned
 from linwise.planning import explanation
-from linwise.planning.knowledge import Knowledge
-from linwise.planning.ranking import cost_of
-from linwise.planning.router import Router
+from linwise.planning.decider import Decider
 from linwise.planning.settings import Settings
 from linwise.wisdom.files import write_out
+from linwise.wisdom.records import cost_of
 
 
 def show(
     threads: options.Threads = None, wisdom: options.Wisdom = None, as_json: options.AsJson = False
 ) -> None:
     """List the stored problems, each with its fastest candidate."""
-    knowledge = Knowledge(Settings.resolve(wisdom, threads=threads))
+    decider = Decider(Settings.resolve(wisdom, threads=threads))
     rows: list[dict[str, Any]] = []
-    for profile, key, entry in knowledge.store.everything().entries():
+    for profile, key, entry in decider.store.everything().entries():
         timed = [name for name in entry if entry[name].seconds]
         best = min(timed, key=lambda name: cost_of(entry[name]), default=None)
         rows.append(
@@ -33,13 +32,13 @@ def show(
                 "fastest": best,
                 "seconds": best and entry[best].seconds,
                 "effort": best and entry[best].effort,
-                "differences": profile.differences(knowledge.profile),
+                "differences": profile.differences(decider.profile),
             }
         )
     rows.sort(key=lambda row: (row["differences"], row["problem"]))
     if as_json:
         return output.print_json(rows)
-    print(f"{len(rows)} entries in {knowledge.store.path}")
+    print(f"{len(rows)} entries in {decider.store.path}")
     if rows:
         output.print_table(("problem", "fastest", "time", "effort", "applies"), map(_shown, rows))
     return None
@@ -59,9 +58,9 @@ def explain(
     as_json: options.AsJson = False,
 ) -> None:
     """Say who would serve a problem in a program, and why. Times nothing."""
-    router = Router(Settings.resolve(wisdom, backends=backends, threads=threads))
+    decider = Decider(Settings.resolve(wisdom, backends=backends, threads=threads))
     try:
-        outcome = explanation.explain(router.chooser, router.contest(read_problem(problem)))
+        outcome = explanation.explain(decider, decider.contest(read_problem(problem)))
     except Invalid:
         raise
     except Unplanned as reason:
@@ -77,11 +76,11 @@ def report(
     """Write a page that plots each backend's speed against size."""
     from linwise.report.page import render
 
-    knowledge = Knowledge(Settings.resolve(wisdom, threads=threads))
+    decider = Decider(Settings.resolve(wisdom, threads=threads))
     if file.suffix.lower() not in (".html", ".htm"):
         raise UsageError(f"the report's name should end in .html, unlike {file}")
     try:
-        write_out(file, render(knowledge.store.everything(), knowledge.profile).encode())
+        write_out(file, render(decider.store.everything(), decider.profile).encode())
     except OSError as error:
         raise UsageError(f"cannot write {file}: {cause_of(error)}") from None
     print(f"wrote {file}")

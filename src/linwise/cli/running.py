@@ -10,8 +10,9 @@ from pathlib import Path
 from types import ModuleType
 
 from linwise.core.errors import UsageError
-from linwise.planning.router import Router
+from linwise.planning.decider import Decider
 from linwise.planning.settings import Settings
+from linwise.workload import recorder_if_asked
 
 SUMMARY = "Experimental: run a program with scipy.linalg and numpy.linalg routed through linwise."
 
@@ -46,7 +47,7 @@ def prepare(arguments: list[str]) -> Callable[[], object]:
         return functools.partial(_profile, start, options.workload and options.workload.absolute())
     from linwise.interpose import routing
 
-    routing.install(Router(Settings.resolve(options.wisdom)))
+    routing.install(Decider(Settings.resolve(options.wisdom), recorder_if_asked()))
     return start
 
 

@@ -7,7 +7,7 @@ from typer import Argument, Option
 
 from linwise.cli import options, output
 from linwise.core.errors import UsageError
-from linwise.planning.knowledge import Knowledge
+from linwise.planning.decider import Decider
 from linwise.planning.settings import Settings
 from linwise.wisdom.document import Document
 from linwise.wisdom.transfer import export_file, import_documents
@@ -22,7 +22,7 @@ def export(
     settings = Settings.resolve(wisdom)
     if wisdom and settings.wisdom and not settings.wisdom.exists():
         raise UsageError(f"there is no store {wisdom}")
-    count = export_file(Knowledge(settings).store, file)
+    count = export_file(Decider(settings).store, file)
     if as_json:
         output.print_json({"entries": count})
     else:
@@ -39,8 +39,8 @@ def import_files(
     as_json: options.AsJson = False,
 ) -> None:
     """Merge wisdom files into the store, all or nothing, and say how much applies here."""
-    knowledge = Knowledge(Settings.resolve(wisdom, threads=threads))
-    report = import_documents(knowledge.store, map(Document.read, files), knowledge.profile, adopt)
+    decider = Decider(Settings.resolve(wisdom, threads=threads))
+    report = import_documents(decider.store, map(Document.read, files), decider.profile, adopt)
     (output.print_json if as_json else print)(report)
 
 
@@ -51,7 +51,7 @@ def forget(
 ) -> None:
     """Remove the named problems from the store, or all of them. System wisdom stays."""
     keys = [str(problem) for problem in options.workload_of(problems, None)] if problems else None
-    count = Knowledge(Settings.resolve(wisdom)).store.forget(keys)
+    count = Decider(Settings.resolve(wisdom)).store.forget(keys)
     if as_json:
         output.print_json({"entries": count})
     else:

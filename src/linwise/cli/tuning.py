@@ -9,8 +9,8 @@ from typer import Exit, Option
 from linwise.cli import options, output
 from linwise.core.effort import Effort
 from linwise.core.errors import NoBackendError, UsageError, printable
+from linwise.planning.decider import Decider
 from linwise.planning.explanation import Explanation
-from linwise.planning.router import Router
 from linwise.planning.settings import Settings
 from linwise.timing.contest import Contest
 from linwise.timing.failures import Setback
@@ -43,9 +43,9 @@ def tune(
     settings = Settings.resolve(wisdom, effort, backends, False, threads, time_limit)
     if settings.effort == Effort.ESTIMATE:
         raise UsageError("'estimate' times nothing; give --effort measure, patient or exhaustive")
-    router = Router(settings)
-    contests = tuning.costliest_first(router, options.workload_of(problems, workload))
-    router.chooser.knowledge.store.require_readable()
+    decider = Decider(settings)
+    contests = tuning.costliest_first(decider, options.workload_of(problems, workload))
+    decider.store.require_readable()
     outcomes: list[Explanation] = []
 
     def show(profile: Profile | None, outcome: Explanation) -> None:
@@ -58,13 +58,13 @@ def tune(
         if dask:
             from linwise.workload.cluster import tune_on_cluster
 
-            kinds = tune_on_cluster(dask, router, [c.problem for c in contests], time_limit, show)
+            kinds = tune_on_cluster(dask, decider, [c.problem for c in contests], time_limit, show)
         else:
             kinds = 1
-            steps = tuning.tune(router, contests, time_limit)
+            steps = tuning.tune(decider, contests, time_limit)
             for number, contest in enumerate(contests, 1):
                 with output.progress(_title(contest, number, len(contests))) as step:
-                    router.chooser.progress = step
+                    decider.progress = step
                     outcome = next(steps, None)
                 if outcome is None:
                     break
@@ -98,14 +98,14 @@ def check(
     as_json: options.AsJson = False,
 ) -> None:
     """Exit with 1 unless every problem has valid wisdom on this machine. Writes nothing."""
-    router = Router(Settings.resolve(wisdom, None, backends, True, threads))
-    contests = [router.contest(problem) for problem in options.workload_of(problems, workload)]
-    router.chooser.knowledge.store.require_readable()
+    decider = Decider(Settings.resolve(wisdom, None, backends, True, threads))
+    contests = [decider.contest(problem) for problem in options.workload_of(problems, workload)]
+    decider.store.require_readable()
     faults = {}
     for number, contest in enumerate(contests, 1):
         with output.progress(_title(contest, number, len(contests)), shown=retime) as step:
-            router.chooser.progress = step
-            faults[contest.key] = audit.fault_in(router.chooser, contest, retime)
+            decider.progress = step
+            faults[contest.key] = audit.fault_in(decider, contest, retime)
     failed = {key: fault for key, fault in faults.items() if fault}
     if as_json:
         output.print_json([{"problem": key, "fault": fault} for key, fault in faults.items()])

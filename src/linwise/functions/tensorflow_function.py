@@ -15,12 +15,13 @@ from linwise.core.errors import one_line
 from linwise.core.interruptions import own
 from linwise.executor.route import Route
 from linwise.functions import graphs
-from linwise.functions.contest import Variant, VariantContest, dotted_name, problem_for
+from linwise.functions.arguments import dotted_name, problem_for
 from linwise.functions.decorated import Decorated
 from linwise.ops.base import Unplanned
-from linwise.planning.router import Router
+from linwise.planning.decider import Decider
 from linwise.tasks.base import Runner
 from linwise.timing.contest import Contest
+from linwise.timing.variant_contest import Variant, VariantContest
 
 _MOST_SIGNATURES = 1024
 _LEAST_EFFORT = {"xla_aot": Effort.EXHAUSTIVE}
@@ -53,9 +54,9 @@ def _as_tensors(arguments: Any) -> Any:
 class TunedFunction(Decorated):
     """Call it like the function it was made from."""
 
-    def __init__(self, router: Router, function: Runner, tolerance: float | None) -> None:
+    def __init__(self, decider: Decider, function: Runner, tolerance: float | None) -> None:
         super().__init__(function)
-        self._router, self._function, self._tolerance = router, function, tolerance
+        self._decider, self._function, self._tolerance = decider, function, tolerance
         self._modes = {name: mode(function) for name, mode in MODES.items()}
         self._routes: dict[Any, Route | None] = {}  # None where it runs untuned.
 
@@ -81,7 +82,7 @@ class TunedFunction(Decorated):
                 contest = self.contest(*args, **kwargs)
             except Unplanned:
                 return None
-            route = copy.copy(self._router.route(contest.problem, contest=lambda: contest))
+            route = copy.copy(self._decider.route(contest.problem, contest=lambda: contest))
             # Closures over different tensors share a graph, and so a choice, but not a runner.
             if (winner := contest.candidate(route.candidate)) is None:
                 return None

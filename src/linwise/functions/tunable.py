@@ -9,12 +9,13 @@ from typing import Any, TypeVar
 
 from linwise.core.errors import UsageError
 from linwise.core.interruptions import own
-from linwise.functions.contest import Variant, VariantContest, dotted_name, problem_for
+from linwise.functions.arguments import dotted_name, problem_for
 from linwise.functions.decorated import Decorated
 from linwise.kinds import kind_of_type
-from linwise.planning.router import Router
+from linwise.planning.decider import Decider
 from linwise.tasks.base import Runner
 from linwise.timing.contest import Contest
+from linwise.timing.variant_contest import Variant, VariantContest
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 
@@ -42,9 +43,9 @@ def _copied(value: Any) -> Any:
 class Tunable(Decorated):
     """Call it like the function it was made from. Add implementations with `variant`."""
 
-    def __init__(self, router: Router, function: Callable[..., Any], tolerance: float | None):
+    def __init__(self, decider: Decider, function: Callable[..., Any], tolerance: float | None):
         super().__init__(function)
-        self._router, self._tolerance = router, tolerance
+        self._decider, self._tolerance = decider, tolerance
         self._name, self._signature = dotted_name(function), inspect.signature(function)
         self._positional = len(self._signature.parameters)
         self._functions: dict[str, Callable[..., Any]] = {}
@@ -57,13 +58,13 @@ class Tunable(Decorated):
         if not name.isidentifier() or name in self._functions:
             raise UsageError(f"each variant of {self._name} needs a name of its own, not {name!r}")
         self._functions[name] = function
-        self._router.expire_all()
+        self._decider.routes.expire_all()
         return function
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         args, kwargs = self._canonical(args, kwargs)
         problem = problem_for(self._name, args, kwargs)
-        route = self._router.route(problem, contest=lambda: self.contest(*args, **kwargs))
+        route = self._decider.route(problem, contest=lambda: self.contest(*args, **kwargs))
         route.count_call()
         # Closures of one definition share a route, so it may have been built for another.
         return self._functions.get(route.candidate, self._first)(*args, **kwargs)

@@ -11,7 +11,7 @@ from linwise.executor.calls import Executor
 from linwise.executor.route import Route
 from linwise.interpose.targets import Function, Target, replace_all
 from linwise.ops.base import Call, Op, Unplanned
-from linwise.planning.router import Router
+from linwise.planning.decider import Decider
 from linwise.tasks.base import Runner
 
 _is_planning = ContextVar("is_planning", default=False)
@@ -31,12 +31,12 @@ def is_ordinary(op: Op, args: Any, kwargs: Any) -> bool:
 class _Deferring(Executor):
     """Returns NotImplemented wherever the planner would raise, warn or call its reference."""
 
-    def __init__(self, op: Op, router: Router) -> None:
+    def __init__(self, op: Op, decider: Decider) -> None:
         def route_for(problem: Problem) -> Route:
             # A plug-in may call the very functions that were replaced.
             token = _is_planning.set(True)
             try:
-                route = copy.copy(router.route(problem))
+                route = copy.copy(decider.route(problem))
             finally:
                 _is_planning.reset(token)
             route.rerun = _defer
@@ -56,9 +56,9 @@ class _Deferring(Executor):
         """The program's author never asked for linwise's advice."""
 
 
-def install(router: Router) -> None:
+def install(decider: Decider) -> None:
     def replacement(target: Target, original: Function) -> Function:
-        planned = target.adapt(_Deferring(target.op, router).function)
+        planned = target.adapt(_Deferring(target.op, decider).function)
 
         def routed(*args: Any, **kwargs: Any) -> Any:
             result = planned(*args, **kwargs)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 from msgspec import Struct
 
 from linwise.core.errors import printable
-from linwise.planning.chooser import Chooser
+from linwise.planning.decider import Decider
 from linwise.timing.contest import Contest
 from linwise.wisdom.profile import Profile
 from linwise.wisdom.records import backend_of
@@ -67,12 +67,12 @@ def duration(seconds: float) -> str:
     return f"{seconds / 1e-9:.3g} ns"
 
 
-def explain(chooser: Chooser, contest: Contest, measured: bool = False) -> Explanation:
-    ranking = chooser.ranking(contest)
-    winner, source, basis = next(chooser.choices(ranking, measured), (None, None, None))
+def explain(decider: Decider, contest: Contest, measured: bool = False) -> Explanation:
+    ranking = decider.ranking(contest)
+    winner, source, basis = next(decider.choices(ranking, measured), (None, None, None))
     reason = None
     if source not in ("wisdom", "measured"):
-        reason = chooser.why_missing(ranking) + (f"; going by {basis}" if basis else "")
+        reason = decider.why_missing(ranking) + (f"; going by {basis}" if basis else "")
 
     best = ranking.entry[winner].seconds if winner in ranking.entry else None
     standings = []
@@ -82,12 +82,13 @@ def explain(chooser: Chooser, contest: Contest, measured: bool = False) -> Expla
         if note is None and ratio and ratio < 1:
             note = ranking.why_passed_over(name)
         standings.append(Standing(name, record.seconds, record.spread, ratio, note))
-    untried = [candidate.name for candidate in chooser.untried(ranking)]
+    untried = [candidate.name for candidate in decider.untried(ranking)]
     notes = dict.fromkeys(untried, "not timed yet")
     notes |= {name: f"failed this time: {why}" for name, why in contest.failures.items()}
     standings += [Standing(n, note=note) for n, note in notes.items() if n not in ranking.entry]
     standings += [
-        Standing(n, note=f"declined: {why}") for n, why in chooser.declined(contest).items()
+        Standing(n, note=f"declined: {why}")
+        for n, why in ranking.declined(decider.settings.effort).items()
     ]
     backend = winner and backend_of(winner)
     return Explanation(contest.key, winner, backend, source, reason, standings, not untried)

@@ -1,31 +1,16 @@
 """Derives from a problem's records who may serve it, in what order, and who is still untried."""
 
-import math
 from collections.abc import Iterator, Sequence
 
 from linwise.backends import Candidate
 from linwise.core.effort import Effort
 from linwise.timing.contest import Contest
 from linwise.timing.failures import sounds_passing
-from linwise.wisdom.records import Entry, Record, backend_of
+from linwise.wisdom.records import Entry, backend_of, collapses, cost_of
 
 HEAVY_MARGIN = 1.25
-FORKED = "it would hang in this process, which was forked after loading it"
+_FORKED = "it would hang in this process, which was forked after loading it"
 _WIDEST_NOISE = 0.05
-_TOLERATED_STALL = 1.5e-4
-
-
-def collapses(seconds: float, contended: float | None) -> bool:
-    """Losing a core or its cache to NumPy's threads can double a time; that is no collapse."""
-    return contended is not None and contended > 3 * seconds + _TOLERATED_STALL
-
-
-def cost_of(record: Record) -> float:
-    """The time that a candidate is ranked by."""
-    seconds = record.seconds or math.inf
-    return (
-        record.contended if record.contended and collapses(seconds, record.contended) else seconds
-    )
 
 
 class Ranking:
@@ -39,8 +24,11 @@ class Ranking:
         accepts_expired: bool = False,
     ) -> None:
         self.contest, self.entry = contest, entry
-        self._named, self._accepts_expired = named, accepts_expired
+        self._named, self._accepts_expired = contest.permits(named), accepts_expired
         self.costs = {name: cost_of(record) for name, record in entry.items() if record.seconds}
+
+    def backends(self, effort: Effort, with_plug_ins: bool = True) -> Sequence[str]:
+        return self._named or self.contest.backend_names(effort, with_plug_ins)
 
     def serving_order(self) -> Iterator[str]:
         waiting = sorted(self.costs, key=lambda name: (self.costs[name], name))
@@ -51,16 +39,32 @@ class Ranking:
             waiting.remove(chosen)
             yield chosen
 
-    def untried(self, backends: Sequence[str], effort: Effort) -> list[Candidate]:
+    def untried(self, effort: Effort, with_plug_ins: bool = True) -> list[Candidate]:
         return [
             candidate
-            for backend in backends
+            for backend in self.backends(effort, with_plug_ins)
             for name, candidate in self.contest.offer(backend, effort).candidates.items()
             if name not in self.entry
             or self.has_expired(name)
             or Effort.named(self.entry[name].effort) < effort
             or sounds_passing(self.entry[name].rejected or "")
         ]
+
+    def by_prior(self, effort: Effort) -> Iterator[str]:
+        """The backends' own guess, for want of any timing."""
+        offers = [self.contest.offer(name, Effort.MEASURE) for name in self.backends(effort, False)]
+        offered = [candidate for offer in offers for candidate in offer.candidates.values()]
+        names = [candidate.name for candidate in sorted(offered, key=lambda c: c.prior)]
+        return (name for name in names if not self.obstacle(name))
+
+    def declined(self, effort: Effort) -> dict[str, str]:
+        offers = {name: self.contest.offer(name, Effort.MEASURE) for name in self.backends(effort)}
+        reasons = {name: offer.declined for name, offer in offers.items() if offer.declined}
+        backends = filter(None, map(self.contest.backend, offers))
+        return reasons | {backend.name: _FORKED for backend in backends if backend.would_hang()}
+
+    def objections(self) -> dict[str, str]:
+        return {name: reason for name in self.entry if (reason := self.objection(name))}
 
     def condemned_on_hearsay(self) -> list[Candidate]:
         """Those that only a stored rejection keeps from serving."""
@@ -96,7 +100,7 @@ class Ranking:
         if self.contest.candidate(name) is None:
             return "its backend does not offer it here"
         if (backend := self.contest.backend(backend_of(name))) and backend.would_hang():
-            return FORKED
+            return _FORKED
         if name in self.entry and self.has_expired(name) and not self._accepts_expired:
             return f"expired: timed with {self.entry[name].version}, now {self._version(name)}"
         return None

@@ -12,6 +12,7 @@ from linwise.backends import backend_named
 from linwise.core.effort import Effort
 from linwise.core.errors import UsageError, WisdomWarning, unknown
 from linwise.core.interruptions import own
+from linwise.wisdom.store import Store
 
 PathLike: TypeAlias = str | os.PathLike[str]
 
@@ -50,13 +51,12 @@ class Settings(NamedTuple):
             time_limit,
         )
 
-    @property
-    def system_wisdom(self) -> list[Path]:
-        """Lowest first. A planner in memory reads no file at all."""
+    def open_store(self) -> Store:
+        """Over the system's wisdom. A planner in memory reads no file at all."""
         if self.wisdom is None:
-            return []
+            return Store(None)
         folders = platformdirs.site_data_dir("linwise", multipath=True).split(os.pathsep)
-        return [Path(folder, _FILE_NAME) for folder in reversed(folders)]
+        return Store(self.wisdom, [Path(folder, _FILE_NAME) for folder in reversed(folders)])
 
 
 def _variable(name: str) -> str | None:

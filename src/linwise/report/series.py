@@ -7,10 +7,9 @@ from typing import NamedTuple
 
 from linwise.core.errors import UsageError
 from linwise.ops import op_named, read_problem
-from linwise.planning.ranking import cost_of
 from linwise.wisdom.document import Document
 from linwise.wisdom.profile import Profile
-from linwise.wisdom.records import backend_of
+from linwise.wisdom.records import backend_of, cost_of
 
 _FIRST_OPERAND_WIDTH = re.compile(r"(\d{1,18})\]")
 

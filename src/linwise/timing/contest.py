@@ -9,9 +9,9 @@ import numpy as np
 
 from linwise import backends
 from linwise.backends import Backend, Candidate, Search
-from linwise.core import native
+from linwise.core import native, system
 from linwise.core.effort import Effort
-from linwise.core.errors import Declined, ImpossibleShapeError, one_line
+from linwise.core.errors import Declined, ImpossibleShapeError, TooLargeError, one_line
 from linwise.core.interruptions import own
 from linwise.core.problem import Problem
 from linwise.ops import op_named
@@ -19,6 +19,8 @@ from linwise.ops.guard import guarded
 from linwise.tasks.base import Partial, Runner
 from linwise.timing.failures import Rejected
 from linwise.wisdom.records import backend_of
+
+_TUNING_FOOTPRINT = 4  # Operands and results, then copies to work in and to check with.
 
 
 class Offer(NamedTuple):
@@ -70,6 +72,17 @@ class Contest(ABC):
     @abstractmethod
     def fault(self, result: Any, operands: Sequence[Any]) -> str | None:
         """What is wrong with a result on the sample, if anything."""
+
+    @property
+    def has_room(self) -> bool:
+        return _TUNING_FOOTPRINT * self.nbytes <= system.memory_bytes()
+
+    def require_room(self) -> None:
+        if not self.has_room:
+            raise TooLargeError(
+                f"tuning {self.key} needs about {_TUNING_FOOTPRINT * self.nbytes / 2**30:,.0f} "
+                f"GiB of memory, and there is {system.memory_bytes() / 2**30:,.0f} GiB"
+            )
 
     def prepare(self) -> None:  # noqa: B027
         """Called once before any timing."""

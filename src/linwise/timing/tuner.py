@@ -12,12 +12,11 @@ from linwise.backends import Candidate
 from linwise.core import interlock
 from linwise.core.effort import Effort
 from linwise.core.interruptions import own
-from linwise.planning.ranking import collapses
 from linwise.timing.contest import Contest
 from linwise.timing.failures import OutOfTime, Rejected, Setback
 from linwise.timing.remote import RemoteStopwatch
 from linwise.timing.stopwatch import Stopwatch
-from linwise.wisdom.records import EffortName, Entry, Record, backend_of
+from linwise.wisdom.records import EffortName, Entry, Record, backend_of, collapses
 
 Progress = Callable[[str], None]
 

@@ -5,6 +5,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable
 
+_MOST = 3
 _SIZE = re.compile(r"(?<=[\[,])\d{1,19}(?=[,\]])")
 
 
@@ -19,7 +20,7 @@ class Neighbours:
         self._unsorted[key.partition("[")[0]].append(key)
 
     def within(self, key: str, factor: float) -> list[str]:
-        """Nearest first, among those whose every size is within `factor` of this key's."""
+        """The nearest few, among those whose every size is within `factor` of this key's."""
         for known in self._unsorted.pop(key.partition("[")[0], ()):
             self._families[_SIZE.sub("", known)][known] = _log_sizes(known)
         sizes, reach = _log_sizes(key), math.log(factor)
@@ -28,7 +29,7 @@ class Neighbours:
             for known, others in self._families[_SIZE.sub("", key)].items()
             if known != key and sizes and others and abs(sizes[0] - others[0]) <= reach
         ]
-        return [known for distance, known in sorted(distances) if distance <= reach]
+        return [known for distance, known in sorted(distances) if distance <= reach][:_MOST]
 
 
 def _log_sizes(key: str) -> list[float]:

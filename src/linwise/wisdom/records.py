@@ -1,5 +1,6 @@
 """What wisdom holds for one candidate, and how two accounts of a problem merge."""
 
+import math
 from collections.abc import Mapping
 from datetime import UTC, datetime, timedelta
 from typing import Annotated, Literal, TypeAlias
@@ -12,6 +13,8 @@ from linwise.core.effort import Effort
 
 Seconds: TypeAlias = Annotated[float, Meta(gt=0, le=1e9)]
 EffortName: TypeAlias = Literal["measure", "patient", "exhaustive"]
+
+_TOLERATED_STALL = 1.5e-4
 
 
 class Record(Struct, frozen=True, omit_defaults=True):
@@ -36,6 +39,19 @@ Entry: TypeAlias = dict[str, Record]
 
 def backend_of(candidate: str) -> str:
     return candidate.partition(".")[0]
+
+
+def collapses(seconds: float, contended: float | None) -> bool:
+    """Losing a core or its cache to NumPy's threads can double a time; that is no collapse."""
+    return contended is not None and contended > 3 * seconds + _TOLERATED_STALL
+
+
+def cost_of(record: Record) -> float:
+    """The time that a candidate is ranked by."""
+    seconds = record.seconds or math.inf
+    return (
+        record.contended if record.contended and collapses(seconds, record.contended) else seconds
+    )
 
 
 def merged(first: Mapping[str, Record], second: Mapping[str, Record]) -> Entry:

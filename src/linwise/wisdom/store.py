@@ -2,15 +2,16 @@
 
 import os
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
 from linwise.core.errors import WisdomError
 from linwise.wisdom import files
 from linwise.wisdom.document import DamagedError, Document, OnDamage
+from linwise.wisdom.nearby import Neighbours
 from linwise.wisdom.outbox import Outbox, writing
 from linwise.wisdom.profile import Profile
-from linwise.wisdom.records import Entry
+from linwise.wisdom.records import Entry, succeeding
 
 # Saving may take this long at once, and this share of the time that passes.
 _SAVING_CREDIT = 0.02
@@ -57,7 +58,7 @@ class Store:
 
     def __init__(self, path: Path | None, system_paths: Iterable[Path] = ()) -> None:
         self.path = None if path == Path(os.devnull) else path
-        self.revision = 0  # Changes when stored problems may have come or gone.
+        self._neighbours: dict[Profile, Neighbours] = {}  # Dropped when a file changes.
         self._outbox = Outbox(self.path)
         paths = filter(None, (*system_paths, self.path))
         self._layers = [_Layer(layer, self._outbox.skip_damage) for layer in paths]
@@ -70,7 +71,7 @@ class Store:
     def refresh(self) -> None:
         for layer in self._layers:
             try:
-                self.revision += layer.refresh()
+                self._reread(layer)
             except WisdomError as error:
                 will_move = isinstance(error, DamagedError) and layer.path == self.path
                 outlook = f"; at the next save it is moved to {layer.path.name}.damaged-TIME"
@@ -78,7 +79,11 @@ class Store:
 
     def require_readable(self) -> None:
         for layer in self._layers:
-            self.revision += layer.refresh()
+            self._reread(layer)
+
+    def _reread(self, layer: _Layer) -> None:
+        if layer.refresh():
+            self._neighbours = {}
 
     def _documents(self) -> list[Document]:
         given = [handed_over] if self._layers else []
@@ -97,6 +102,22 @@ class Store:
             entry |= document.entry(profile, key)
         return entry
 
+    def near(self, profile: Profile, key: str, factor: float) -> Iterator[tuple[str, Entry]]:
+        if (neighbours := self._neighbours.get(profile)) is None:
+            neighbours = self._neighbours[profile] = Neighbours(self.keys(profile))
+        for known in neighbours.within(key, factor):
+            yield known, self.entry(profile, known)
+
+    def why_unknown(self, profile: Profile, key: str) -> str:
+        if others := [other for other in sorted(self.profiles()) if self.entry(other, key)]:
+            differences = min((other.differences(profile) for other in others), key=len)
+            return f"it was tuned for another profile, where {', and '.join(differences)}"
+        if self.trouble:
+            return self.trouble
+        known = next((known for known, _ in self.near(profile, key, 1e9)), None)
+        where = self.path or "this planner's memory"
+        return f"it is not in {where}" + (f"; the nearest known is {known}" if known else "")
+
     def everything(self) -> Document:
         whole = Document()
         for layer in self._layers:
@@ -104,9 +125,17 @@ class Store:
         whole.add_all(self._outbox.news)
         return whole
 
+    def learn(self, profile: Profile, key: str, results: Entry) -> None:
+        """Records new measurements, which take the place of the old."""
+        old = self.entry(profile, key)
+        entry = {n: succeeding(old[n], new) if n in old else new for n, new in results.items()}
+        self.record(profile, key, entry)
+
     def record(self, profile: Profile, key: str, entry: Entry) -> None:
         """Saves at once while that is cheap and the lock is free, else in batches and at exit."""
         self._outbox.add(profile, key, entry)
+        if neighbours := self._neighbours.get(profile):
+            neighbours.add(key)
         if self.path is None:
             return
         stored = len(self._layers[-1].document)
@@ -145,6 +174,6 @@ class Store:
         return sizes[0] - sizes[1]
 
     def _rewrite(self, change: Callable[[Document], None], set_damage_aside: bool = False) -> None:
-        self.revision += 1
+        self._neighbours = {}
         self._outbox.rewrite(change, set_damage_aside=set_damage_aside)
         self.refresh()

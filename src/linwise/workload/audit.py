@@ -3,7 +3,7 @@
 import math
 
 from linwise.core.effort import Effort
-from linwise.planning.chooser import Chooser, require_room
+from linwise.planning.decider import Decider
 from linwise.planning.explanation import duration
 from linwise.planning.ranking import Ranking
 from linwise.timing.contest import Contest
@@ -12,23 +12,23 @@ from linwise.timing.tuner import Tuner
 DRIFT = 1.25
 
 
-def fault_in(chooser: Chooser, contest: Contest, retime: bool) -> str | None:
-    """The chooser should be `wisdom_only`, as in production. Nothing is written."""
-    ranking = chooser.ranking(contest)
+def fault_in(decider: Decider, contest: Contest, retime: bool) -> str | None:
+    """The decider should be `wisdom_only`, as in production. Nothing is written."""
+    ranking = decider.ranking(contest)
     if (winner := next(ranking.serving_order(), None)) is None:
-        return f"no wisdom: {chooser.why_missing(ranking)}"
+        return f"no wisdom: {decider.why_missing(ranking)}"
     if ranking.has_expired(winner):
         return f"expired: {winner} was timed with version {ranking.entry[winner].version}"
-    return _drift(chooser, ranking, winner) if retime else None
+    return _drift(decider, ranking, winner) if retime else None
 
 
-def _drift(chooser: Chooser, ranking: Ranking, winner: str) -> str | None:
+def _drift(decider: Decider, ranking: Ranking, winner: str) -> str | None:
     contest = ranking.contest
-    require_room(contest)
+    contest.require_room()
     names = [n for n, record in ranking.entry.items() if record.seconds and not ranking.obstacle(n)]
-    tuner = Tuner(contest, Effort.PATIENT, math.inf, chooser.progress)
+    tuner = Tuner(contest, Effort.PATIENT, math.inf, decider.progress)
     tuner.run([candidate for candidate in map(contest.candidate, names) if candidate])
-    fresh = Ranking(contest, tuner.results(), chooser.settings.backends)
+    fresh = Ranking(contest, tuner.results(), decider.settings.backends)
     if winner not in fresh.costs:
         return f"drifted: {winner} is now rejected: {contest.failures.get(winner)}"
     best = next(fresh.serving_order())

@@ -10,8 +10,8 @@ from typing import Any
 
 from linwise.core.errors import UsageError
 from linwise.core.problem import Problem
+from linwise.planning.decider import Decider, expire_every_route
 from linwise.planning.explanation import Explanation
-from linwise.planning.router import Router, expire_every_route
 from linwise.planning.settings import IN_MEMORY, Settings
 from linwise.wisdom import store
 from linwise.wisdom.document import Document
@@ -45,22 +45,21 @@ def _profile_there(threads: int | None) -> Profile:
 def _tune_there(
     settings: Settings, profile: Profile, problem: Problem, known: Entry, time_limit: float
 ) -> tuple[Entry, list[Explanation]]:
-    router = Router(settings._replace(wisdom=None, threads=profile.threads))
-    knowledge = router.chooser.knowledge
-    knowledge.learn(str(problem), known)
-    outcomes = list(tune(router, costliest_first(router, Counter([problem])), time_limit))
-    return knowledge.entry(str(problem)), outcomes
+    decider = Decider(settings._replace(wisdom=None, threads=profile.threads))
+    decider.store.learn(decider.profile, str(problem), known)
+    outcomes = list(tune(decider, costliest_first(decider, Counter([problem])), time_limit))
+    return decider.entry(str(problem)), outcomes
 
 
 def tune_on_cluster(
     address: str,
-    router: Router,
+    decider: Decider,
     problems: list[Problem],
     time_limit: float | None,
     report: Callable[[Profile, Explanation], None],
 ) -> int:
-    """Merges each result into the router's store as it arrives. Returns how many profiles."""
-    settings, own = router.chooser.settings, router.chooser.knowledge.store
+    """Merges each result into the decider's store as it arrives. Returns how many profiles."""
+    settings, own = decider.settings, decider.store
     own.refresh()
     deadline = time.monotonic() + (time_limit or math.inf)
     lock = threading.Lock()

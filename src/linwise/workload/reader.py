@@ -16,7 +16,7 @@ from linwise.core.interruptions import own
 from linwise.core.problem import Problem
 from linwise.core.textfile import read_text
 from linwise.ops import canonical
-from linwise.planning.knowledge import shipped_folder
+from linwise.wisdom.shipped import shipped_folder
 
 Workload: TypeAlias = Counter[Problem]  # Calls by problem.
 

@@ -4,34 +4,32 @@ import math
 import time
 from collections.abc import Iterator
 
-from linwise.planning.chooser import require_room
+from linwise.planning.decider import Decider
 from linwise.planning.explanation import Explanation, explain
-from linwise.planning.router import Router
 from linwise.timing.contest import Contest
 from linwise.workload.reader import Workload
 
 
-def costliest_first(router: Router, workload: Workload) -> list[Contest]:
+def costliest_first(decider: Decider, workload: Workload) -> list[Contest]:
     """Refuses the whole workload, before anything is allocated, if a problem is too large."""
-    contests = [router.contest(problem) for problem in workload]
+    contests = [decider.contest(problem) for problem in workload]
     for contest in contests:
-        require_room(contest)
+        contest.require_room()
     return sorted(contests, key=lambda c: -c.rough_seconds * workload[c.problem])
 
 
 def tune(
-    router: Router, contests: list[Contest], time_limit: float | None
+    decider: Decider, contests: list[Contest], time_limit: float | None
 ) -> Iterator[Explanation]:
     """Yields the outcome of each problem reached in time. Known ones are not timed again."""
-    chooser = router.chooser
     deadline = time.monotonic() + (time_limit or math.inf)
     for contest in contests:
-        ranking, measured = chooser.ranking(contest), False
-        if untried := chooser.untried(ranking):
+        ranking, measured = decider.ranking(contest), False
+        if untried := decider.untried(ranking):
             if (left := deadline - time.monotonic()) <= 0:
                 return
             try:
-                measured = chooser.measure(ranking, untried, left)
+                measured = decider.measure(ranking, untried, left)
             finally:
-                chooser.knowledge.store.save(strict=True)
-        yield explain(chooser, contest, measured)
+                decider.store.save(strict=True)
+        yield explain(decider, contest, measured)

@@ -1,0 +1,41 @@
+"""The problem that a call of a user's own function poses."""
+
+import re
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from linwise.core.problem import Operand, Problem
+from linwise.kinds import kind_of_type
+
+
+def dotted_name(function: Callable[..., Any]) -> str:
+    name = f"{function.__module__}.{getattr(function, '__qualname__', type(function).__name__)}"
+    return re.sub(r"[^\w.]", "", name.replace("<locals>.", "").replace("<lambda>", "anonymous"))
+
+
+def described(value: Any) -> Any:
+    """An argument as it appears in a problem: what may change the speed, and no data."""
+    kind = kind_of_type(value.__class__)
+    if isinstance(value, np.ndarray):
+        return Operand.of(value)
+    if kind != "numpy":
+        name = str(getattr(value.dtype, "name", value.dtype)).removeprefix("torch.")
+        # NumPy has no bfloat16; a type of the same width stands in.
+        dtype = np.dtype({"bfloat16": "V2", "string": "O"}.get(name, name))
+        return Operand(dtype, tuple(value.shape), kind=kind)
+    if isinstance(value, float | complex | np.inexact):
+        return Operand(np.asarray(value).dtype, ())
+    if value is None or isinstance(value, int | str | np.integer | np.bool_):
+        return value.item() if isinstance(value, np.generic) else value
+    if isinstance(value, Mapping):
+        return tuple((str(key), described(item)) for key, item in value.items())
+    if isinstance(value, tuple | list) and len(value) <= 16:
+        return tuple(map(described, value))
+    size = f" of {len(value)}" if isinstance(value, tuple | list) else ""
+    return type(value).__name__ + size
+
+
+def problem_for(name: str, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Problem:
+    return Problem.of(name, tuple(map(described, args)), {k: described(kwargs[k]) for k in kwargs})
