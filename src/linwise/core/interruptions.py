@@ -19,7 +19,8 @@ def own(*kinds: type[_Error]) -> tuple[type[_Error], ...]:
 
 def _is_interruption(error: BaseException) -> bool:
     steps = list(_steps(error))
-    if any(_is_signal_handler(step.tb_frame) for step in steps):
+    # The first frame is the one that is catching it.
+    if steps[1:] and _has_a_signal_handler([step.tb_frame for step in steps[1:]]):
         return True
     if steps and _was_sent_by_a_thread(error, steps[-1]):
         return True
@@ -37,19 +38,24 @@ def _steps(error: BaseException) -> Iterator[TracebackType]:
         step = step.tb_next
 
 
-def _is_signal_handler(frame: FrameType) -> bool:
+def _has_a_signal_handler(frames: list[FrameType]) -> bool:
+    if any(map(_was_given_its_caller, frames)):
+        return True
+    # One that has deleted or reused that argument can be known while it is installed.
+    import signal
+
+    codes = {getattr(signal.getsignal(n), "__code__", None) for n in range(1, signal.NSIG)}
+    return any(frame.f_code in codes for frame in frames)
+
+
+def _was_given_its_caller(frame: FrameType) -> bool:
     """Python passes a handler the frame that it interrupted, which is also its caller's."""
     import inspect
-    import signal
 
     names, rest, _, values = inspect.getargvalues(frame)
     extra = values.get(rest or "")
     arguments = [*map(values.get, names), *(extra if type(extra) is tuple else ())]
-    if frame.f_back and any(argument is frame.f_back for argument in arguments):
-        return True
-    # One that has deleted or reused that argument can be known while it is installed.
-    installed = map(signal.getsignal, signal.valid_signals())
-    return any(getattr(handler, "__code__", None) is frame.f_code for handler in installed)
+    return frame.f_back is not None and any(argument is frame.f_back for argument in arguments)
 
 
 def _was_sent_by_a_thread(error: BaseException, origin: TracebackType) -> bool:

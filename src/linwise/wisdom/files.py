@@ -26,6 +26,8 @@ def stamp_of(path: Path) -> tuple[int, int, int] | None:
     """Changes when the file does."""
     try:
         status = path.stat()
+    except FileNotFoundError:  # Met at each new problem, so it must be quick.
+        return None
     except own(OSError):
         return None
     return status.st_ino, status.st_mtime_ns, status.st_size
