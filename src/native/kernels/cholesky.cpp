@@ -1,4 +1,8 @@
-// Recursive Cholesky: factor one half, solve for the block below it, update and factor the rest.
+// Recursive Cholesky: factor one half, solve for the block below it, update and factor the rest
+// (Gustavson, Recursion leads to automatic variable blocking, 1997).
+//
+// L L^T = A + E with |E| <= gamma(n + 1) |L| |L^T|, as for the textbook order, but for one more
+// rounding where a reciprocal stands in for a division (Higham, theorem 10.3).
 #include "kernels/cholesky.hpp"
 
 #include "kernels/copy.hpp"
@@ -9,6 +13,7 @@
 namespace linwise {
 namespace {
 
+// A whole number of vectors for every type, and few enough that a column stays in registers.
 constexpr Index kLeaf = 16;
 
 // Column by column, each held in registers. Columns are kept unscaled, as in L D L^T, so that the

@@ -1,5 +1,9 @@
-// Decides cheaply whether a matrix is too well conditioned for SciPy to warn about it.
-// `Value` is a scalar, or a vector with one matrix in each lane.
+// Decides cheaply whether a matrix is too well conditioned for SciPy to warn about it. `Value` is a
+// scalar, or a vector with one matrix in each lane.
+//
+// The comparison matrix gives an upper bound on the inverse's norm, which is certain but may be far
+// too large (Higham, section 8.3). Hager's iteration gives a lower bound, nearly always within a
+// factor of 3 (Hager, Condition estimates, 1984; Higham, section 15.3). LAPACK uses the same.
 #pragma once
 
 #include <cstdint>
@@ -41,6 +45,7 @@ bool inverse_norm_is_below(Norm limit, Index n, Value* x, Solve solve) {
     x[i] = Value{} + entry;
     start_norm += std::abs(entry);
   }
+  // It seldom needs more than two rounds. LAPACK stops at five.
   for (int round = 0; round < 4; ++round) {
     solve(x, false);
     Norm total{};
@@ -61,6 +66,7 @@ bool inverse_norm_is_below(Norm limit, Index n, Value* x, Solve solve) {
       peak = larger(size, peak);
     }
     // The next round would start from the column at `position`, whose norm is at least `peak`.
+    // A gain this small is within the margin of `kConditionLimit`.
     if (all(peak <= total * R(1.5))) break;
     for (Index i = 0; i < n; ++i) x[i] = position == R(i) ? Value{} + R{1} : Value{};
   }

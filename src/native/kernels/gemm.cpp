@@ -1,4 +1,9 @@
-// A block of b is packed into panels that stay in L2. Strips of a pass over it from L1.
+// A block of b is packed into panels that stay in L2. Strips of a pass over it from L1 (Goto and
+// van de Geijn, Anatomy of high-performance matrix multiplication, 2008).
+//
+// The error is at most gamma(k) |a| |b| for a depth of k, in any order of summation (Higham,
+// section 3.5). Summing each block of the depth apart lowers k to the block's length plus their
+// number.
 #include "kernels/copy.hpp"
 #include "kernels/multiply.hpp"
 #include "kernels/tile.hpp"
@@ -8,6 +13,7 @@
 namespace linwise {
 namespace {
 
+// The smallest L1 in use. Assuming a larger one would let a strip of a evict itself.
 constexpr Index kL1Bytes = 32 * 1024, kL1Ways = 8;
 
 // The columns of b in panels one tile wide. Whole panels are read in place when they are already

@@ -1,4 +1,8 @@
-// Recursive LU: factor the left columns, bring the right ones up to date, factor what is left.
+// Recursive LU with partial pivoting: factor the left columns, bring the right ones up to date,
+// factor what is left (Toledo, Locality of reference in LU decomposition, 1997).
+//
+// L U = P A + E with |E| <= gamma(n) |L| |U|, and one more rounding for the pivot's reciprocal
+// (Higham, theorem 9.3). The rule for pivots is LAPACK's, so growth is the same.
 #include "kernels/lu.hpp"
 
 #include "kernels/substitute.hpp"
@@ -10,6 +14,7 @@
 namespace linwise {
 namespace {
 
+// The pivot row of a leaf this wide fits in 16 registers beside the update.
 constexpr Index kLeaf = 8;
 
 // Finds the first largest entry of a column as its vectors go by.
@@ -145,6 +150,7 @@ void exchange_rows(Matrix<T> x, const Pivot* pivots, Index count, bool undo, int
   constexpr Index kCols = 8;
   threads = threads_for(static_cast<double>(count * x.cols), kElementsPerThread / 2, threads);
   const auto exchange = [&](Index j, Index cols) {
+    // With fewer exchanges, or under one for each cache line, reading ahead would be wasted.
     if (x.has_contiguous_columns() && count >= 128 && 8 * count >= x.rows) {
       return exchange_in_long_columns(x.col_range(j, cols), pivots, count, undo);
     }

@@ -1,3 +1,5 @@
+// Chooses a kernel for a product. A complex one becomes a real one with the same error bound, four
+// real products for each complex one (Van Zee, the 1m method, 2020).
 #include "kernels/multiply.hpp"
 
 #include "kernels/copy.hpp"
@@ -24,6 +26,7 @@ void multiply_skinny(const Product<T>& p, int threads) {
     }
   };
   // Pieces of a column-major matrix are short streams, so there are as few as possible.
+  // 24 rows are a whole number of streams for any number of columns.
   parallel_ranges(p.c.rows, 24, threads_to_visit(p.a, threads), multiply_rows,
                   p.a.has_contiguous_rows() ? 8 : 1);
 }
@@ -38,6 +41,7 @@ Matrix<R> as_real(Matrix<std::complex<R>> a) {
 template <class R>
 void multiply_complex(Product<std::complex<R>> p, const Tuning& tuning) {
   if (!p.c.has_contiguous_rows()) p = p.t();
+  // These keep the rewritten piece of b, and any copy of a, to about the size of L2.
   const Index width = std::min<Index>(p.c.cols, 128);
   const Index depth = std::min<Index>(p.a.cols, width <= 2 ? 4096 : 128);
   const Index height = p.a.has_contiguous_rows() ? p.c.rows : 256;

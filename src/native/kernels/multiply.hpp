@@ -47,6 +47,7 @@ void multiply(const Product<T>& product, const Tuning& tuning);
 template <class T>
 void gemm(Product<T> product, const Tuning& tuning);
 
+// With more columns the arithmetic, not the reading of a, is the cost.
 constexpr Index kSkinnyCols = 4;
 
 // Reads a once, at memory speed, for real T. Needs at most kSkinnyCols columns, contiguous in b

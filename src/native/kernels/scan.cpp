@@ -95,6 +95,7 @@ bool all_finite(Matrix<T> a, int threads) {
 
 template <class T>
 bool unused_part_is_finite(Triangle<T> a, int threads) {
+  // Rows read as one block. It bounds how much of the used triangle is read twice.
   constexpr Index kStrip = 32;
   if (a.matrix.prefers_columns()) a = a.t();
   const Index n = a.size();
@@ -144,6 +145,7 @@ int reach_below_diagonal(Matrix<T> a) {
 
 template <class T>
 bool is_symmetric(Matrix<T> a, bool conjugated, int threads) {
+  // A square this size and its transposed copy stay in L1.
   constexpr Index kSide = 32;
   const Index n = a.rows;
   const auto image = [=](T x) { return conjugated ? conjugate(x) : x; };

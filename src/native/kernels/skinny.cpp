@@ -1,4 +1,5 @@
-// Products with a few columns, where reading a is the whole cost.
+// Products with a few columns, where reading a is the whole cost. Several lines of a are read side
+// by side, as dot products or as sums of columns. The bound is that of gemm.cpp.
 #include "kernels/copy.hpp"
 #include "kernels/multiply.hpp"
 #include "support/simd.hpp"
@@ -22,6 +23,7 @@ LINWISE_INLINE void read_ahead(const T* position) {
 // Where to read ahead of entry k of a line. Past its end lies the line that its stream takes next.
 template <class T>
 LINWISE_INLINE Index ahead_of(Index k, Index length, Index next_line) {
+  // About as many bytes as one core reads in the time that memory takes to answer.
   const Index target = k + std::min<Index>(1536 / sizeof(T), length);
   return target < length ? target : next_line + target - length;
 }

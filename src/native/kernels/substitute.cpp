@@ -1,4 +1,8 @@
-// Halves the triangle until the pieces are small, which leaves nearly all the work to products.
+// Halves the triangle until the pieces are small, which leaves nearly all the work to products
+// (Gustavson, Recursion leads to automatic variable blocking, 1997).
+//
+// No block is inverted, so each column solves (A + E) x = b with |E| <= gamma(n) |A|, as in any
+// order of substitution (Higham, theorem 8.5).
 #include "kernels/substitute.hpp"
 
 #include "kernels/tile.hpp"
@@ -24,6 +28,7 @@ template <class T>
 void substitute_by_halves(Triangle<T> a, Matrix<T> x, const Tuning& tuning) {
   const Index n = a.size();
   if constexpr (kIsComplex<T>) {
+    // Below this, rewriting a complex product as a real one costs more than it saves.
     if (n <= 16) return substitute_elements(a, x);
   } else {
     if (n <= kTrsmRows) return trsm(a, x);
@@ -32,6 +37,7 @@ void substitute_by_halves(Triangle<T> a, Matrix<T> x, const Tuning& tuning) {
     const Index first = a.first_row(done, count);
     substitute_by_halves(a.diagonal_block(first, count), x.row_range(first, count), tuning);
   };
+  // 48 rows are a whole number of tiles for every instruction set.
   const Index half = split_point(n, kIsComplex<T> ? 8 : 48);
   solve(0, half);
   multiply(elimination(a, x, 0, half, half, n - half), tuning);

@@ -13,6 +13,7 @@ void substitute(Triangle<T> a, Matrix<T> x, const Tuning& tuning);
 template <class T>
 void trsv(Triangle<T> a, Matrix<T> x, const Tuning& tuning);
 
+// A tile's width of x this tall stays in L1, and fits on a small thread's stack.
 constexpr Index kTrsmRows = 96;
 
 // For real T and at most kTrsmRows rows.

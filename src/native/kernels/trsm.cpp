@@ -1,5 +1,7 @@
 // Solves a tile's width of columns at a time: each tile takes the product with the rows above it
-// and then substitutes in registers.
+// and then substitutes in registers (Goto and van de Geijn, High-performance implementation of the
+// level-3 BLAS, 2008). The bound is that of substitute.cpp, with one more rounding for the
+// reciprocals.
 #include "kernels/copy.hpp"
 #include "kernels/substitute.hpp"
 #include "kernels/tile.hpp"

@@ -1,4 +1,7 @@
 // A triangular solve with a few columns reads the matrix once, so it can run at memory speed.
+// Threads work as a pipeline over rows, or share each panel of columns: the fan-in and fan-out
+// orders of Heath and Romine, Parallel solution of triangular systems, 1988. The bound is that of
+// substitute.cpp.
 #include "kernels/copy.hpp"
 #include "kernels/substitute.hpp"
 #include "support/parallel.hpp"
@@ -8,6 +11,7 @@
 namespace linwise {
 namespace {
 
+// Rows solved in scalar code at each step: as many as `skinny_product` reads side by side.
 constexpr Index kCorner = 8;
 
 template <class T, Index N>

@@ -1,4 +1,7 @@
-// The textbook steps, on one matrix in each lane. Branches on data become selections.
+// The textbook steps, on one matrix in each lane. Branches on data become selections, so each
+// matrix gets the arithmetic that it would get alone, and the textbook's bounds: Higham,
+// theorems 8.5 (substitution), 9.3 (LU) and 10.3 (Cholesky), with one more rounding for each
+// reciprocal.
 #pragma once
 
 #include "kernels/lost_pivot.hpp"
@@ -160,6 +163,7 @@ LINWISE_INLINE void lu(Square<T, Size>& a, Vec<T>* pivots,
       best = larger(size, best);
     });
     pivots[k] = row;
+    // For so few rows, exchanging costs less than a mispredicted branch.
     if (n <= 4 || any(row != T(k))) exchange_rows(a, k, row);
     const Vec<T> reciprocal = a(k, k) == 0 ? Vec<T>{} : 1 / a(k, k);
     repeat(n, k + 1, n, [&](Index i) { a(i, k) *= reciprocal; });
