@@ -45,6 +45,8 @@ endfunction()
 file(GLOB executor_sources CONFIGURE_DEPENDS src/native/executor/*.cpp)
 add_extension(_native ${executor_sources})
 target_link_libraries(_native PRIVATE Python::NumPy)
+# A hit passes through several of its files, and as one unit they inline into each other.
+set_target_properties(_native PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
 
 file(GLOB kernel_sources CONFIGURE_DEPENDS
   src/native/*.cpp src/native/support/*.cpp src/native/kernels/*.cpp

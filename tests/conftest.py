@@ -73,6 +73,7 @@ def plug_ins(tmp_path, monkeypatch):
 
 
 def pytest_addoption(parser):
+    parser.addoption("--full", action="store_true", help="run the contract table's full cross")
     parser.addoption(
         "--every-backend",
         action="store_true",

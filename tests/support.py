@@ -10,15 +10,15 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 import numpy as np
+import oracle
 
 from linwise import backends
 from linwise.core.effort import Effort
-from linwise.core.errors import Declined
-from linwise.executor.calls import Executor, problem_of
+from linwise.core.errors import Declined, Unplanned
+from linwise.executor.calls import Executor
 from linwise.executor.route import Route
 from linwise.ops import OPS
-from linwise.ops.base import Unplanned
-from linwise.timing.contest import OpContest
+from linwise.timing.op_contest import OpContest
 from linwise.wisdom.document import Document
 from linwise.wisdom.profile import Profile
 from linwise.wisdom.records import Record
@@ -38,6 +38,12 @@ def installed_backends():
             continue
         names.append(name)
     return names
+
+
+def takes(backend, name, dtype):
+    args, kwargs, _ = oracle.example(name, {}, np.random.default_rng(0), (), 8, (8, 1), dtype)
+    problem, _ = OPS[name].problem_of(OPS[name].bound(args, kwargs))
+    return bool(OpContest(problem, threads=1).offer(backend, Effort.MEASURE).candidates)
 
 
 @functools.lru_cache(512)
@@ -68,7 +74,9 @@ class Forced:
             self.redone += math.prod(operands[0].shape[:-2])
             return contest.reference(*operands)
 
-        return Route(problem, self.candidate, "measured", run, rerun, 1.0)
+        route = Route(contest, self.candidate, "measured", run, 1.0)
+        route.reference = rerun
+        return route
 
     def __call__(self, *args, **kwargs):
         result = self._function(*args, **kwargs)
@@ -81,7 +89,7 @@ def candidates(backend, name, *args, effort=Effort.MEASURE, **kwargs):
     """A `Forced` for each candidate that the backend offers for this call."""
     op = OPS[name]
     try:
-        problem, _ = problem_of(op, op.bound(args, kwargs))
+        problem, _ = op.problem_of(op.bound(args, kwargs))
     except Unplanned:
         return [Forced(op, "unplanned")]
     offer = OpContest(problem, threads=3).offer(backend, effort)
@@ -96,7 +104,7 @@ def proven_candidates(backend, name, *args, **kwargs):
     input of the same shape, so one that hands over everything cannot pass.
     """
     functions = candidates(backend, name, *args, **kwargs)
-    problem, _ = problem_of(OPS[name], OPS[name].bound(args, kwargs))
+    problem, _ = OPS[name].problem_of(OPS[name].bound(args, kwargs))
     for function in functions:
         function.assert_serves(problem)
     return functions

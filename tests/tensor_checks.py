@@ -5,7 +5,8 @@ import oracle
 import pytest
 from numpy.testing import assert_allclose
 
-from linwise.core.problem import map_leaves
+from linwise.core.problem import leaves, map_leaves
+from linwise.ops import OPS
 
 RANDOM = np.random.default_rng(0)
 A, B = oracle.conditioned(RANDOM, (2,), 4, "d", hermitian=True), RANDOM.random((2, 4, 3))
@@ -34,8 +35,9 @@ def check_scipys_errors(planner, make):
     for call in (planner.solve_triangular, planner.solve):
         with pytest.raises(np.linalg.LinAlgError):
             call(singular, np.ones(2))
-    with pytest.raises(np.linalg.LinAlgError):
-        planner.cholesky(make(-A))
+    for indefinite in (-A, 0j - A):
+        with pytest.raises(np.linalg.LinAlgError):
+            planner.cholesky(make(indefinite))
     with pytest.raises(ValueError, match="infs or NaNs"):
         planner.det(make(A * np.inf))
     with pytest.warns(RuntimeWarning, match="exactly zero"):
@@ -44,6 +46,32 @@ def check_scipys_errors(planner, make):
         planner.lu_solve((make(A[0]), np.array([0, 1, 4, 3])), B[0])
 
 
+def check_errors_nan(planner, name, call, make):
+    # TensorFlow compares complex pivots by another measure than LAPACK.
+    for dtype in "d" if name == "lu_factor" else "dD":
+        _check_errors_nan(planner, name, call, make, dtype)
+
+
+def _check_errors_nan(planner, name, call, make, dtype):
+    """`call(function, *tensors)` runs it in the way under test. Matrices 1 and 2 are bad."""
+    flags = {"lower": True} if name == "solve_triangular" else {}
+    args, kwargs, _ = oracle.example(name, flags, RANDOM, (4,), 3, (4, 3, 2), dtype)
+    arrays = [leaf for leaf in leaves(args) if hasattr(leaf, "shape")]
+    arrays[0][1, 2, 0] = np.inf
+    arrays[0][2] *= name in ("lu_factor", "det", "slogdet", "eigh")
+
+    def function(*values):
+        supply = iter(values)
+        given = map_leaves(lambda x: next(supply) if hasattr(x, "shape") else x, args)
+        result = getattr(planner, name)(*given, **kwargs, errors="nan")
+        return result[0] if isinstance(result, tuple) else result
+
+    expected = function(*arrays)
+    assert np.isnan(expected[1]).all() and np.isfinite(expected[[0, 3]]).all()
+    assert_allclose(call(function, *map(make, arrays)), expected, atol=1e-12)
+
+
+FALLIBLE = [name for name, op in OPS.items() if op.can_fail]
 CANCELLING = np.float32([[10001, 10000], [10000, 9999]])
 
 

@@ -12,13 +12,11 @@ import sys
 from pathlib import Path
 
 import pytest
-from support import installed_backends, python
+from support import installed_backends, python, takes
 from test_scipy_suite import EXCLUDED
 
 from linwise import backends
-from linwise.core.effort import Effort
-from linwise.ops import OPS, read_problem
-from linwise.timing.contest import OpContest
+from linwise.ops import OPS
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -68,16 +66,9 @@ def test_the_links_lead_somewhere(page):
             assert anchor in [heading.lower().replace(" ", "-") for heading in headings]
 
 
-def takes(backend, name):
-    def takes_dtype(dtype):
-        a, b = f"{dtype}[8,8]", f"{dtype}[8,1]"
-        special = {"cho_solve": f"({a}, True), {b}", "lu_solve": f"({a}, i32[8]), {b}"}
-        operands = special.get(name, f"{a}, {b}" if "solve" in name or name == "matmul" else a)
-        contest = OpContest(read_problem(f"{name}({operands})"), threads=1)
-        return bool(contest.offer(backend, Effort.MEASURE).candidates)
-
+def cell_for(backend, name):
     cells = {(True, True): "all", (True, False): "real", (False, False): ""}
-    (cell,) = {cells[tuple(map(takes_dtype, pair))] for pair in (("f32", "c64"), ("f64", "c128"))}
+    (cell,) = {cells[tuple(takes(backend, name, dtype) for dtype in pair)] for pair in ("fF", "dD")}
     return cell
 
 
@@ -90,7 +81,7 @@ def test_the_table_of_ops_and_backends_is_true():
     for name, *cells in body:
         documented = dict(zip(header[1:], cells, strict=True))
         for backend in installed_backends():
-            assert (name, backend, documented[backend]) == (name, backend, takes(backend, name))
+            assert (name, backend, documented[backend]) == (name, backend, cell_for(backend, name))
 
 
 def test_every_exclusion_from_scipys_tests_is_documented():

@@ -27,15 +27,89 @@ def planner(request):
     return Planner(effort="estimate", backends=[request.param])
 
 
-def test_a_hit_enters_no_python_frame(planner):
-    frames, out = [], np.empty((5, 5))
-    for watcher in (None, lambda frame, event, _: event == "call" and frames.append(frame)):
-        sys.setprofile(watcher)
-        planner.solve_triangular(A, b=B, lower=True, trans="T")
-        planner.lu_solve(planner.lu_factor(A), B)
-        planner.matmul(A, B, out=out)
-        sys.setprofile(None)
-    assert frames == []
+def frames_entered_by_a_hit(call):
+    frames = []
+    call()
+    sys.setprofile(lambda frame, event, _: event == "call" and frames.append(frame.f_code.co_name))
+    call()
+    sys.setprofile(None)
+    return frames[1:]
+
+
+INTEGERS = np.arange(25).reshape(5, 5) % 7 + 9 * np.eye(5, dtype=int)
+FACTORS, PIVOTS = scipy.linalg.lu_factor(A)
+ROOTS = scipy.linalg.cho_factor(np.array([A @ A.T, B @ B.T]))
+
+
+class Tagged(np.ndarray):
+    pass
+
+
+ORDINARY_CALLS = {
+    "keywords": ("solve_triangular", (A,), {"b": B, "lower": True, "trans": "T"}),
+    "positional flags": ("solve_triangular", (A, B, 1, True), {}),
+    "0 and 1 as flags": ("solve", (A, B), {"check_finite": 0, "transposed": 1}),
+    "NumPy's flags": ("solve_triangular", (A, B, np.int64(1), np.True_, np.False_), {}),
+    "NumPy's text": ("solve", (A, B), {"assume_a": np.str_("gen")}),
+    "float32 b": ("solve", (A, B.astype("f")), {}),
+    "real b": ("solve_triangular", (A + 1j, B.T), {"lower": False}),
+    "strided float32 b": ("solve", (A, B.astype("f")[:, ::2]), {}),
+    "integers": ("solve", (INTEGERS, INTEGERS[0].astype("i")), {}),
+    "small integers": ("inv", (INTEGERS.astype("b"),), {}),
+    "swapped bytes": ("matmul", (A.astype(">f8"), B), {}),
+    "lists": ("solve", (A.tolist(), [1, 2.5, 3, 4, 5]), {}),
+    "lists of integers": ("det", (INTEGERS.tolist(),), {}),
+    "a list of arrays": ("inv", ([A, B],), {}),
+    "a list of complex numbers": ("matmul", (A, [1j, 2, 3, 4, 5]), {}),
+    "tuples": ("solve", (((2.0, 1), (1, 3)), (1, 2)), {}),
+    "a subclass": ("solve", (A.view(Tagged), B), {}),
+    "a pair": ("lu_solve", ((FACTORS, PIVOTS), B), {}),
+    "wide pivots": ("lu_solve", ((FACTORS, PIVOTS.astype(int)), B), {}),
+    "a stack's flags": ("cho_solve", (tuple(ROOTS), B), {}),
+    "a shared matrix": ("solve", (A, np.array([B, B.T])), {}),
+    "a named tuple": ("slogdet", (A,), {}),
+}
+
+
+@pytest.mark.parametrize("case", ORDINARY_CALLS)
+def test_an_ordinary_call_hits_and_enters_no_python_frame(planner, case):
+    name, args, kwargs = ORDINARY_CALLS[case]
+    function = getattr(planner, name)
+    assert frames_entered_by_a_hit(lambda: function(*args, **kwargs)) == []
+    result, expected = function(*args, **kwargs), oracle.namesake(name)(*args, **kwargs)
+    assert type(result) is type(expected)
+    assert_allclose(result, expected, rtol=1e-5, atol=1e-7, strict=True)
+
+
+def test_plans_out_and_errors_enter_no_python_frame(planner):
+    plan, out = planner.plan("solve", A, B, transposed=True), np.empty((5, 5))
+    assert frames_entered_by_a_hit(lambda: plan(A, B)) == []
+    assert frames_entered_by_a_hit(lambda: planner.matmul(A, B, out=out)) == []
+    assert frames_entered_by_a_hit(lambda: planner.inv(A, errors="nan")) == []
+
+
+def test_what_only_resembles_a_known_call_is_not_taken_for_it(planner):
+    out = np.empty((2, 2))
+    for _ in ("miss", "hit"):
+        assert planner.det([[1, 2], [3, 4]]) == pytest.approx(-2)
+        assert planner.det([[1, 2], [3, 4.5]]) == pytest.approx(-1.5)
+        assert planner.det([[1, 0], [0, 2**63]]) == pytest.approx(2**63)
+        assert planner.matmul([1, 1j], [1, 1]) == 1 + 1j
+        assert planner.matmul([[2**40, 1]], [[2**20], [1]]) == 2**60 + 1
+        with pytest.raises(ValueError, match="inhomogeneous"):
+            planner.det([[1, 2], [3]])
+        planner.matmul(np.eye(2), np.eye(2), out=out)
+        with pytest.raises(TypeError):
+            planner.matmul(np.eye(2), np.eye(2), out=out.tolist())
+        planner.inv(A.view(Tagged))
+        with pytest.raises(ValueError, match="masked"):
+            planner.inv(np.ma.masked_less(A, 0.5))
+        planner.cho_solve(tuple(ROOTS), B)
+        with pytest.raises(ValueError, match="same for every matrix"):
+            planner.cho_solve((ROOTS[0], np.array([False, True])), B)
+        planner.lu_solve((FACTORS, PIVOTS.astype(int)), B)
+        with pytest.raises(ValueError, match="pivot"):
+            planner.lu_solve((FACTORS, PIVOTS.astype(int) + 2**32), B)
 
 
 def test_one_array_in_two_places_does_not_confuse_later_calls(planner):
@@ -135,11 +209,20 @@ def test_the_table_is_bounded():
 
 def test_no_reference_is_leaked(planner):
     singular = np.zeros((5, 5))
-    planner.det(singular), planner.solve(A, B)
-    before = sys.getrefcount(A), sys.getrefcount(A.dtype), sys.getrefcount(singular)
+    rows, stack = A.tolist(), np.array([A, singular])
+
+    def calls():
+        planner.det(singular), planner.solve(A, B), planner.solve(INTEGERS, rows)
+        planner.inv(stack, errors="nan")
+
+    def counts():
+        return [*map(sys.getrefcount, (A, A.dtype, singular, INTEGERS, rows, stack))]
+
+    calls()
+    before = counts()
     for _ in range(100):
-        planner.det(singular), planner.solve(A, B)
-    assert (sys.getrefcount(A), sys.getrefcount(A.dtype), sys.getrefcount(singular)) == before
+        calls()
+    assert counts() == before
 
 
 def test_long_calls_release_the_gil():
@@ -173,7 +256,8 @@ def test_signatures_match_the_namesake_the_stubs_and_help(name):
 
     function = getattr(Planner(), name)
     if name != "matmul":
-        assert parameters(function) == parameters(oracle.namesake(name))
+        errors = "errors", inspect.Parameter.KEYWORD_ONLY, "raise"
+        assert parameters(function) == [*parameters(oracle.namesake(name)), errors]
     stubs = {}
     source = (Path(linwise.__file__).parent / "api/routines.pyi").read_text()
     exec(compile(ast.parse(source), "routines.pyi", "exec"), stubs)

@@ -2,42 +2,37 @@ from collections.abc import Callable
 from typing import Any
 
 from linwise.core.problem import Array, DType, Shape
-from linwise.tasks.base import Partial
 
 instruction_sets: tuple[str, ...]  # Those this processor runs, widest first.
+lapack_routines: tuple[str, ...]  # Those that kernels borrow, without their prefixes.
 
 # Calls it here, or on a thread of ours if little is left of this one's stack.
 def call_with_room(function: Callable[..., Any], /, *args: Any) -> Any: ...
 
+# Why a kernel cannot take inputs with these rows and columns without LAPACK, if it cannot.
+def objection(
+    kernel: object, dtype: DType, sizes: tuple[tuple[int, int], ...], /
+) -> str | None: ...
+
 class Kernel:
     def __new__(
         cls,
-        function: object,  # A capsule from a kernel library.
-        scalar: int,  # A position in `Scalar`, job.hpp.
+        kernel: object,  # An attribute of a kernel library.
         stack: Shape,
         blocks: tuple[tuple[DType, Shape, Shape, bool, bool], ...],  # As `Block`, with strides.
-        input_count: int,
-        flags: tuple[bool, bool, bool, bool, bool, int],  # `Flags`, job.hpp.
-        tuning: tuple[int, int, int, int],  # `Tuning`, job.hpp.
-        routines: tuple[object, ...],  # LAPACK's capsules, or none for our own arithmetic.
-        preferred: int,  # A position in `routines`.
-        pack: Callable[..., Any] | None,
-        partial_type: type[Partial],
+        input_count: int,  # The other blocks are results.
+        options: dict[str, float | str],  # The kernel reads those that it wants.
+        tuning: dict[str, int],  # Members of `Tuning` in job.hpp.
+        lapack: tuple[dict[str, object], str] | None,  # Capsules by name, and the one to prefer.
+        partial_type: type,
         release_gil: bool,
         /,
     ) -> Kernel: ...
     def __call__(self, *inputs: Array) -> Any: ...
 
 class Dispatcher:
-    def __new__(cls, miss: Callable[..., Any], partial_type: type[Partial], /) -> Dispatcher: ...
+    def __new__(cls, miss: Callable[..., Any], partial_type: type, /) -> Dispatcher: ...
     def __call__(self, *args: Any, **kwargs: Any) -> Any: ...
-    def remember(
-        self,
-        # The positions of the operands and of `out` (or -1) among the call's arrays; the runner;
-        # what to call when that returns None; and the meter.
-        entry: tuple[tuple[int, ...], int, Callable[..., Any], Callable[..., Any], Array],
-        /,
-        *args: Any,
-        **kwargs: Any,
-    ) -> None: ...
+    # `entry` is an `Entry` of executor/calls.py. A call that the table cannot key is ignored.
+    def remember(self, entry: tuple[Any, ...], /, *args: Any, **kwargs: Any) -> None: ...
     def size(self) -> int: ...

@@ -1,8 +1,9 @@
-// What the executor hands to a kernel. The kernel libraries share nothing else with it.
+// What the executor hands to a kernel. With export.hpp, it is all that the two sides share.
 #pragma once
 
 #include <array>
 #include <cstddef>
+#include <span>
 
 namespace linwise {
 
@@ -13,19 +14,17 @@ enum class Scalar { kFloat32, kFloat64, kComplex64, kComplex128 };
 // A stack of matrices. Strides count elements and may be zero or negative.
 struct Operand {
   void* data;
-  Index rows, cols;
+  Index item_size, rows, cols;
   Index row_stride, col_stride, stack_stride;
 };
 
-// The order is that of `Assume` in task.py.
-enum class Assume { kNothing, kGeneral, kPositive, kSymmetric, kHermitian };
-
-// Routines borrowed from SciPy. The order is that of `_ROUTINES` in backends/scipy_backend.py.
+// Routines borrowed from SciPy.
 enum Routine { kGemm, kGemv, kTrsm, kTrsv, kTrtrs, kPotrf, kPotri, kGetrf, kEv, kEvd, kEvr };
-constexpr int kRoutineCount = kEvr + 1;
+inline constexpr std::array kRoutineNames = {"gemm",  "gemv",  "trsm", "trsv", "trtrs", "potrf",
+                                             "potri", "getrf", "ev",   "evd",  "evr"};
 
 struct Lapack {
-  std::array<void*, kRoutineCount> routines;
+  std::array<void*, kRoutineNames.size()> routines;
   Routine preferred;  // Among the routines that can do the same job.
 };
 
@@ -39,43 +38,26 @@ struct Tuning {
   Tuning serial() const { return {1, depth_block, panel_bytes, row_block}; }
 };
 
-struct Flags {
-  bool lower, transpose, conjugate, unit_diagonal, check_finite;
-  Assume assume;
-};
-
 using TaskFunction = void (*)(void* context, Index task);
 // Runs tasks 0 to count - 1, started in that order, on up to `threads` threads.
 using RunTasks = void (*)(Index count, int threads, TaskFunction function, void* context);
 
-// Takes the numbers of the matrices that the reference must redo, from any thread.
-struct Doubts {
-  void (*add)(void* list, Index number);
-  void* list;
-  Index first_number, number_stride;  // A job's matrices, counted through the whole stack.
-};
-
-constexpr int kMaxOperands = 4;
+// A doubtful matrix has no results yet: the op's reference decides what becomes of it.
+enum class Status : unsigned char { kSound, kDoubtful };
 
 struct Job {
-  Scalar scalar;
-  Index count;                                 // Matrices in the stack.
-  std::array<Operand, kMaxOperands> operands;  // The inputs, then the uninitialised results.
-  int operand_count;
-  Flags flags;
+  Scalar scalar;                      // Of the first input.
+  Index count;                        // Matrices in the stack.
+  std::span<const Operand> operands;  // The inputs, then the uninitialised results.
+  const Operand* statuses;            // One for each matrix, all sound at first.
   Tuning tuning;
   const Lapack* lapack;  // Null when our own kernels do the arithmetic.
-  Doubts doubts;
 
   void doubt(Index position) const {
-    doubts.add(doubts.list, doubts.first_number + position * doubts.number_stride);
+    static_cast<Status*>(statuses->data)[position * statuses->stack_stride] = Status::kDoubtful;
   }
 };
 
-// Returns false if it met anything suspicious; the op's reference then decides the whole call.
-using KernelFunction = bool (*)(const Job&);
-
-inline constexpr char kKernelCapsule[] = "linwise.kernel";
 inline constexpr char kPoolCapsule[] = "linwise._native.pool";
 
 }  // namespace linwise

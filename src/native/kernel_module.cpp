@@ -2,15 +2,15 @@
 // Each build is its own library, so the linker cannot mix code meant for different processors.
 #include <Python.h>
 
-#include "kernel_list.hpp"
+#include "export.hpp"
 #include "support/parallel.hpp"
 
 namespace {
 
-bool add_kernel(PyObject* module, const char* name, linwise::KernelFunction kernel) {
+bool add_kernel(PyObject* module, const linwise::Exported* kernel) {
   PyObject* capsule =
-      PyCapsule_New(reinterpret_cast<void*>(kernel), linwise::kKernelCapsule, nullptr);
-  const bool added = PyModule_AddObjectRef(module, name, capsule) == 0;
+      PyCapsule_New(const_cast<linwise::Exported*>(kernel), linwise::kKernelCapsule, nullptr);
+  const bool added = PyModule_AddObjectRef(module, kernel->name, capsule) == 0;
   Py_XDECREF(capsule);
   return added;
 }
@@ -23,8 +23,8 @@ PyMODINIT_FUNC LINWISE_MODULE_INIT() {
   linwise::run_tasks =
       reinterpret_cast<linwise::RunTasks>(PyCapsule_Import(linwise::kPoolCapsule, 0));
   PyObject* module = linwise::run_tasks ? PyModule_Create(&definition) : nullptr;
-#define ADD(name) &&add_kernel(module, #name, linwise::name)
-  if (module LINWISE_FOR_KERNELS(ADD)) return module;
-  Py_XDECREF(module);
-  return nullptr;
+  for (auto* kernel = linwise::first_exported; module && kernel; kernel = kernel->next) {
+    if (!add_kernel(module, kernel)) Py_CLEAR(module);
+  }
+  return module;
 }

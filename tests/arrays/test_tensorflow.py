@@ -6,7 +6,16 @@ import pytest
 import scipy.linalg
 from numpy.testing import assert_allclose, assert_array_equal
 from support import python
-from tensor_checks import CANCELLING, A, B, check_kind_and_result, check_scipys_errors, losses
+from tensor_checks import (
+    CANCELLING,
+    FALLIBLE,
+    A,
+    B,
+    check_errors_nan,
+    check_kind_and_result,
+    check_scipys_errors,
+    losses,
+)
 
 from linwise import NoBackendError, Planner, UsageError
 from linwise.ops import OPS
@@ -153,3 +162,23 @@ def test_tracing_with_an_unknown_stack_length(planner):
         lambda a: planner.solve(a, B[0]), input_signature=signature, autograph=False
     )
     assert_allclose(A @ traced(A), [B[0]] * 2)
+
+
+@pytest.mark.parametrize("traced", [False, True])
+@pytest.mark.parametrize("name", FALLIBLE)
+def test_errors_nan(planner, name, traced):
+    def call(function, *tensors):
+        specs = [tf.TensorSpec([None, *x.shape[1:]], x.dtype) for x in tensors]
+        return (tf.function(function, specs, autograph=False) if traced else function)(*tensors)
+
+    check_errors_nan(planner, name, call, tf.constant)
+
+
+def test_a_failed_matrix_adds_nothing_to_a_gradient(planner):
+    def with_a_failure(a, b):
+        x = planner.solve(a * [[[1]], [[0]]], b[0], errors="nan")
+        return tf.where(tf.math.is_nan(x), tf.zeros_like(x), x)
+
+    expected = tf_gradients(lambda a, b: tf.linalg.solve(a[0], b[0]))
+    for got, wanted in zip(tf_gradients(with_a_failure), expected, strict=True):
+        assert_allclose(got, wanted)

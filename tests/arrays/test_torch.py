@@ -3,7 +3,16 @@
 import pytest
 from numpy.testing import assert_allclose
 from support import installed_backends
-from tensor_checks import CANCELLING, A, B, check_kind_and_result, check_scipys_errors, losses
+from tensor_checks import (
+    CANCELLING,
+    FALLIBLE,
+    A,
+    B,
+    check_errors_nan,
+    check_kind_and_result,
+    check_scipys_errors,
+    losses,
+)
 
 from linwise import Planner, UsageError
 from linwise.ops import OPS
@@ -126,3 +135,18 @@ def test_the_frameworks_cannot_be_mixed(planner):
     for pair in [(tf.constant(A), torch.tensor(B)), (torch.tensor(A), tf.constant(B))] * 2:
         with pytest.raises(UsageError, match="cannot mix"):
             planner.solve(*pair)
+
+
+@pytest.mark.parametrize("with_gradients", [False, True])
+@pytest.mark.parametrize("name", FALLIBLE)
+def test_errors_nan(planner, name, with_gradients):
+    def make(x):
+        return torch.tensor(x, requires_grad=with_gradients and x.dtype.kind != "i")
+
+    check_errors_nan(planner, name, lambda f, *tensors: f(*tensors).numpy(force=True), make)
+
+
+def test_a_failed_matrix_adds_nothing_to_a_gradient(planner):
+    a, b = torch.tensor(A * [[[1]], [[0]]], requires_grad=True), torch.tensor(B[0]).requires_grad_()
+    ours = torch.autograd.grad(planner.solve(a, b, errors="nan").nansum(), (a, b))
+    torch.testing.assert_close(ours, torch.autograd.grad(torch.linalg.solve(a[0], b).sum(), (a, b)))

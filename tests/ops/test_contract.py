@@ -1,11 +1,14 @@
-"""One table: every backend, op, dtype, shape, layout and flag against the contract."""
+"""Backends, ops, dtypes, shapes, layouts and flags against the contract.
+
+Every pair of backend, op, dtype and layout meets. With `--full`, every combination does.
+"""
 
 import itertools
 
 import numpy as np
 import oracle
 import pytest
-from support import DTYPES, LAYOUTS, candidates, installed_backends
+from support import DTYPES, LAYOUTS, candidates, installed_backends, takes
 
 from linwise.core.effort import Effort
 from linwise.core.problem import leaves, map_leaves
@@ -50,34 +53,62 @@ def check_call(function, args, kwargs, judge, expected):
             assert (np.array(ours.strides) == theirs.strides)[long_axes].all()
 
 
-def table(backend, name):
-    """The light backends take the full cross. The others take each row of flags in each shape,
-    with the layouts in rotation, because every new graph costs a compilation.
-    """
-    flags = oracle.FLAGS[name]
+def table(backend, name, full):
+    """Rows of a shape, flags and a layout."""
+    flags, layouts = oracle.FLAGS[name], list(LAYOUTS)
+    shapes = SHAPES + MORE_SHAPES * (backend in ("cpp", "scipy"))
     if backend == "xla_aot":
-        return itertools.product(SHAPES[1:2], flags, LAYOUTS)
+        return list(itertools.product(SHAPES[1:2], flags, layouts))
+    if full:
+        return list(itertools.product(shapes, flags, layouts))
+    turns = range(max(len(flags), len(layouts)))
     if backend in ("cpp", "scipy", "numpy"):
-        return itertools.product(SHAPES + MORE_SHAPES * (backend != "numpy"), flags, LAYOUTS)
-    rows = max(len(flags) * (1 if backend == "tf_xla" else 3), len(LAYOUTS))
-    shapes = itertools.cycle(SHAPES if len(flags) % 2 else [*SHAPES, SHAPES[0]])
-    return itertools.islice(zip(shapes, itertools.cycle(flags), itertools.cycle(LAYOUTS)), rows)
+        # A Latin square: each shape meets each row of flags, and each layout.
+        return [
+            (shape, flags[turn % len(flags)], layouts[(turn + shift) % len(layouts)])
+            for shift, shape in enumerate(shapes)
+            for turn in sorted(turns, key=lambda turn: turn % len(flags))
+        ]
+    # Each new graph costs a compilation, so the shapes only rotate.
+    rotating = map(itertools.cycle, (shapes, flags, layouts))
+    return list(itertools.islice(zip(*rotating, strict=False), len(turns)))
 
 
-@pytest.mark.parametrize("dtype", DTYPES)
-@pytest.mark.parametrize("name", OPS)
-@pytest.mark.parametrize("backend", installed_backends())
-def test_contract(backend, name, dtype):
-    # tf_eager runs the same graphs in every dtype, and the differential test gives XLA float32.
-    is_repeat = backend in ("tf_function", "tf_xla") and dtype in (np.float32, np.complex128)
-    if is_repeat or (backend, name, dtype) == ("xla_aot", "matmul", np.float32):
-        pytest.skip("each dtype would cost more compilations")
+def cases(full):
+    """Each backend and op, with the dtypes that it takes. One that compiles takes them in turn."""
+    for backend in installed_backends():
+        offered = [(name, [t for t in DTYPES if takes(backend, name, t)]) for name in OPS]
+        for turn, (name, dtypes) in enumerate(pair for pair in offered if pair[1]):
+            rotates = not full and backend in ("tf_function", "tf_xla", "xla_aot")
+            for dtype in [dtypes[(turn + 1) % len(dtypes)]] if rotates else dtypes:
+                yield backend, name, dtype
+
+
+def pytest_generate_tests(metafunc):
+    if metafunc.function is test_contract:
+        metafunc.parametrize("backend, name, dtype", list(cases(metafunc.config.option.full)))
+
+
+def test_every_pair_meets():
+    def pairs(full):
+        return {
+            pair
+            for case in cases(full)
+            for *_, layout in table(*case[:2], full)
+            for pair in itertools.combinations((*case, layout), 2)
+        }
+
+    assert pairs(full=False) == pairs(full=True)
+
+
+def test_contract(backend, name, dtype, pytestconfig):
     random, ran = np.random.default_rng(0), False
-    for (shape, flags), rows in itertools.groupby(table(backend, name), lambda row: row[:2]):
+    rows = table(backend, name, pytestconfig.option.full)
+    for (shape, flags), alike in itertools.groupby(rows, lambda row: row[:2]):
         plain, kwargs, judge = oracle.example(name, flags, random, *shape, dtype)
         plain = laid_out(plain, "C")
         expected = oracle.namesake(name)(*plain, **kwargs)
-        for *_, layout in rows:
+        for *_, layout in alike:
             args = laid_out(plain, layout)
             # `exhaustive` adds each instruction set that this processor can run.
             effort = Effort.EXHAUSTIVE if layout in ("C", "transposed") else Effort.MEASURE
@@ -88,8 +119,7 @@ def test_contract(backend, name, dtype):
                     error.add_note(f"{function.candidate} {shape} {flags} {layout}")
                     raise
                 ran = True
-    if not ran:
-        pytest.skip("the backend declines it")
+    assert ran
 
 
 @pytest.mark.parametrize("name", [name for name in OPS if name != "eigh"])
@@ -141,7 +171,8 @@ def test_the_planners_own_check_tells_right_from_wrong(name):
     args, kwargs, _ = oracle.example(name, oracle.FLAGS[name][0], random, (), 40, (40, 2), "d")
     call = op.bound(args, kwargs)
     result = op.reference(*call.operands, **call.flags)
-    assert op.error(result, *call.operands, **call.flags) < op.tolerance
+    task = op.task(call)
+    assert task.error_of(result, *call.operands) < task.tolerance
 
     def nudge(x):
         return (
@@ -149,4 +180,4 @@ def test_the_planners_own_check_tells_right_from_wrong(name):
         )
 
     wrong = tuple(map(nudge, result)) if isinstance(result, tuple) else nudge(result)
-    assert op.error(wrong, *call.operands, **call.flags) > op.tolerance
+    assert task.error_of(wrong, *call.operands) > task.tolerance

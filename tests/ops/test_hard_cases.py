@@ -190,7 +190,9 @@ def test_structure_is_noticed_and_its_zeros_kept(backend, n, dtype):
         both @ both.conj().T,
     ):
         tolerance = 1e4 * np.finfo(dtype).eps * np.linalg.cond(a)
-        for function in proven_candidates(backend, "inv", a):
+        if not (inverses := proven_candidates(backend, "inv", a)):
+            pytest.skip("the backend declines it")
+        for function in inverses:
             assert_allclose(a @ function(a), np.eye(n), atol=tolerance)
             for part in (np.tril, np.triu):
                 assert np.array_equal(part(a), a) <= np.array_equal(part(x := function(a)), x)

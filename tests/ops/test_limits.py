@@ -10,7 +10,7 @@ from linwise import NoBackendError, Planner
 from linwise.core import namesakes
 from linwise.core.effort import Effort
 from linwise.ops import read_problem
-from linwise.timing.contest import OpContest
+from linwise.timing.op_contest import OpContest
 
 
 def offer(backend, problem):
@@ -52,7 +52,7 @@ def test_syevd_is_not_offered_where_its_workspace_overflows():
 def test_the_planner_may_take_its_namesakes_place(monkeypatch):
     planner, singular = Planner(backends=["cpp", "scipy"]), np.ones((2, 2))
     for name in ("solve", "inv", "det", "cholesky", "cho_solve", "lu_factor", "lu_solve", "eigh"):
-        assert namesakes.scipy_linalg(name) is getattr(scipy.linalg, name)
+        assert namesakes.scipy_linalg(name).__code__ is getattr(scipy.linalg, name).__code__
         monkeypatch.setattr(scipy.linalg, name, getattr(planner, name))
     monkeypatch.setattr(np.linalg, "slogdet", planner.slogdet)
     monkeypatch.setattr(np, "matmul", planner.matmul)

@@ -7,7 +7,8 @@ from pathlib import Path
 import pytest
 from support import linwise
 
-from linwise import Planner, system
+from linwise import Planner
+from linwise.core import system
 from linwise.wisdom.document import Document
 
 distributed = pytest.importorskip("distributed")

@@ -2,25 +2,26 @@
 
 import inspect
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from linwise.core.errors import UsageError
+from linwise.core.errors import Unplanned, UsageError
 from linwise.core.problem import Problem
 from linwise.executor.calls import Executor
 from linwise.executor.route import Route
 from linwise.ops import op_named
-from linwise.ops.base import Call, Flags, Unplanned
+from linwise.ops.base import Call, Errors, Flags
 from linwise.tasks.base import Runner
-
-if TYPE_CHECKING:
-    from linwise.api.planner import Planner
 
 
 class _PlanExecutor(Executor):
     """Supplies the problem's flags and refuses every other problem."""
 
     def __init__(
-        self, problem: Problem, route_for: Callable[[Problem], Route], kind: str = "numpy"
+        self,
+        problem: Problem,
+        route_for: Callable[[Problem], Route],
+        manner: dict[str, Any],
+        kind: str = "numpy",
     ) -> None:
         def route_if_same(posed: Problem) -> Route:
             if posed != problem:
@@ -28,20 +29,20 @@ class _PlanExecutor(Executor):
             return route_for(problem)
 
         super().__init__(op_named(problem.op), route_if_same, kind)
-        self._problem = problem
-        self.gives_advice = True
+        self._problem, self._manner = problem, manner
+        self._parameters = list(inspect.signature(self.op.bind).parameters)
 
     def for_kind(self, kind: str) -> Executor:
-        executor = _PlanExecutor(self._problem, self._route_for, kind)
-        executor.gives_advice = self.gives_advice
-        return executor
+        return _PlanExecutor(self._problem, self.route_for, self._manner, kind)
 
     def needs_advice(self, args: Sequence[Any], kwargs: Flags) -> bool:
-        return self.gives_advice and super().needs_advice(args, kwargs)
+        return self._manner["gives_advice"] and super().needs_advice(args, kwargs)
 
     def bind(self, args: Sequence[Any], kwargs: Flags) -> Call:
-        positional = list(inspect.signature(self.op.bind).parameters)[: len(args)]
+        positional = self._parameters[: len(args)]
         flags = {name: value for name, value in self._problem.keywords if name not in positional}
+        if self.op.can_fail:
+            flags["errors"] = self._manner["errors"]
         return super().bind(args, {**flags, **kwargs})
 
     def unplanned(self, call: Call, reason: Unplanned) -> Runner:
@@ -56,29 +57,31 @@ class Plan:
     `UsageError`.
     """
 
+    # As a slot, `__call__` is the native table itself, with no Python frame on the way.
+    __slots__ = ("__call__", "__dict__", "__weakref__")
+    __call__: Callable[..., Any]
+    __signature__ = inspect.signature(lambda *operands, **options: None)
+
     def __init__(
         self,
-        planner: "Planner",
+        replan: Callable[[str], "Plan"],
         route: Route,
         route_for: Callable[[Problem], Route],
-        needs_advice: bool = False,
+        gives_advice: bool,
+        errors: Errors,
     ) -> None:
         self.problem = str(route.problem)
         self.backend, self.source, self.timings = route.backend, route.source, dict(route.timings)
-        self._planner = planner
-        self._executor = _PlanExecutor(route.problem, route_for)
-        self._executor.gives_advice = needs_advice
-        self._function = self._executor.function
-
-    def __call__(self, *operands: Any, **options: Any) -> Any:
-        return self._function(*operands, **options)
+        self._replan = replan
+        # What the problem's notation does not say.
+        self._manner = {"gives_advice": gives_advice, "errors": errors}
+        self.__call__ = _PlanExecutor(route.problem, route_for, self._manner).function
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return self._planner.plan, (self.problem,), {"gives_advice": self._executor.gives_advice}
+        return self._replan, (self.problem,), self._manner
 
-    def __setstate__(self, state: dict[str, bool]) -> None:
-        """A problem's notation does not say whether a default was chosen or left."""
-        self._executor.gives_advice = state["gives_advice"]
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        self._manner.update(state)
 
     def __repr__(self) -> str:
         return f"<Plan {self.problem} on {self.backend} ({self.source})>"

@@ -9,13 +9,15 @@ from typing import TYPE_CHECKING, Any
 
 from linwise.api.plan import Plan
 from linwise.api.routines import Routines
+from linwise.arrays import KINDS
 from linwise.backends import backend_named
 from linwise.core import notation
-from linwise.core.errors import UsageError, WisdomWarning
+from linwise.core.errors import Invalid, Unplanned, UsageError, WisdomWarning
 from linwise.core.problem import Problem
-from linwise.executor.calls import Executor, problem_of_any_kind
+from linwise.executor import tensors
+from linwise.executor.calls import Executor
 from linwise.ops import op_named, read_problem
-from linwise.ops.base import Invalid, Op, Unplanned
+from linwise.ops.base import Op
 from linwise.planning.decider import Decider
 from linwise.planning.settings import IN_MEMORY, PathLike, Settings
 from linwise.wisdom.document import Document
@@ -64,11 +66,12 @@ class Planner(Routines):
         """
         problem = self._problem(op, args, kwargs)
         if not args and not kwargs:
-            typed = notation.parse(op)
+            typed = notation.parse(op, KINDS)
             args, kwargs = typed.args, dict(typed.keywords)
-        needs_advice = op_named(problem.op).needs_advice(args, kwargs)
+        named = op_named(problem.op)
+        needs_advice, errors = named.needs_advice(args, kwargs), named.bound(args, kwargs).errors
         route = self._decider.route(problem, at_once=True)
-        return Plan(self, route, self._decider.route, needs_advice)
+        return Plan(self.plan, route, self._decider.route, needs_advice, errors)
 
     def explain(self, op: str | Callable[..., Any], /, *args: Any, **kwargs: Any) -> str:
         """Says who would serve a problem, given as for `plan`, and why. It measures nothing.
@@ -180,7 +183,7 @@ class Planner(Routines):
             raise UsageError("a problem's notation takes no further arguments")
         op = op_named(name)
         try:
-            return problem_of_any_kind(op, op.bound(args, kwargs))
+            return tensors.problem_of(op, op.bound(args, kwargs))
         except Unplanned as reason:
             raise type(reason)(f"this call of {op.name} is not planned: {reason}") from None
 

@@ -7,16 +7,28 @@ from typing import Any
 from linwise.ops import OPS
 from linwise.ops.base import Op
 
+_ERRORS = inspect.Parameter(
+    "errors", inspect.Parameter.KEYWORD_ONLY, default="raise", annotation=str
+)
+_ERRORS_DOC = (
+    'With `errors="nan"`, a matrix that fails or is not finite gives NaN, the others of its stack\n'
+    "give their answers, and nothing warns."
+)
+
 
 def _dress(function: Callable[..., Any], op: Op) -> Callable[..., Any]:
     """`help` and `inspect` then show the op's own name, signature and docstring."""
     bind = type(op).bind
     signature = inspect.signature(bind).replace(return_annotation=inspect.Signature.empty)
+    doc = bind.__doc__
+    if op.can_fail:
+        signature = signature.replace(parameters=[*signature.parameters.values(), _ERRORS])
+        doc = f"{inspect.cleandoc(doc or '')}\n\n{_ERRORS_DOC}"
     vars(function).update(
         __name__=op.name,
         __qualname__=f"Planner.{op.name}",
         __module__="linwise",
-        __doc__=bind.__doc__,
+        __doc__=doc,
         __signature__=signature,
     )
     return function

@@ -1,6 +1,8 @@
-from typing import Any
+from typing import Any, Literal, TypeAlias
 
 from numpy.typing import ArrayLike
+
+_Errors: TypeAlias = Literal["raise", "nan"]
 
 # Results are `Any` because they are of the kind given: NumPy arrays or a framework's tensors.
 class Routines:
@@ -13,6 +15,8 @@ class Routines:
         unit_diagonal: bool = False,
         overwrite_b: bool = False,
         check_finite: bool = True,
+        *,
+        errors: _Errors = "raise",
     ) -> Any:
         """Solve `a x = b` for a triangular `a`, like `scipy.linalg.solve_triangular`."""
 
@@ -25,6 +29,8 @@ class Routines:
         lower: bool = False,
         overwrite_a: bool = False,
         check_finite: bool = True,
+        *,
+        errors: _Errors = "raise",
     ) -> Any:
         """The Cholesky factor of a positive definite matrix, like `scipy.linalg.cholesky`."""
 
@@ -34,6 +40,8 @@ class Routines:
         lower: bool = False,
         overwrite_a: bool = False,
         check_finite: bool = True,
+        *,
+        errors: _Errors = "raise",
     ) -> tuple[Any, Any]:
         """The pair `(factor, lower)` for `cho_solve`, like `scipy.linalg.cho_factor`."""
 
@@ -43,11 +51,18 @@ class Routines:
         b: ArrayLike,
         overwrite_b: bool = False,
         check_finite: bool = True,
+        *,
+        errors: _Errors = "raise",
     ) -> Any:
         """Solve `a x = b` given `cho_factor(a)`, like `scipy.linalg.cho_solve`."""
 
     def lu_factor(
-        self, a: ArrayLike, overwrite_a: bool = False, check_finite: bool = True
+        self,
+        a: ArrayLike,
+        overwrite_a: bool = False,
+        check_finite: bool = True,
+        *,
+        errors: _Errors = "raise",
     ) -> tuple[Any, Any]:
         """The pair `(lu, piv)` of a pivoted LU factorisation, like `scipy.linalg.lu_factor`."""
 
@@ -58,6 +73,8 @@ class Routines:
         trans: int = 0,
         overwrite_b: bool = False,
         check_finite: bool = True,
+        *,
+        errors: _Errors = "raise",
     ) -> Any:
         """Solve `a x = b` given `lu_factor(a)`, like `scipy.linalg.lu_solve`."""
 
@@ -71,6 +88,8 @@ class Routines:
         check_finite: bool = True,
         assume_a: str | None = None,
         transposed: bool = False,
+        *,
+        errors: _Errors = "raise",
     ) -> Any:
         """Solve `a x = b` for a square `a`, like `scipy.linalg.solve`."""
 
@@ -82,13 +101,21 @@ class Routines:
         *,
         assume_a: str | None = None,
         lower: bool = False,
+        errors: _Errors = "raise",
     ) -> Any:
         """The inverse of a square matrix, like `scipy.linalg.inv`."""
 
-    def det(self, a: ArrayLike, overwrite_a: bool = False, check_finite: bool = True) -> Any:
+    def det(
+        self,
+        a: ArrayLike,
+        overwrite_a: bool = False,
+        check_finite: bool = True,
+        *,
+        errors: _Errors = "raise",
+    ) -> Any:
         """The determinant, in double precision whatever the input, like `scipy.linalg.det`."""
 
-    def slogdet(self, a: ArrayLike) -> Any:
+    def slogdet(self, a: ArrayLike, *, errors: _Errors = "raise") -> Any:
         """The determinant as `(sign, logabsdet)`, like `numpy.linalg.slogdet`."""
 
     def eigh(
@@ -105,5 +132,6 @@ class Routines:
         subset_by_index: Any = None,
         subset_by_value: Any = None,
         driver: str | None = None,
+        errors: _Errors = "raise",
     ) -> Any:
         """Eigenvalues (ascending) and vectors of a Hermitian matrix, like `scipy.linalg.eigh`."""

@@ -1,5 +1,7 @@
 """The primitives written in TensorFlow ops. Importing this module imports TensorFlow."""
 
+import functools
+from collections.abc import Callable
 from typing import Any
 
 import tensorflow as tf
@@ -44,4 +46,11 @@ GRAPHS: dict[str, Runner] = {
     "slogdet": _slogdet,
     "eigh": _eigh,
     "eigvalsh": lambda a: _eigh(a, vectors=False),
+}
+
+# How each of TensorFlow's backends runs a function of tensors.
+MODES: dict[str, Callable[[Runner], Runner]] = {
+    "tf_eager": lambda function: function,
+    "tf_function": tf.function,
+    "tf_xla": functools.partial(tf.function, jit_compile=True),
 }

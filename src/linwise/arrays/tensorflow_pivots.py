@@ -1,4 +1,4 @@
-"""pivots.py for tensors. In a graph it uses TensorFlow's ops alone, so that it can be saved."""
+"""tasks/pivots.py for tensors. In a graph it uses only TensorFlow's ops, so it can be saved."""
 
 from collections.abc import Callable
 from typing import Any

@@ -5,10 +5,12 @@ import importlib
 import warnings
 
 from linwise.backends.base import Backend, Candidate, Search
+from linwise.core.effort import Effort
 from linwise.core.errors import Declined, WisdomWarning, one_line, unknown
 from linwise.core.interruptions import own
+from linwise.tasks.base import Task
 
-__all__ = ["Backend", "Candidate", "Declined", "Search"]
+__all__ = ["Backend", "Candidate", "Declined", "Effort", "Search", "Task"]
 
 ENTRY_POINT_GROUP = "linwise.backends"
 
@@ -25,6 +27,7 @@ BUILT_IN = {
     "torch": "torch_backend:Torch",
 }
 LIGHT = ("cpp", "numpy", "scipy")  # NumPy is timed before SciPy's threads wake.
+SPINNING_POOLS = ("numpy", "scipy", "torch")  # Their idle threads slow whoever runs next.
 
 
 @functools.cache

@@ -2,14 +2,14 @@
 
 import functools
 import sys
-from abc import ABC, abstractmethod
-from collections.abc import Callable, Container, Iterable
-from typing import ClassVar, NamedTuple
+from collections.abc import Callable, Container, Iterable, Mapping
+from typing import ClassVar, NamedTuple, TypeAlias
 
 from linwise.core import system
 from linwise.core.effort import Effort
 from linwise.core.errors import Declined, UsageError
-from linwise.tasks.base import LARGEST_FOR_EVD, Runner, Task
+from linwise.tasks.base import Runner, Task
+from linwise.tasks.eigh import LARGEST_FOR_EVD
 
 
 class Search(NamedTuple):
@@ -25,18 +25,21 @@ class Candidate(NamedTuple):
     name: str  # The backend's name, then a dot and whatever sets it apart, parameters included.
     # Imports and compiles. None, here or from the call, means the op's reference.
     build: Callable[[], Runner | None] | None
-    is_primitive: bool = False  # It builds `task.primitive`, for the op to wrap in its checks.
+    is_primitive: bool = False  # It builds `task.primitive`, for the task to wrap in its checks.
     pool: str | None = None  # Whose threads it may wake.
     threads: int = 1  # How many it takes from linwise's pool.
     prior: int = 5  # With no timings to go on, the lowest is chosen.
 
 
-class Backend(ABC):
+Offering: TypeAlias = Callable[[Task, Search], Iterable[Candidate]]
+
+
+class Backend:
     """Offers candidates for tasks. It knows nothing of wisdom, timing or other backends.
 
-    Set `name` and write `candidates`. Creating the backend and listing candidates must be quick
-    and import nothing heavy; that belongs in `Candidate.build`. Raise `Declined`, with a reason,
-    from any method to stand aside.
+    Set `name`, and either fill in `table` or write `candidates`. Creating the backend and listing
+    candidates must be quick and import nothing heavy; that belongs in `Candidate.build`. Raise
+    `Declined`, with a reason, from any method or entry to stand aside.
 
     The simplest candidate builds a primitive: a function of NumPy stacks of matrices that checks
     nothing, writes to no input and returns fresh arrays, or None if it noticed a failure.
@@ -48,6 +51,7 @@ class Backend(ABC):
     """
 
     name: ClassVar[str]
+    table: ClassVar[Mapping[str, Offering]] = {}  # By `task.name`. It takes no other task.
     # The lowest effort that includes it unasked. Above MEASURE it counts as heavy: it is timed in a
     # worker process and must win clearly to be loaded.
     effort: ClassVar[Effort] = Effort.PATIENT
@@ -57,9 +61,11 @@ class Backend(ABC):
     survives_fork: ClassVar[bool] = True
     timeout: ClassVar[float] = 120  # Seconds to build a candidate, on top of the time to run it.
 
-    @abstractmethod
     def candidates(self, task: Task, search: Search) -> Iterable[Candidate]:
         """The likeliest winner first. A higher effort offers all that a lower one does."""
+        if task.name not in self.table:
+            raise Declined(f"it has no {task.name}")
+        return self.table[task.name](task, search)
 
     def version(self) -> str:
         """Changes when stored timings no longer hold."""
@@ -86,6 +92,21 @@ class Backend(ABC):
     def would_hang(self) -> bool:
         """Whether a fork has left its threads behind."""
         return not self.survives_fork and self.module in system.inherited_modules
+
+
+class TensorBackend(Backend):
+    """One that `linwise.arrays` lists as serving a kind's tensors."""
+
+    def on_tensors(self, task: Task, function: Runner) -> Candidate:
+        """Its way to run `function`, which does the task on tensors."""
+        raise NotImplementedError
+
+
+def declining(reason: str) -> Offering:
+    def decline(task: Task, search: Search) -> Iterable[Candidate]:
+        raise Declined(reason)
+
+    return decline
 
 
 @functools.cache

@@ -2,77 +2,118 @@
 
 import functools
 import itertools
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from typing import ClassVar
 
-from linwise.backends.base import Backend, Candidate, Search
+from linwise.backends import kernels
+from linwise.backends.base import Backend, Candidate, Offering, Search
 from linwise.core import native, system
 from linwise.core.effort import Effort
 from linwise.core.errors import Declined
-from linwise.core.native import Tuning
 from linwise.tasks.base import Task
 
 # Raise this when a change to the kernels could change which candidate wins.
 KERNEL_REVISION = "1"
 
-_LARGEST_IN_LANES = 48  # `kLargest` in lanes/group.hpp.
-_LARGEST_SMALL_PRODUCT = 16  # `kLargest` in kernels/small_product.cpp.
-_LARGEST_JACOBI = 16
 _SHORTEST_THREADED = 4e-6
-_HAVE_COMPLEX = ("matmul", "solve_triangular", "cho_solve", "lu_solve")
-_SUBSTITUTIONS = _HAVE_COMPLEX[1:]
+_USUAL_L2_BYTES = 512 * 1024
+
+Variations = list[dict[str, int]]
 
 
-class Cpp(Backend):
-    name = "cpp"
-    effort = Effort.MEASURE
+def _in_blocks_or_lanes(task: Task) -> list[str]:
+    rows, is_stacked = task.inputs[0].rows, task.count >= 4
+    if rows > 12 and not is_stacked:
+        return ["blocked"]
+    lanes_are_likely = rows <= (20 if is_stacked else 6) and task.results[0].cols <= 8
+    return ["lanes", "blocked"] if lanes_are_likely else ["blocked", "lanes"]
 
-    def version(self) -> str:
-        native.instruction_sets()
-        return KERNEL_REVISION
 
-    def candidates(self, task: Task, search: Search) -> Iterator[Candidate]:
+def _in_blocks_or_registers(task: Task) -> list[str]:
+    a, b = task.inputs
+    return ["small", "blocked"] if a.rows <= 64 and b.rows <= 8 else ["blocked", "small"]
+
+
+def _panels(task: Task, threads: int, search: Search) -> Variations:
+    """One departure at a time for `patient`, and every combination for `exhaustive`."""
+    depths = [{"depth_block": depth} for depth in (128, 384)]
+    panels = [{"panel_bytes": _panel_bytes() * halves // 2} for halves in (1, 3)]
+    both = [depth | panel for depth in depths for panel in panels]
+    return depths + panels + (both if search.effort == Effort.EXHAUSTIVE else [])
+
+
+def _panels_or_stages(task: Task, threads: int, search: Search) -> Variations:
+    if task.results[0].cols > 4:
+        return _panels(task, threads, search)
+    return [{"row_block": rows} for rows in (64, 256)] if threads > 1 else []
+
+
+def _panels_unless_skinny(task: Task, threads: int, search: Search) -> Variations:
+    product = task.results[0]
+    return _panels(task, threads, search) if min(product.rows, product.cols) > 4 else []
+
+
+def _offering(
+    methods: Callable[[Task], list[str]],
+    variations: Callable[[Task, int, Search], Variations] = _panels,
+) -> Offering:
+    """The methods worth trying, likeliest first, and the block sizes to search for `blocked`."""
+
+    def offer(task: Task, search: Search) -> Iterator[Candidate]:
         widest, *narrower = native.instruction_sets()
         # Some processors slow down under AVX-512, so from `patient` up AVX2 gets its chance.
         others = {Effort.PATIENT: narrower[:-1], Effort.EXHAUSTIVE: narrower}.get(search.effort, [])
-        for instruction_set, method in itertools.product([widest, *others], _methods(task)):
-            kernel = task.kernel if method == "blocked" else f"{task.kernel}_{method}"
+        for isa, method in itertools.product([widest, *others], _able(task, methods(task))):
             for threads in _thread_counts(task, method, search):
-                varied = method == "blocked" and instruction_set == widest
-                for changes in [{}, *(_block_sizes(task, threads, search) if varied else [])]:
-                    shown = {"isa": instruction_set} if instruction_set != widest else {}
-                    parameters = {**shown, "threads": threads, **changes}
-                    tuning = _seed()._replace(threads=threads, **changes)
+                is_varied = (isa, method) == (widest, "blocked") and _is_varied(
+                    task, threads, search
+                )
+                for changes in [{}, *(variations(task, threads, search) if is_varied else [])]:
+                    shown = ({"isa": isa} if isa != widest else {}) | {"threads": threads} | changes
+                    tuning = {"threads": threads, "panel_bytes": _panel_bytes()} | changes
                     yield Candidate(
-                        f"cpp.{method}({','.join(f'{k}={v}' for k, v in parameters.items())})",
-                        functools.partial(native.bind, task, kernel, instruction_set, tuning),
+                        f"cpp.{method}({','.join(f'{k}={v}' for k, v in shown.items())})",
+                        functools.partial(kernels.bind, task, _kernel(task, method), isa, tuning),
                         pool="linwise" if threads > 1 else None,
                         threads=threads,
                         prior=1,
                     )
 
+    return offer
 
-def _methods(task: Task) -> list[str]:
-    a = task.inputs[0]
-    if task.dtype.kind == "c":
-        if task.kernel not in _HAVE_COMPLEX:
-            raise Declined("complex factorisations are left to LAPACK")
-        return ["blocked"]
-    if task.kernel == "eigh":
-        if a.rows > _LARGEST_JACOBI:
-            raise Declined(f"eigh above {_LARGEST_JACOBI} rows is left to LAPACK")
-        return ["lanes"]
-    if task.kernel == "matmul":
-        b = task.inputs[1]
-        fits = max(b.rows, b.cols) <= _LARGEST_SMALL_PRODUCT
-        special, likely = "small", a.rows <= 64 and b.rows <= 8
-    else:
-        stacked = task.count >= 4
-        fits = a.rows == a.cols <= (_LARGEST_IN_LANES if stacked else 12)
-        few_columns = task.results[0].cols <= 8
-        special, likely = "lanes", a.rows <= (20 if stacked else 6) and few_columns
-    if not fits:
-        return ["blocked"]
-    return [special, "blocked"] if likely else ["blocked", special]
+
+class Cpp(Backend):
+    name = "cpp"
+    effort = Effort.MEASURE
+    table: ClassVar = {
+        "matmul": _offering(_in_blocks_or_registers, _panels_unless_skinny),
+        "solve_triangular": _offering(_in_blocks_or_lanes, _panels_or_stages),
+        "cho_solve": _offering(_in_blocks_or_lanes, _panels_or_stages),
+        "lu_solve": _offering(_in_blocks_or_lanes, _panels_or_stages),
+        "cholesky": _offering(_in_blocks_or_lanes),
+        "lu_factor": _offering(_in_blocks_or_lanes),
+        "solve": _offering(_in_blocks_or_lanes),
+        "inv": _offering(_in_blocks_or_lanes),
+        "det": _offering(_in_blocks_or_lanes),
+        "slogdet": _offering(_in_blocks_or_lanes),
+        "eigh": _offering(lambda task: ["lanes"]),
+        "eigvalsh": _offering(lambda task: ["lanes"]),
+    }
+
+    def version(self) -> str:
+        native.instruction_sets()
+        return KERNEL_REVISION
+
+
+def _kernel(task: Task, method: str) -> str:
+    return task.kernel if method == "blocked" else f"{task.kernel}_{method}"
+
+
+def _able(task: Task, methods: list[str]) -> list[str]:
+    objections = {method: kernels.objection(task, _kernel(task, method)) for method in methods}
+    if all(objections.values()):
+        raise Declined(objections.get("blocked", objections[methods[0]]))
+    return [method for method in methods if not objections[method]]
 
 
 def _thread_counts(task: Task, method: str, search: Search) -> list[int]:
@@ -83,26 +124,14 @@ def _thread_counts(task: Task, method: str, search: Search) -> list[int]:
     return counts if task.rough_seconds > 10 * _SHORTEST_THREADED else counts[::-1]
 
 
+def _is_varied(task: Task, threads: int, search: Search) -> bool:
+    if search.effort < Effort.PATIENT or max(max(x.rows, x.cols) for x in task.inputs) < 192:
+        return False
+    return search.effort == Effort.EXHAUSTIVE or threads == search.threads
+
+
 @functools.cache
-def _seed() -> Tuning:
+def _panel_bytes() -> int:
     """Half of L2 holds the packed panels of a product."""
     sizes = system.cache_sizes()
-    return Tuning(panel_bytes=min(sizes[1] // 2, 1 << 20)) if len(sizes) > 1 else Tuning()
-
-
-def _block_sizes(task: Task, threads: int, search: Search) -> list[dict[str, int]]:
-    """Departures from the seed: one at a time for `patient`, every combination for `exhaustive`."""
-    longest = max(max(block.rows, block.cols) for block in task.inputs)
-    if search.effort < Effort.PATIENT or longest < 192:
-        return []
-    if search.effort == Effort.PATIENT and threads < search.threads:
-        return []
-    result = task.results[0]
-    if task.kernel in _SUBSTITUTIONS and result.cols <= 4:
-        return [{"row_block": rows} for rows in (64, 256)] if threads > 1 else []
-    if task.kernel == "matmul" and min(result.rows, result.cols) <= 4:
-        return []
-    depths = [{"depth_block": depth} for depth in (128, 384)]
-    panels = [{"panel_bytes": _seed().panel_bytes * halves // 2} for halves in (1, 3)]
-    both = [depth | panel for depth in depths for panel in panels]
-    return depths + panels + (both if search.effort == Effort.EXHAUSTIVE else [])
+    return min((sizes[1] if len(sizes) > 1 else _USUAL_L2_BYTES) // 2, 1 << 20)

@@ -1,12 +1,11 @@
 """`numba`: plain loops compiled on first use, for any size or for exactly this one."""
 
-import functools
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
-from linwise.backends.base import Backend, Candidate, Search, require_primitive
+from linwise.backends.base import Backend, Candidate, Offering, Search, require_primitive
 from linwise.backends.numba_compiler import compiled
 from linwise.core.errors import Declined
 from linwise.core.problem import Array, Shape
@@ -16,18 +15,32 @@ from linwise.tasks.long_sums import pairwise
 _LARGEST_SPECIALISED = 16
 _LARGEST_JACOBI = 16
 _MOST_FLOPS_A_MATRIX = 2e10
-_KERNELS = {
-    "matmul": ("multiply",),
-    "solve_triangular": ("substitute",),
-    "cholesky": ("cholesky",),
-    "lu": ("eliminate",),
-    "det": ("eliminate",),
-    "slogdet": ("eliminate",),
-    "solve": ("eliminate", "substitute"),
-    "inv": ("eliminate", "substitute"),
-    "eigh": ("jacobi",),
-    "eigvalsh": ("jacobi",),
-}
+
+
+def _offering(*kernels: str, has_complex: bool = False) -> Offering:
+    """The task's primitive, from these functions of numba_kernels.py."""
+
+    def offer(task: Task, search: Search) -> Iterator[Candidate]:
+        name, a = require_primitive(task), task.inputs[0]
+        if task.dtype.kind == "c" and not has_complex:
+            raise Declined("complex factorisations are left to LAPACK")
+        if "eliminate" in kernels and a.rows != a.cols:
+            raise Declined("it factors only square matrices")
+        if "jacobi" in kernels and a.rows > _LARGEST_JACOBI:
+            raise Declined(f"eigh above {_LARGEST_JACOBI} rows is left to LAPACK")
+        if task.flops / task.count > _MOST_FLOPS_A_MATRIX:
+            raise Declined("its loops are not blocked, and would take minutes at this size")
+
+        def build(size: int) -> Runner:
+            made = {kernel: compiled(kernel, task.dtype, size) for kernel in kernels}
+            primitive: Runner = getattr(_Primitives(made, task.stack), name)
+            return pairwise(primitive) if name == "matmul" else primitive
+
+        yield Candidate("numba.loops", lambda: build(0), is_primitive=True)
+        if a.cols <= _LARGEST_SPECIALISED:
+            yield Candidate("numba.unrolled", lambda: build(a.cols), is_primitive=True)
+
+    return offer
 
 
 class Numba(Backend):
@@ -35,31 +48,20 @@ class Numba(Backend):
     module = "numba"
     distributions = ("numba",)
     how_to_get = "pip install numba"
-
-    def candidates(self, task: Task, search: Search) -> Iterator[Candidate]:
-        name, a = require_primitive(task, _KERNELS), task.inputs[0]
-        if task.dtype.kind == "c" and name not in ("matmul", "solve_triangular"):
-            raise Declined("complex factorisations are left to LAPACK")
-        if name == "lu" and a.rows != a.cols:
-            raise Declined("it factors only square matrices")
-        if task.kernel == "eigh" and a.rows > _LARGEST_JACOBI:
-            raise Declined(f"eigh above {_LARGEST_JACOBI} rows is left to LAPACK")
-        if task.flops / task.count > _MOST_FLOPS_A_MATRIX:
-            raise Declined("its loops are not blocked, and would take minutes at this size")
-
-        def offer(variant: str, size: int) -> Candidate:
-            build = functools.partial(_build, name, task, size)
-            return Candidate(f"numba.{variant}", build, is_primitive=True)
-
-        yield offer("loops", 0)
-        if a.cols <= _LARGEST_SPECIALISED:
-            yield offer("unrolled", a.cols)
-
-
-def _build(name: str, task: Task, size: int) -> Runner:
-    kernels = {kernel: compiled(kernel, task.dtype, size) for kernel in _KERNELS[name]}
-    primitive: Runner = getattr(_Primitives(kernels, task.stack), name)
-    return pairwise(primitive) if name == "matmul" else primitive
+    table: ClassVar = {
+        "matmul": _offering("multiply", has_complex=True),
+        "solve_triangular": _offering("substitute", has_complex=True),
+        "cho_solve": _offering("substitute", has_complex=True),
+        "lu_solve": _offering("substitute", has_complex=True),
+        "cholesky": _offering("cholesky"),
+        "lu_factor": _offering("eliminate"),
+        "solve": _offering("eliminate", "substitute"),
+        "inv": _offering("eliminate", "substitute"),
+        "det": _offering("eliminate"),
+        "slogdet": _offering("eliminate"),
+        "eigh": _offering("jacobi"),
+        "eigvalsh": _offering("jacobi"),
+    }
 
 
 class _Primitives:

@@ -7,43 +7,24 @@ from typing import Any, ClassVar
 import numpy as np
 
 from linwise.backends.base import (
-    Backend,
     Candidate,
+    Offering,
     Search,
+    TensorBackend,
+    declining,
     require_32_bit_offsets,
     require_primitive,
 )
 from linwise.core.errors import Declined
 from linwise.core.problem import Array
-from linwise.ops.matrices import levelling
 from linwise.tasks.base import Runner, Task
+from linwise.tasks.matrices import levelling
 from linwise.tasks.pivots import pivots_of
 
 # Turns a function of tensors into one of arrays like the examples.
 Mode = Callable[[Runner, list[Array]], Runner]
 
 _WIDEST_GRADING = 1000
-
-
-class TensorFlow(Backend):
-    module = "tensorflow"
-    distributions = ("tensorflow", "tensorflow-cpu", "tf-nightly")
-    how_to_get = 'install linwise with its extra: pip install ".[tensorflow]"'
-    survives_fork = False
-    modes: ClassVar[dict[str, Mode]]
-
-    def candidates(self, task: Task, search: Search) -> Iterator[Candidate]:
-        name = require_primitive(task)
-        require_32_bit_offsets(task)
-        if name == "lu" and task.inputs[0].rows != task.inputs[0].cols:
-            raise Declined("it factors only square matrices")
-        for variant, mode in self.modes.items():
-            build = functools.partial(self._build, name, mode)
-            yield Candidate(f"{self.name}.{variant}", build, is_primitive=True, pool="tensorflow")
-
-    def _build(self, name: str, mode: Mode) -> Runner:
-        run = _primitive(name, mode)
-        return functools.partial(_unless_graded, run) if name.startswith("eig") else run
 
 
 def _unless_graded(run: Runner, a: Array) -> Any:
@@ -118,31 +99,78 @@ def _in_session(graph: Runner, examples: list[Array]) -> Runner:
     return run
 
 
+def _offering(modes: dict[str, Mode], careful: Runner | None = None) -> Offering:
+    """A candidate for each mode. `careful` stands between the task and the primitive."""
+
+    def build(name: str, mode: Mode) -> Runner:
+        run = _primitive(name, mode)
+        return functools.partial(careful, run) if careful else run
+
+    def offer(task: Task, search: Search) -> Iterator[Candidate]:
+        name = require_primitive(task)
+        require_32_bit_offsets(task)
+        if name == "lu" and task.inputs[0].rows != task.inputs[0].cols:
+            raise Declined("it factors only square matrices")
+        if careful is _with_level_rows and task.dtype.kind == "c":
+            raise Declined(f"XLA does not compile a complex {name}")
+        for variant, mode in modes.items():
+            yield Candidate(variant, functools.partial(build, name, mode), True, "tensorflow")
+
+    return offer
+
+
+def _table(modes: dict[str, Mode]) -> dict[str, Offering]:
+    plain = _offering(modes)
+    return {
+        **dict.fromkeys(("matmul", "solve_triangular", "cho_solve", "lu_solve"), plain),
+        **dict.fromkeys(("cholesky", "lu_factor", "solve", "inv", "det", "slogdet"), plain),
+        **dict.fromkeys(("eigh", "eigvalsh"), _offering(modes, _unless_graded)),
+    }
+
+
+class TensorFlow(TensorBackend):
+    module = "tensorflow"
+    distributions = ("tensorflow", "tensorflow-cpu", "tf-nightly")
+    how_to_get = 'install linwise with its extra: pip install ".[tensorflow]"'
+    survives_fork = False
+
+    def on_tensors(self, task: Task, function: Runner) -> Candidate:
+        def build() -> Runner:
+            import tensorflow as tf
+
+            from linwise.arrays.tensorflow_graphs import MODES
+
+            return MODES[self.name](tf.autograph.experimental.do_not_convert(function))
+
+        return Candidate(f"{self.name}.tensors", build)
+
+
 class Eager(TensorFlow):
     name = "tf_eager"
-    modes: ClassVar = {"raw_ops": _eagerly}
+    table = _table({"tf_eager.raw_ops": _eagerly})
 
 
 class Function(TensorFlow):
     name = "tf_function"
-    modes: ClassVar = {"session": _in_session, "concrete": _traced}
+    table = _table({"tf_function.session": _in_session, "tf_function.concrete": _traced})
+
+
+_JIT: dict[str, Mode] = {"tf_xla.jit": functools.partial(_traced, jit_compile=True)}
+_ROUGH_EIGH = "XLA's eigh stops iterating well short of working precision"
+_ROUGH_DET = "XLA's determinant of an exactly singular matrix is not zero"
 
 
 class Xla(TensorFlow):
     name = "tf_xla"
-    modes: ClassVar = {"jit": functools.partial(_traced, jit_compile=True)}
+    table: ClassVar = _table(_JIT) | {
+        **dict.fromkeys(("solve", "inv"), _offering(_JIT, _with_level_rows)),
+        **dict.fromkeys(("det", "slogdet"), declining(_ROUGH_DET)),
+        **dict.fromkeys(("eigh", "eigvalsh"), declining(_ROUGH_EIGH)),
+        "lu_factor": declining("XLA has no LU factorisation"),
+    }
 
-    def candidates(self, task: Task, search: Search) -> Iterator[Candidate]:
-        if task.kernel == "eigh":
-            raise Declined("XLA's eigh stops iterating well short of working precision")
-        if task.kernel == "det":
-            raise Declined("XLA's determinant of an exactly singular matrix is not zero")
-        if task.kernel == "lu_factor":
-            raise Declined("XLA has no LU factorisation")
-        if task.dtype.kind == "c" and task.kernel in ("solve", "inv"):
-            raise Declined(f"XLA does not compile a complex {task.primitive}")
-        return super().candidates(task, search)
-
-    def _build(self, name: str, mode: Mode) -> Runner:
-        run = super()._build(name, mode)
-        return functools.partial(_with_level_rows, run) if name in ("solve", "inv") else run
+    def on_tensors(self, task: Task, function: Runner) -> Candidate:
+        # In the others it hides a singular matrix, stops short of accuracy, or does not compile.
+        if task.name not in ("matmul", "solve_triangular", "cholesky", "cho_solve"):
+            raise Declined(f"XLA cannot be trusted with {task.name}")
+        return super().on_tensors(task, function)

@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -18,19 +18,25 @@ from linwise.tasks.base import Runner, Task
 from linwise.tasks.long_sums import pairwise
 
 
+def _offer(task: Task, search: Search) -> Iterator[Candidate]:
+    name = require_primitive(task)
+    require_32_bit_offsets(task)
+    require_room_for_evd(task)
+    build = functools.partial(_build, name)
+    yield Candidate(f"torch.{name}", build, is_primitive=True, pool="torch")
+
+
 class Torch(Backend):
     name = "torch"
     module = "torch"
     distributions = ("torch",)
     how_to_get = 'install linwise with its extra: pip install ".[torch]"'
     survives_fork = False  # GNU OpenMP hangs in a forked child.
-
-    def candidates(self, task: Task, search: Search) -> Iterator[Candidate]:
-        name = require_primitive(task)
-        require_32_bit_offsets(task)
-        require_room_for_evd(task)
-        build = functools.partial(_build, name)
-        yield Candidate(f"torch.{name}", build, is_primitive=True, pool="torch")
+    table: ClassVar = {
+        **dict.fromkeys(("matmul", "solve_triangular", "cho_solve", "lu_solve"), _offer),
+        **dict.fromkeys(("cholesky", "lu_factor", "solve", "inv", "det", "slogdet"), _offer),
+        **dict.fromkeys(("eigh", "eigvalsh"), _offer),
+    }
 
 
 def _build(name: str) -> Runner:

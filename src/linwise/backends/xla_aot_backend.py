@@ -4,6 +4,7 @@ import functools
 import json
 import sys
 from collections.abc import Iterator
+from typing import ClassVar
 
 from linwise.backends.base import Backend, Candidate, Search, require_32_bit_offsets
 from linwise.backends.tensorflow_backend import TensorFlow
@@ -14,6 +15,14 @@ from linwise.tasks.base import Runner, Task
 from linwise.tasks.long_sums import is_too_long
 
 
+def _offer(task: Task, search: Search) -> Iterator[Candidate]:
+    if task.dtype.kind == "c":
+        raise Declined("aot_compile_cpu has no complex types")
+    require_32_bit_offsets(task)
+    build = functools.partial(_build, task, search.threads)
+    yield Candidate("xla_aot.library", build, is_primitive=True, pool="xla_aot")
+
+
 class XlaAot(Backend):
     name = "xla_aot"
     effort = Effort.EXHAUSTIVE
@@ -22,6 +31,7 @@ class XlaAot(Backend):
     how_to_get = TensorFlow.how_to_get
     survives_fork = False
     timeout = 600
+    table: ClassVar = {"matmul": _offer, "solve_triangular": _offer}
 
     def version(self) -> str:
         from linwise.backends.aot.build import compiler
@@ -33,15 +43,6 @@ class XlaAot(Backend):
     def is_loaded(self) -> bool:
         """Every problem has a library of its own to load."""
         return False
-
-    def candidates(self, task: Task, search: Search) -> Iterator[Candidate]:
-        if task.kernel not in ("matmul", "solve_triangular"):
-            raise Declined("it compiles only matmul and solve_triangular")
-        if task.dtype.kind == "c":
-            raise Declined("aot_compile_cpu has no complex types")
-        require_32_bit_offsets(task)
-        build = functools.partial(_build, task, search.threads)
-        yield Candidate("xla_aot.library", build, is_primitive=True, pool="xla_aot")
 
 
 def _build(task: Task, threads: int) -> Runner:

@@ -7,9 +7,8 @@ from typer import Argument
 
 from linwise import backends as registry
 from linwise.cli import options, output
-from linwise.core.errors import Declined, UsageError, cause_of
+from linwise.core.errors import Declined, Invalid, Unplanned, UsageError, cause_of
 from linwise.ops import read_problem
-from linwise.ops.base import Invalid, Unplanned
 from linwise.planning import explanation
 from linwise.planning.decider import Decider
 from linwise.planning.settings import Settings

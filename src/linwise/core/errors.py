@@ -21,6 +21,14 @@ class UsageError(LinwiseError, ValueError):
     """A problem, workload or setting is mistyped, or does not fit its use."""
 
 
+class Unplanned(UsageError):  # noqa: N818
+    """The call is outside what is planned. The reference computes it, or raises its own error."""
+
+
+class Invalid(Unplanned):
+    """The call looks wrong; the reference has the last word, and its own wording."""
+
+
 class TooLargeError(LinwiseError, MemoryError):
     """Tuning a problem would need more memory than the machine has."""
 

@@ -5,25 +5,21 @@ They come from the modules that define them: a program may have put ours under t
 
 import functools
 import importlib
+import sys
 from collections.abc import Callable
 from typing import Any
 
-from linwise.core import interlock
+from linwise.core import interlock, overhearing
 
 numpy_linalg: Any = importlib.import_module("numpy.linalg._linalg")
 matmul: Callable[..., Any] = importlib.import_module("numpy._core.umath").matmul
 
-_SCIPY_MODULES = {
-    **dict.fromkeys(("solve", "solve_triangular", "inv", "det"), "_basic"),
-    **dict.fromkeys(("cholesky", "cho_solve"), "_decomp_cholesky"),
-    **dict.fromkeys(("lu_factor", "lu_solve"), "_decomp_lu"),
-    "eigh": "_decomp",
-}
-
 
 @functools.cache
 def scipy_linalg(name: str) -> Callable[..., Any]:
+    """Its warnings go by way of `overhearing`."""
     with interlock.holding_off_forks():
-        module = importlib.import_module(f"scipy.linalg.{_SCIPY_MODULES[name]}")
-    function: Callable[..., Any] = getattr(module, name)
-    return function
+        importlib.import_module("scipy.linalg")
+    loaded = [sys.modules[key] for key in list(sys.modules) if key.startswith("scipy.linalg._")]
+    module = next(module for module in loaded if name in getattr(module, "__all__", ()))
+    return overhearing.copy_of(getattr(module, name), module)

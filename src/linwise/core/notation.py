@@ -5,7 +5,7 @@ import contextlib
 import functools
 import math
 import threading
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -22,7 +22,6 @@ _EXAMPLE = "solve_triangular(f64[512,512], f64[512], lower=True)"
 _DTYPES = {dtype_name(np.dtype(code)): np.dtype(code) for code in "fdFDebhiqBHIQ?"}
 _DTYPES_BY_ANY_NAME = _DTYPES | {dtype.name: dtype for dtype in _DTYPES.values()}
 _LAYOUTS: dict[str, Layout] = {"c": "C", "f": "F", "strided": "strided"}
-_KINDS = ("numpy", "tf", "torch")
 _WORDS = {"true": True, "false": False, "none": None}
 
 # Python 3.11's parser keeps its depth in one place for all threads.
@@ -30,12 +29,13 @@ _parsing = threading.RLock()
 system.after_fork(lambda: globals().update(_parsing=threading.RLock()))
 
 Sizes = Mapping[str, int]  # Names that stand for sizes, as in a workload's ranges.
+Kinds = Collection[str]  # The marks of array kinds other than NumPy's.
 
 
-def parse(text: str) -> Problem:
+def parse(text: str, kinds: Kinds) -> Problem:
     """The problem as typed; its op checks it and puts it in canonical form."""
     with reading(text):
-        return problem_from(syntax_tree(text))
+        return problem_from(syntax_tree(text), {}, kinds)
 
 
 def syntax_tree(text: str, brackets: bool = False) -> ast.expr:
@@ -59,10 +59,10 @@ def reading(text: str) -> Iterator[None]:
         raise UsageError(f"cannot read {text!r}: {cause}; write it like {_EXAMPLE}") from None
 
 
-def problem_from(call: ast.expr, sizes: Sizes | None = None) -> Problem:
+def problem_from(call: ast.expr, sizes: Sizes, kinds: Kinds) -> Problem:
     if not isinstance(call, ast.Call):
         raise SyntaxError("expected a call")
-    value = functools.partial(_value, sizes=sizes or {})
+    value = functools.partial(_value, sizes=sizes, kinds=kinds)
     keywords = {(keyword.arg or "**").lower(): value(keyword.value) for keyword in call.keywords}
     if len(keywords) < len(call.keywords):
         raise SyntaxError("a keyword is repeated")
@@ -78,7 +78,7 @@ def _dotted_name(node: ast.expr) -> str:
     raise SyntaxError("expected an op's name")
 
 
-def _value(node: ast.expr, sizes: Sizes) -> Any:
+def _value(node: ast.expr, sizes: Sizes, kinds: Kinds) -> Any:
     match node:
         case ast.Constant(str() | int() | float() | None as value):
             return value
@@ -87,18 +87,20 @@ def _value(node: ast.expr, sizes: Sizes) -> Any:
         case ast.Name(word) if word.lower() in _WORDS:
             return _WORDS[word.lower()]
         case ast.Tuple(items) | ast.List(items):
-            return tuple(_value(item, sizes) for item in items)
-    return _operand(node, sizes)
+            return tuple(_value(item, sizes, kinds) for item in items)
+    return _operand(node, sizes, kinds)
 
 
-def _operand(node: ast.expr, sizes: Sizes, layout: Layout = "C", kind: str = "numpy") -> Operand:
+def _operand(
+    node: ast.expr, sizes: Sizes, kinds: Kinds, layout: Layout = "C", kind: str = "numpy"
+) -> Operand:
     match node:
         case ast.Attribute(inner, mark) if mark.lower() in _LAYOUTS:
-            return _operand(inner, sizes, _LAYOUTS[mark.lower()], kind)
-        case ast.Attribute(inner, mark) if mark.lower() in _KINDS:
-            return _operand(inner, sizes, layout, mark.lower())
+            return _operand(inner, sizes, kinds, _LAYOUTS[mark.lower()], kind)
+        case ast.Attribute(inner, mark) if mark.lower() in ("numpy", *kinds):
+            return _operand(inner, sizes, kinds, layout, mark.lower())
         case ast.Attribute(_, mark):
-            raise unknown("mark", mark, ["F", "strided", *_KINDS[1:]])
+            raise unknown("mark", mark, ["F", "strided", *kinds])
         case ast.Subscript(ast.Name(name), inside):
             if name.lower() not in _DTYPES_BY_ANY_NAME:
                 raise unknown("dtype", name, _DTYPES)

@@ -93,6 +93,11 @@ class Problem(Struct, frozen=True, cache_hash=True):
     def operands(self) -> tuple[Operand, ...]:
         return tuple(leaf for leaf in leaves(self.args) if isinstance(leaf, Operand))
 
+    @property
+    def kind(self) -> str:
+        """An op's operands all have the same."""
+        return self.operands[0].kind
+
     def __str__(self) -> str:
         parts = [*map(repr, self.args), *(f"{name}={value!r}" for name, value in self.keywords)]
         return f"{self.op}({', '.join(parts)})"

@@ -4,8 +4,8 @@ from typing import Literal, TypeAlias
 
 import numpy as np
 
-from linwise.core.problem import Problem
 from linwise.tasks.base import Runner
+from linwise.timing.contest import Contest
 from linwise.wisdom.records import backend_of
 
 Source: TypeAlias = Literal["measured", "wisdom", "nearby", "estimate"]
@@ -20,20 +20,22 @@ def new_meter() -> "np.ndarray[tuple[int], np.dtype[np.int64]]":
 
 class Route:
     def __init__(
-        self,
-        problem: Problem,
-        candidate: str,
-        source: Source,
-        run: Runner,
-        rerun: Runner,
-        seconds: float,
+        self, contest: Contest, candidate: str, source: Source, run: Runner, seconds: float
     ) -> None:
-        self.problem, self.candidate, self.source = problem, candidate, source
-        self.run, self.rerun = run, rerun
+        self.problem, self.candidate, self.source = contest.problem, candidate, source
+        self.run, self.reference = run, contest.reference
+        self._contest = contest
+        self._run_checking_finite: Runner | None = None
         self.seconds = seconds  # A call's time, measured or guessed.
         self.timings: dict[str, float] = {}
         self.meter = new_meter()
         self._counts = self.meter.data  # Python reads a memoryview several times faster.
+
+    @property
+    def run_checking_finite(self) -> Runner:
+        if self._run_checking_finite is None:
+            self._run_checking_finite = self._contest.build_checking_finite(self.candidate)
+        return self._run_checking_finite
 
     @property
     def backend(self) -> str:

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from linwise.arrays import kind_named, kind_of_type
 from linwise.core.problem import Operand, Problem
-from linwise.kinds import kind_of_type
 
 
 def dotted_name(function: Callable[..., Any]) -> str:
@@ -21,7 +21,7 @@ def described(value: Any) -> Any:
     if isinstance(value, np.ndarray):
         return Operand.of(value)
     if kind != "numpy":
-        name = str(getattr(value.dtype, "name", value.dtype)).removeprefix("torch.")
+        name = kind_named(kind).dtype_name(value)
         # NumPy has no bfloat16; a type of the same width stands in.
         dtype = np.dtype({"bfloat16": "V2", "string": "O"}.get(name, name))
         return Operand(dtype, tuple(value.shape), kind=kind)

@@ -8,16 +8,15 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from linwise.arrays.tensorflow_tensors import MODES
+from linwise.arrays.tensorflow_graphs import MODES
 from linwise.core import system
 from linwise.core.effort import Effort
-from linwise.core.errors import one_line
+from linwise.core.errors import Unplanned, one_line
 from linwise.core.interruptions import own
 from linwise.executor.route import Route
 from linwise.functions import graphs
 from linwise.functions.arguments import dotted_name, problem_for
 from linwise.functions.decorated import Decorated
-from linwise.ops.base import Unplanned
 from linwise.planning.decider import Decider
 from linwise.tasks.base import Runner
 from linwise.timing.contest import Contest

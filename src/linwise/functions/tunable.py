@@ -7,11 +7,11 @@ import inspect
 from collections.abc import Callable
 from typing import Any, TypeVar
 
+from linwise.arrays import kind_named, kind_of_type
 from linwise.core.errors import UsageError
 from linwise.core.interruptions import own
 from linwise.functions.arguments import dotted_name, problem_for
 from linwise.functions.decorated import Decorated
-from linwise.kinds import kind_of_type
 from linwise.planning.decider import Decider
 from linwise.tasks.base import Runner
 from linwise.timing.contest import Contest
@@ -31,9 +31,8 @@ def _fingerprint(function: Callable[..., Any]) -> str:
 
 
 def _copied(value: Any) -> Any:
-    """PyTorch refuses to deep-copy a tensor that came out of a computation with gradients."""
-    if kind_of_type(value.__class__) == "torch":
-        return value.detach().clone()
+    if (kind := kind_of_type(value.__class__)) != "numpy":
+        return kind_named(kind).copy(value)
     try:
         return value if inspect.ismodule(value) else copy.deepcopy(value)
     except TypeError as error:

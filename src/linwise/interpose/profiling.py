@@ -5,11 +5,11 @@ from collections import Counter, defaultdict
 from time import perf_counter
 from typing import Any
 
+from linwise.core.errors import Unplanned
 from linwise.core.problem import Problem
-from linwise.executor.calls import problem_of
 from linwise.interpose.routing import is_ordinary
 from linwise.interpose.targets import Function, Target, replace_all
-from linwise.ops.base import Op, Unplanned
+from linwise.ops.base import Op
 from linwise.planning.explanation import duration
 
 _MOST_ROWS = 25
@@ -61,7 +61,7 @@ class Profiler:
 def _note(op: Op, noted: list[Problem], /, *args: Any, **kwargs: Any) -> Any:
     try:
         if is_ordinary(op, args, kwargs):
-            noted.append(problem_of(op, op.bound(args, kwargs))[0])
+            noted.append(op.problem_of(op.bound(args, kwargs))[0])
     except Unplanned:
         pass
     return NotImplemented

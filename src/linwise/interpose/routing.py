@@ -1,16 +1,16 @@
 """Replacements that run the planner's winner, and the original on anything out of the ordinary."""
 
-import copy
 from contextvars import ContextVar
 from typing import Any
 
 import numpy as np
 
+from linwise.core.errors import Unplanned
 from linwise.core.problem import Problem
 from linwise.executor.calls import Executor
 from linwise.executor.route import Route
 from linwise.interpose.targets import Function, Target, replace_all
-from linwise.ops.base import Call, Op, Unplanned
+from linwise.ops.base import Call, Op
 from linwise.planning.decider import Decider
 from linwise.tasks.base import Runner
 
@@ -23,7 +23,9 @@ def _defer(*operands: Any, **options: Any) -> Any:
 
 def is_ordinary(op: Op, args: Any, kwargs: Any) -> bool:
     try:
-        return all(type(operand) is np.ndarray for operand in op.bound(args, kwargs).operands)
+        # The originals have no `errors`, and must say so.
+        operands = type(op).bind(*args, **kwargs).operands
+        return all(type(operand) is np.ndarray for operand in operands)
     except (TypeError, ValueError):
         return False
 
@@ -36,11 +38,9 @@ class _Deferring(Executor):
             # A plug-in may call the very functions that were replaced.
             token = _is_planning.set(True)
             try:
-                route = copy.copy(decider.route(problem))
+                return decider.route(problem)
             finally:
                 _is_planning.reset(token)
-            route.rerun = _defer
-            return route
 
         super().__init__(op, route_for)
 
@@ -48,6 +48,9 @@ class _Deferring(Executor):
         if _is_planning.get() or not is_ordinary(self.op, args, kwargs):
             return NotImplemented
         return super().miss(*args, **kwargs)
+
+    def recovery(self, call: Call, reference: Runner) -> Runner:
+        return _defer
 
     def unplanned(self, call: Call, reason: Unplanned) -> Runner:
         return _defer

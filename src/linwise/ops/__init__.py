@@ -1,18 +1,22 @@
-"""The registry of ops. To add one, write its module, list it here and in routines.pyi."""
+"""The registry of ops, and the problems that notation stands for."""
+
+import ast
 
 from msgspec.structs import replace
 
+from linwise.arrays import KINDS
 from linwise.core import notation
-from linwise.core.errors import UsageError, unknown
+from linwise.core.errors import Unplanned, UsageError, unknown
 from linwise.core.problem import Operand, Problem
-from linwise.ops.base import Op, Unplanned
-from linwise.ops.cholesky import ChoFactor, Cholesky, ChoSolve
-from linwise.ops.determinant import Det, Slogdet
-from linwise.ops.eigh import Eigh
-from linwise.ops.lu import LuFactor, LuSolve
-from linwise.ops.matmul import Matmul
-from linwise.ops.solve import Inv, Solve
-from linwise.ops.solve_triangular import SolveTriangular
+from linwise.ops.base import Op
+from linwise.ops.numpy.matmul import Matmul
+from linwise.ops.numpy.slogdet import Slogdet
+from linwise.ops.scipy.cholesky import ChoFactor, Cholesky, ChoSolve
+from linwise.ops.scipy.det import Det
+from linwise.ops.scipy.eigh import Eigh
+from linwise.ops.scipy.lu import LuFactor, LuSolve
+from linwise.ops.scipy.solve import Inv, Solve
+from linwise.ops.scipy.solve_triangular import SolveTriangular
 
 OPS: dict[str, Op] = {
     op.name: op
@@ -41,7 +45,11 @@ def op_named(name: str) -> Op:
 
 def read_problem(text: str) -> Problem:
     """The canonical problem that a piece of notation stands for."""
-    return canonical(notation.parse(text))
+    return canonical(notation.parse(text, KINDS))
+
+
+def problem_from(call: ast.expr, sizes: notation.Sizes) -> Problem:
+    return canonical(notation.problem_from(call, sizes, KINDS))
 
 
 def canonical(typed: Problem) -> Problem:

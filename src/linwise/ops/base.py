@@ -2,17 +2,19 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, ClassVar, NamedTuple, TypeAlias
+from typing import Any, ClassVar, Literal, NamedTuple, TypeAlias
 
 import numpy as np
 
-from linwise.core.errors import UsageError
+from linwise.core.errors import Unplanned, unknown
 from linwise.core.problem import Array, DType, Operand, Problem
-from linwise.tasks.base import Partial, Runner, Task
+from linwise.tasks.base import Task
 
 Flags: TypeAlias = Mapping[str, Any]
-Computed: TypeAlias = Sequence[Array] | Partial | None
-Random: TypeAlias = "np.random.Generator"
+Errors: TypeAlias = Literal["raise", "nan"]
+Dress: TypeAlias = Callable[[Any], Any]
+
+_ERRORS: dict[str, Errors] = {"raise": "raise", "nan": "nan"}
 
 
 class Call(NamedTuple):
@@ -21,14 +23,7 @@ class Call(NamedTuple):
     operands: tuple[Any, ...]
     flags: Flags
     out: Any = None
-
-
-class Unplanned(UsageError):  # noqa: N818
-    """The call is outside what is planned. The reference computes it, or raises its own error."""
-
-
-class Invalid(Unplanned):
-    """The call looks wrong; the reference has the last word, and its own wording."""
+    errors: Errors = "raise"  # No part of the problem.
 
 
 def lapack_dtype(*dtypes: DType) -> DType:
@@ -39,21 +34,44 @@ def lapack_dtype(*dtypes: DType) -> DType:
 
 
 class Op(ABC):
-    """The meaning of an operation, whoever computes it.
+    """A library's signature for a task: its arguments, dtypes, errors and reference.
 
     A call goes through `bind`, `dtypes` and `describe` to become a problem. Backends see only its
-    `task`. Whatever they find suspicious, and whatever is not planned, goes to `reference`.
+    `task`. Whatever they doubt, and whatever is not planned, goes to `reference`.
     """
 
     name: ClassVar[str]
     defaults: ClassVar[Flags] = {}  # Flags that keys omit.
-    tolerance: ClassVar[float] = 30  # The largest `error` accepted, as in LAPACK's tests.
+    can_fail: ClassVar[bool] = True  # It then takes `errors`, which `bind` never sees.
+    takes_out: ClassVar[bool] = False  # As its third argument.
+    may_be_infinite: ClassVar[bool] = False  # Otherwise `errors="nan"` counts that as a failure.
 
     # A static method with the namesake's signature and the public docstring. It only sorts its
     # arguments and checks flags: the operands may be descriptions rather than arrays.
     bind: ClassVar[Callable[..., Call]]
 
+    @abstractmethod
+    def task(self, call: Call) -> Task:
+        """For a call on `Operand`s. Raises `Unplanned` unless backends can be given it."""
+
+    @abstractmethod
+    def reference(self, *operands: Any, **flags: Any) -> Any:
+        """The namesake's answer, error or warning. Never writes to an operand."""
+
+    def surely_fails(self, *stacks: Array, **flags: Any) -> Any:
+        """A mask over the stack: matrices that the reference need not be asked about."""
+        return False
+
+    def dressing(self, flags: Flags, for_tensors: bool = False) -> Dress | None:
+        """What turns a plain array or tuple into the result that the namesake gives."""
+        return None
+
     def bound(self, args: Sequence[Any], kwargs: Flags) -> Call:
+        if self.can_fail and "errors" in kwargs:
+            others = dict(kwargs)
+            if not isinstance(errors := others.pop("errors"), str) or errors not in _ERRORS:
+                raise unknown("value of errors", errors, map(repr, _ERRORS))
+            return self.bound(args, others)._replace(errors=_ERRORS[errors])
         try:
             return type(self).bind(*args, **kwargs)
         except TypeError as error:
@@ -79,11 +97,20 @@ class Op(ABC):
 
     def describe(self, operands: Sequence[Operand], flags: Flags) -> Problem:
         """The canonical problem, given converted operands. Raises `Unplanned`."""
-        self.validate(operands, flags)
+        self.task(Call(tuple(operands), flags))
         if any(operand.size == 0 for operand in operands):
             raise Unplanned("an operand is empty")
         given = {name: flags[name] for name, usual in self.defaults.items() if flags[name] != usual}
         return Problem.of(self.name, self.arguments(operands, flags), given)
+
+    def problem_of(self, call: Call, kind: str = "numpy") -> tuple[Problem, list[Array]]:
+        """The problem that a call poses, and its operands converted. Raises `Unplanned`."""
+        arrays = self.convert([self.as_array(operand) for operand in call.operands])
+        return self.describe([Operand.of(array, kind) for array in arrays], call.flags), arrays
+
+    def core_axes(self, operands: Sequence[Array]) -> Sequence[int]:
+        """How many of each operand's last axes are not its stack's."""
+        return [min(operand.ndim, 2) for operand in operands]
 
     def arguments(self, operands: Sequence[Any], flags: Flags) -> tuple[Any, ...]:
         """The positional arguments that `bind` took the operands from."""
@@ -99,35 +126,3 @@ class Op(ABC):
     def advise(self, call: Call) -> str | None:
         """A `TriangleWarning` to give the first time this problem is called this way."""
         return None
-
-    def adapt(self, call: Call, run: Runner) -> Runner:
-        """Makes a runner of the task into a runner of the problem."""
-        return run
-
-    @abstractmethod
-    def validate(self, operands: Sequence[Operand], flags: Flags) -> None:
-        """Raises `Unplanned` or `Invalid` unless backends can be given this call."""
-
-    @abstractmethod
-    def task(self, call: Call) -> Task:
-        """The canonical form, given a valid call on `Operand`s."""
-
-    @abstractmethod
-    def reference(self, *operands: Any, **flags: Any) -> Any:
-        """LAPACK's answer, error or warning. Never writes to an operand."""
-
-    @abstractmethod
-    def compute(self, task: Task, primitive: Runner, *matrices: Array) -> Computed:
-        """The results by way of an array library's primitive, which checks nothing.
-
-        Returns None for the reference to decide, or a `Partial` for it to redo some matrices. The
-        caller sees to inputs and results that are not finite.
-        """
-
-    @abstractmethod
-    def sample(self, call: Call, random: Random) -> Sequence[Array]:
-        """Well-conditioned values for the operands, with noise in any part that must be ignored."""
-
-    @abstractmethod
-    def error(self, result: Any, *operands: Array, **flags: Any) -> float:
-        """LAPACK's test ratio: the residual over the norms, the size and epsilon."""

@@ -225,7 +225,7 @@ class Decider:
                 self._warn_once(f"the wisdom for {contest.key} predates an upgrade; tune it again")
             timings = {n: r.seconds for n, r in ranking.entry.items() if r.seconds is not None}
             seconds = timings.get(name, contest.rough_seconds) or 1e-6
-            route = Route(contest.problem, name, source, run, contest.reference, seconds)
+            route = Route(contest, name, source, run, seconds)
             route.timings = dict(sorted(timings.items(), key=lambda item: item[1]))
             return route
         if self.settings.wisdom_only:

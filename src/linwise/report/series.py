@@ -67,4 +67,4 @@ def _flops(key: str) -> float | None:
         op = op_named(problem.op)
     except UsageError:
         return None
-    return op.task(op.call_of(problem)).flops
+    return op.task(op.call_of(problem)).simplified().flops

@@ -1,49 +1,41 @@
-"""A task: a problem in the canonical form that backends see."""
+"""What every task provides, and what its runners return."""
 
+import copy
 import math
-from collections.abc import Callable
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
 from enum import IntEnum
-from typing import Any, TypeAlias
+from typing import Any, ClassVar, Self, TypeAlias
 
 import numpy as np
 from msgspec import Struct
 
-from linwise.core.problem import Array, DType, Shape
+from linwise.core.problem import Array, DType
+from linwise.tasks.blocks import Block, common_stack
+from linwise.tasks.library import Library
 
-# Takes the operands. Returns the result, a `Partial`, or None to have the op's reference decide.
+__all__ = ["Assume", "Block", "Partial", "Random", "Runner", "Screened", "Task", "parts"]
+
+# Takes the inputs. Returns the one result or a tuple of them, a `Partial`, or None to doubt all.
 Runner: TypeAlias = Callable[..., Any]
-
-# Above this order the size of LAPACK's workspace for `syevd` overflows 32 bits.
-LARGEST_FOR_EVD = 32_766
+Random: TypeAlias = "np.random.Generator"
+# The results, and for each matrix whether they may be wrong.
+Screened: TypeAlias = tuple[Sequence[Array], Any]
 
 
 class Partial(Struct):
-    """The result for one stack, in which the reference must redo some matrices."""
+    """The result for a stack, in which the reference must redo some matrices."""
 
     result: Any
-    doubtful: Array  # Their numbers, counted in C order.
-
-    def completed(self, reference: Runner, stack: Array) -> Any:
-        where = np.unravel_index(self.doubtful, stack.shape[:-2])
-        try:
-            redone = reference(stack[where])
-        except np.linalg.LinAlgError:
-            redone = None
-        if redone is None:
-            return reference(stack)  # The error then names the matrix's place in the whole.
-        if redone is NotImplemented:
-            return redone
-        for ours, theirs in zip(_parts(self.result), _parts(redone), strict=True):
-            ours[where] = theirs
-        return self.result
+    doubtful: Array  # Their numbers, counted in C order and ascending.
 
 
-def _parts(result: Any) -> tuple[Array, ...]:
+def parts(result: Any) -> tuple[Any, ...]:
     return result if isinstance(result, tuple) else (result,)
 
 
 class Assume(IntEnum):
-    """What `assume_a` says of a matrix. The order is that of `Assume` in job.hpp."""
+    """What is known of a square matrix. From `POSITIVE` on, one triangle stands for it."""
 
     NOTHING = 0
     GENERAL = 1
@@ -52,91 +44,77 @@ class Assume(IntEnum):
     HERMITIAN = 4
 
 
-class Block(Struct, frozen=True):
-    """An input or result as a stack of matrices. A vector lacks one axis and a scalar both."""
+class Task(ABC):
+    """A piece of mathematics at given shapes, whatever it was called and whoever computes it.
 
-    dtype: DType
-    shape: Shape
-    has_rows: bool = True
-    has_cols: bool = True
-    by_columns: bool = False  # The order of each matrix of a result.
+    A subclass checks the shapes in `__init__`, raising `Invalid`, and passes on options of its own.
+    Each becomes an attribute, and reaches the native kernel under the same name.
+    """
 
-    @property
-    def stack(self) -> Shape:
-        return self.shape[: len(self.shape) - self.has_rows - self.has_cols]
-
-    @property
-    def rows(self) -> int:
-        return self.shape[len(self.stack)] if self.has_rows else 1
-
-    @property
-    def cols(self) -> int:
-        return self.shape[-1] if self.has_cols else 1
-
-    @property
-    def size(self) -> int:
-        return math.prod(self.shape)
-
-    @property
-    def strides(self) -> Shape:
-        """A result's strides, in bytes."""
-        size = self.dtype.itemsize
-        strides = [size * math.prod(self.shape[axis + 1 :]) for axis in range(len(self.shape))]
-        if self._is_transposed:
-            strides[-2:] = size, size * self.rows
-        return tuple(strides)
-
-    @property
-    def _is_transposed(self) -> bool:
-        return self.by_columns and self.has_rows and self.has_cols
-
-    def as_matrices(self, array: Array) -> Array:
-        return array.reshape(*self.stack, self.rows, self.cols)
-
-    def conform(self, values: Array) -> Any:
-        """Fresh values as this result: its shape, dtype and order, writable; a scalar if 0-d."""
-        values = np.reshape(values, self.shape)
-        if self._is_transposed:
-            return np.require(values.mT, self.dtype, ["C", "W"]).mT
-        return (
-            np.require(values, self.dtype, ["C", "W"])[()]
-            if self.shape
-            else self.dtype.type(values)
-        )
-
-
-class Task(Struct, frozen=True, kw_only=True):
-    """What is to be computed, whatever the op was called and however its flags were spelt."""
-
-    kernel: str  # The name of the native kernel.
+    name: ClassVar[str]  # Its key in the backends' tables.
+    kernel: str  # Its native kernel, which related tasks may share.
     primitive: str | None  # What an array library must supply, if one can keep the contract.
-    stack: Shape
-    inputs: tuple[Block, ...]
-    results: tuple[Block, ...]
-    flops: float
+    tolerance: ClassVar[float] = 30  # The largest `error` accepted, as in LAPACK's tests.
     iteration_seconds: float = 0  # A guess for the steps that run far below a product's speed.
-    lower: bool = False
-    transpose: bool = False
-    conjugate: bool = False
-    unit_diagonal: bool = False
-    check_finite: bool = False
-    assume: Assume = Assume.NOTHING
-    pack: Callable[[Any], Any] | None = None  # Dresses the one result, or the pair of them.
+
+    # Plug-ins may read these from any task.
+    lower = transpose = conjugate = unit_diagonal = check_finite = False
+    assume = Assume.NOTHING
+    pack: Callable[[Any], Any] | None = None
+
+    def __init__(
+        self, inputs: Sequence[Block], results: Sequence[Block], flops: float, **options: Any
+    ) -> None:
+        self.inputs, self.results, self.flops = tuple(inputs), tuple(results), flops
+        self.stack = common_stack(*(block.stack for block in inputs))
+        self.count = math.prod(self.stack)
+        self.nbytes = sum(block.size * block.dtype.itemsize for block in (*inputs, *results))
+        self.options = options
+        vars(self).update(options)
 
     @property
     def dtype(self) -> DType:
         return self.inputs[0].dtype
 
     @property
-    def count(self) -> int:
-        return math.prod(self.stack)
-
-    @property
-    def nbytes(self) -> int:
-        return sum(block.size * block.dtype.itemsize for block in (*self.inputs, *self.results))
-
-    @property
     def rough_seconds(self) -> float:
         """A good implementation's time, to within a few times. Never reported as measured."""
         flops = self.flops * (4 if self.dtype.kind == "c" else 1)
         return 5e-7 + flops / 3e10 + self.nbytes / 1e10 + self.iteration_seconds
+
+    def checking_finite(self) -> Self:
+        task = copy.copy(self)
+        task.check_finite, task.options = True, self.options | {"check_finite": True}
+        return task
+
+    def simplified(self) -> "Task":
+        """The form in which backends are given it."""
+        return self
+
+    def adapt(self, run: Runner) -> Runner:
+        """Makes a runner of `simplified()` into one of this task."""
+        return run
+
+    @abstractmethod
+    def formula(self, library: Library, *matrices: Any) -> Sequence[Any]:
+        """The results from a library's primitives, unchecked. A framework differentiates this."""
+
+    def screened(self, library: Library, *matrices: Array) -> Screened:
+        """`formula` on NumPy arrays. The caller sees to inputs and results that are not finite."""
+        return self.formula(library, *matrices), False
+
+    @abstractmethod
+    def sample(self, random: Random) -> Sequence[Array]:
+        """Well-conditioned inputs, with noise in any part that must be ignored."""
+
+    @abstractmethod
+    def error(self, results: Sequence[Array], *matrices: Array) -> float:
+        """LAPACK's test ratio: the residual over the norms, the size and epsilon."""
+
+    def error_of(self, result: Any, *operands: Array) -> float:
+        """`error`, for what a runner takes and returns."""
+        results = [np.asarray(part) for part in parts(result)[: len(self.results)]]
+        return self.error(results, *self.as_matrices(operands))
+
+    def as_matrices(self, operands: Sequence[Any]) -> list[Any]:
+        return [block.as_matrices(x) for block, x in zip(self.inputs, operands, strict=True)]

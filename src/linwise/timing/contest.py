@@ -1,22 +1,16 @@
 """A contest: one problem, the candidates offered for it, and the means to judge them."""
 
-import functools
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
-import numpy as np
-
-from linwise import backends
 from linwise.backends import Backend, Candidate, Search
-from linwise.core import native, system
+from linwise.core import system
 from linwise.core.effort import Effort
-from linwise.core.errors import Declined, ImpossibleShapeError, TooLargeError, one_line
+from linwise.core.errors import Declined, TooLargeError, one_line
 from linwise.core.interruptions import own
 from linwise.core.problem import Problem
-from linwise.ops import op_named
-from linwise.ops.guard import guarded
-from linwise.tasks.base import Partial, Runner
+from linwise.tasks.base import Runner
 from linwise.timing.failures import Rejected
 from linwise.wisdom.records import backend_of
 
@@ -58,12 +52,18 @@ class Contest(ABC):
     @abstractmethod
     def _candidates(self, backend: Backend, search: Search) -> Iterable[Candidate]: ...
 
-    @abstractmethod
-    def build(self, candidate: Candidate) -> Runner: ...
+    def build(self, candidate: Candidate) -> Runner:
+        run = candidate.build() if candidate.build else None
+        assert run
+        return run
+
+    def build_checking_finite(self, name: str) -> Runner:
+        """That candidate's runner, made to doubt all input that is not finite."""
+        raise NotImplementedError
 
     @abstractmethod
     def reference(self, *operands: Any) -> Any:
-        """Decides the outcome when a runner returns None."""
+        """Decides the outcome where a runner is in doubt."""
 
     @abstractmethod
     def sample(self) -> Sequence[Any]:
@@ -116,54 +116,3 @@ class Contest(ABC):
             if found := self.offer(backend_of(name), effort).candidates.get(name):
                 return found
         return None
-
-
-class OpContest(Contest):
-    """For a built-in op. It can be rebuilt from its problem, so a worker process can hold it."""
-
-    draws_on_allowance = True
-
-    def __init__(self, problem: Problem, threads: int) -> None:
-        super().__init__(problem, threads)
-        self.op = op_named(problem.op)
-        self.call = self.op.call_of(problem)
-        self.task = self.op.task(self.call)
-        self.rough_seconds, self.nbytes = self.task.rough_seconds, self.task.nbytes
-        if any(block.size * block.dtype.itemsize >= 2**63 for block in self.task.results):
-            raise ImpossibleShapeError(f"the result of {problem} is larger than any array can be")
-
-    def backend(self, name: str) -> Backend | None:
-        return backends.find_backend(name)
-
-    def backend_names(self, effort: Effort, with_plug_ins: bool = True) -> Sequence[str]:
-        if effort <= Effort.MEASURE:
-            plug_ins = backends.plug_ins()[0] if with_plug_ins else {}
-            return [*backends.LIGHT, *(name for name, b in plug_ins.items() if not b.is_heavy)]
-        return [n for n in backends.backend_names() if backends.backend_named(n).effort <= effort]
-
-    def _candidates(self, backend: Backend, search: Search) -> Iterable[Candidate]:
-        return backend.candidates(self.task, search)
-
-    def build(self, candidate: Candidate) -> Runner:
-        if (run := candidate.build() if candidate.build else None) is None:
-            return self.reference
-        if candidate.is_primitive:
-            run = guarded(self.op, self.task, run)
-        return self.op.adapt(self.call, run)
-
-    def reference(self, *operands: Any) -> Any:
-        reference = functools.partial(self.op.reference, **self.call.flags)
-        return native.call_with_room(reference, *operands)
-
-    def sample(self) -> Sequence[Any]:
-        values = self.op.sample(self.call, np.random.default_rng(0))
-        return [x.arrange(v) for x, v in zip(self.call.operands, values, strict=True)]
-
-    def fault(self, result: Any, operands: Sequence[Any]) -> str | None:
-        if result is None or type(result) is Partial:
-            return "it gave no finite answer for a well-conditioned sample"
-        with np.errstate(all="ignore"):
-            ratio = self.op.error(result, *operands, **self.call.flags)
-        if ratio <= self.op.tolerance:
-            return None
-        return f"wrong result: its error ratio is {ratio:.3g}, above {self.op.tolerance:g}"

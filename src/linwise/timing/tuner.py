@@ -8,7 +8,7 @@ from datetime import UTC, datetime
 from itertools import groupby
 from typing import Any, cast
 
-from linwise.backends import Candidate
+from linwise.backends import SPINNING_POOLS, Candidate
 from linwise.core import interlock
 from linwise.core.effort import Effort
 from linwise.core.interruptions import own
@@ -32,9 +32,7 @@ _MOST_FINALISTS = 5
 _SHORTEST_TURN = 1e-3
 _MOST_TURNS = 5
 _TRIALS_BESIDE_NUMPY = 4
-# Idle threads of these pools spin for about this long, and slow whoever runs next.
-_SPINNING_POOLS = ("numpy", "scipy", "torch")
-_SPIN_SECONDS = 0.13
+_SPIN_SECONDS = 0.13  # How long a spinning pool's idle threads stay awake.
 _THREADED_CALL = 1e-4  # Shorter ones seldom use a pool.
 _BRIEF_CALL = 1e-5  # Shorter ones suffer more from the machine's drift than from a pool.
 
@@ -206,7 +204,7 @@ class Tuner:
 
     def _spinning_pool(self, name: str) -> str | None:
         pool = self._candidates[name].pool
-        return pool if pool in _SPINNING_POOLS else None
+        return pool if pool in SPINNING_POOLS else None
 
     def _settle(self, name: str, own_pool_too: bool = False) -> None:
         """Waits out spinning threads, running the candidate meanwhile where that is harmless.
@@ -216,7 +214,7 @@ class Tuner:
         if self._effort < Effort.PATIENT:
             return
         own_pool = self._spinning_pool(name)
-        pools = [pool for pool in _SPINNING_POOLS if own_pool_too or pool != own_pool]
+        pools = [pool for pool in SPINNING_POOLS if own_pool_too or pool != own_pool]
         quiet_at = max(self._woken.get(pool, 0) for pool in pools) + _SPIN_SECONDS
         known = self._samples.get(name) or self._stand_ins.get(name, [0])
         is_long = statistics.median(known) > _SPIN_SECONDS

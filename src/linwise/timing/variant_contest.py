@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
+from linwise.arrays import kind_named, kind_of_type, own_backends
 from linwise.backends import Backend, Candidate, Search
 from linwise.core.effort import Effort
 from linwise.core.errors import Declined
-from linwise.core.problem import Problem
-from linwise.kinds import kind_of, kind_of_type
+from linwise.core.problem import Array, Problem
 from linwise.tasks.base import Runner, Task
 from linwise.timing.contest import Contest
 from linwise.wisdom.records import Entry, backend_of
@@ -73,11 +73,6 @@ class VariantContest(Contest):
     def _candidates(self, backend: Backend, search: Search) -> list[Candidate]:
         return self._variants[backend.name].candidates(None, search)
 
-    def build(self, candidate: Candidate) -> Runner:
-        run = candidate.build() if candidate.build else None
-        assert run
-        return run
-
     def reference(self, *operands: Any) -> Any:
         first = self.candidate(next(iter(self._variants)))
         assert first
@@ -110,7 +105,16 @@ def _absent(*operands: Any) -> None:
 def _arrays_in(operands: Sequence[Any]) -> list[Any]:
     args, kwargs = operands
     values = (*args, *kwargs.values())
-    return [x for x in values if isinstance(x, np.ndarray) or kind_of([x]) == "torch"]
+    return [x for x in values if isinstance(x, np.ndarray) or _shares_memory(x)]
+
+
+def _shares_memory(value: Any) -> bool:
+    return (kind := kind_of_type(value.__class__)) != "numpy" and not own_backends(kind)
+
+
+def _as_array(value: Any) -> Array:
+    kind = kind_of_type(value.__class__)
+    return np.asarray(value) if kind == "numpy" else kind_named(kind).detached(value)
 
 
 def agree(value: Any, expected: Any, tolerance: float | None) -> bool:
@@ -121,10 +125,7 @@ def agree(value: Any, expected: Any, tolerance: float | None) -> bool:
     if isinstance(expected, tuple | list):
         same_length = isinstance(value, tuple | list) and len(value) == len(expected)
         return same_length and all(agree(*x, tolerance) for x in zip(value, expected, strict=True))
-    ours, theirs = (
-        x.numpy(force=True) if kind_of_type(x.__class__) == "torch" else np.asarray(x)
-        for x in (value, expected)
-    )
+    ours, theirs = _as_array(value), _as_array(expected)
     if (ours.shape, ours.dtype) != (theirs.shape, theirs.dtype):
         return False
     if theirs.dtype.kind not in "fc":

@@ -3,8 +3,8 @@
 import sys
 from multiprocessing.connection import Connection
 
-from linwise.timing.contest import OpContest
 from linwise.timing.failures import Rejected
+from linwise.timing.op_contest import OpContest
 from linwise.timing.stopwatch import Stopwatch
 
 # Between contests the worker leaves after this long, rather than hold TensorFlow's memory.

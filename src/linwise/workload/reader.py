@@ -15,7 +15,7 @@ from linwise.core.errors import UsageError, cause_of
 from linwise.core.interruptions import own
 from linwise.core.problem import Problem
 from linwise.core.textfile import read_text
-from linwise.ops import canonical
+from linwise.ops import problem_from
 from linwise.wisdom.shipped import shipped_folder
 
 Workload: TypeAlias = Counter[Problem]  # Calls by problem.
@@ -93,7 +93,7 @@ class _Family(NamedTuple):
         with notation.reading(self.text):
             for sizes in itertools.product(*self.loops.values()):
                 named = dict(zip(self.loops, sizes, strict=True))
-                workload[canonical(notation.problem_from(self.call, named))] += self.calls * repeats
+                workload[problem_from(self.call, named)] += self.calls * repeats
         return workload
 
 

@@ -1,7 +1,6 @@
 // LAPACK's symmetric eigensolvers. Our own is in lanes/eigh.cpp.
 #include "drivers/engine.hpp"
-#include "kernel_list.hpp"
-#include "kernels/phase.hpp"
+#include "task_options.hpp"
 
 namespace linwise {
 namespace {
@@ -62,39 +61,43 @@ bool decompose(const Lapack& library, char jobz, char uplo, Index n, T* a, Real<
 }
 
 template <class T>
-void fix_phase(T* vector, Index n) {
+void fix_phase(T* vector, Index n, double share) {
   Real<T> peak = 0;
   for (Index i = 0; i < n; ++i) peak = std::max(peak, std::norm(vector[i]));
   Index leader = 0;
-  while (std::norm(vector[leader]) < peak * kLeadingShare * kLeadingShare) ++leader;
+  while (std::norm(vector[leader]) < peak * share * share) ++leader;
   const Real<T> size = std::abs(vector[leader]);
   const T turn = conjugate(vector[leader]) / size;
   for (Index i = 0; i < n; ++i) vector[i] *= turn;
   vector[leader] = size;
 }
 
-}  // namespace
-
-bool eigh(const Job& job) {
-  return for_each_matrix(job, [&]<class T>(const Engine<T>& engine, Index position) {
+void eigh(const Job& job, const EighOptions& options) {
+  for_each_matrix(job, [&]<class T>(const Engine<T>& engine, Index position) {
     const auto a = matrix_of<T>(job, 0, position);
     const auto values = matrix_of<Real<T>>(job, 1, position);
     const Index n = a.rows;
-    const bool wants_vectors = job.operand_count == 3;
+    const bool wants_vectors = job.operands.size() == 3;
     const bool in_place = wants_vectors && engine.library->preferred != kEvr;
     const Scratch<T> spare(in_place ? 0 : n * n);
     T* const vectors = wants_vectors ? matrix_of<T>(job, 2, position).data : spare.data();
     const auto work = Matrix<T>::by_columns(in_place ? vectors : spare.data(), n, n);
-    job.flags.lower ? copy_lower(a, work) : copy_lower(a.t(), work.t());
+    options.lower ? copy_lower(a, work) : copy_lower(a.t(), work.t());
     // The iterations are not guaranteed to notice a NaN, so the used triangle is always checked.
-    if (!all_finite(job.flags.check_finite ? a : work) ||
-        !decompose(*engine.library, wants_vectors ? 'V' : 'N', job.flags.lower ? 'L' : 'U', n,
+    if (!all_finite(options.check_finite ? a : work) ||
+        !decompose(*engine.library, wants_vectors ? 'V' : 'N', options.lower ? 'L' : 'U', n,
                    work.data, values.data, vectors)) {
       return false;
     }
-    for (Index j = 0; wants_vectors && j < n; ++j) fix_phase(vectors + j * n, n);
+    for (Index j = 0; wants_vectors && j < n; ++j)
+      fix_phase(vectors + j * n, n, options.leading_share);
     return all_finite(values);
   });
 }
 
+std::string needs_lapack(Scalar, std::span<const Operand>) { return "it is left to LAPACK"; }
+
+const Export<eigh> exported_eigh("eigh", needs_lapack);
+
+}  // namespace
 }  // namespace linwise

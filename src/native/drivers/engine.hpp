@@ -26,7 +26,7 @@ struct Engine {
     if (conjugated) conjugate_in_place(x);
   }
 
-  // Complex factorisations are LAPACK's alone; the cpp backend declines them.
+  // Complex factorisations are LAPACK's alone; see `takes_real`.
   bool cholesky(Matrix<T> a) const {
     if constexpr (!kIsComplex<T>) {
       if (!library) return linwise::cholesky(a, tuning);
@@ -58,18 +58,17 @@ struct Engine {
   }
 };
 
-// Whether body(engine, position) holds for every matrix of the job. The threads share out a long
-// stack, and work together on each matrix of a short one.
+// Doubts each matrix for which body(engine, position) is false. The threads share out a long stack,
+// and work together on each matrix of a short one.
 template <class Body>
-bool for_each_matrix(const Job& job, Body body) {
-  return with_scalar(job, [&]<class T>(T) {
+void for_each_matrix(const Job& job, Body body) {
+  with_scalar(job, [&]<class T>(T) {
     const int threads = job.count >= 2 * job.tuning.threads ? job.tuning.threads : 1;
     const Engine<T> engine{job.lapack, threads > 1 ? job.tuning.serial() : job.tuning};
-    return all_ranges(job.count, 1, threads, [&](Index first, Index count) {
+    parallel_ranges(job.count, 1, threads, [&](Index first, Index count) {
       for (Index position = first; position < first + count; ++position) {
-        if (!body(engine, position)) return false;
+        if (!body(engine, position)) job.doubt(position);
       }
-      return true;
     });
   });
 }

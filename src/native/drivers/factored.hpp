@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "drivers/engine.hpp"
+#include "task_options.hpp"
 
 namespace linwise {
 
@@ -15,25 +16,25 @@ class Factored {
   Factored(const Engine<T>& engine, Index n) : pivots(n), engine_(engine) {}
 
   // Returns false if the matrix is not finite, singular, or better left to SciPy.
-  bool prepare(Matrix<T> a, const Flags& flags) {
-    if (flags.assume == Assume::kNothing) {
+  bool prepare(Matrix<T> a, const StructureOptions& options) {
+    if (options.assume == Assume::kNothing) {
       const int below = reach_below_diagonal(a), above = reach_below_diagonal(a.t());
       if (below == 0 || above == 0) return use_as_it_is(a, below, above);
       // SciPy has a linear-time solver for these.
       if (below == 1 && above == 1 && a.rows > kSmallestWorthTridiagonal) return false;
     }
     factors = storage_.emplace(a.rows, a.rows).view;
-    if (flags.assume == Assume::kNothing || flags.assume == Assume::kGeneral) {
-      is_hermitian = flags.assume == Assume::kNothing && is_symmetric(a, true, engine_.threads());
+    if (options.assume == Assume::kNothing || options.assume == Assume::kGeneral) {
+      is_hermitian = options.assume == Assume::kNothing && is_symmetric(a, true, engine_.threads());
       // A failed attempt has spoilt the copy, so LU starts from the input again.
       return (is_hermitian && load(a) && factor_by_cholesky()) || (load(a) && factor_by_lu());
     }
-    if (flags.check_finite && !all_finite(a, engine_.threads())) return false;
+    if (options.check_finite && !all_finite(a, engine_.threads())) return false;
     copy(a, factors, engine_.threads());
-    is_hermitian = flags.assume != Assume::kSymmetric;
-    mirror_lower(flags.lower ? factors : factors.t(), is_hermitian, engine_.threads());
+    is_hermitian = options.assume != Assume::kSymmetric;
+    mirror_lower(options.lower ? factors : factors.t(), is_hermitian, engine_.threads());
     return measure(factors) &&
-           (flags.assume == Assume::kPositive ? factor_by_cholesky() : factor_by_lu());
+           (options.assume == Assume::kPositive ? factor_by_cholesky() : factor_by_lu());
   }
 
   void solve(Matrix<T> x, bool adjoint = false) const {
@@ -62,6 +63,7 @@ class Factored {
   bool is_hermitian = false;
 
  private:
+  // Below this a dense factorisation is quicker than a call of SciPy.
   static constexpr Index kSmallestWorthTridiagonal = 64;
 
   bool measure(Matrix<T> a) {

@@ -1,8 +1,8 @@
 // The ops that return factors, or the determinant read off them.
 #include "drivers/engine.hpp"
-#include "kernel_list.hpp"
 #include "kernels/determinant.hpp"
 #include "kernels/lost_pivot.hpp"
+#include "task_options.hpp"
 
 namespace linwise {
 namespace {
@@ -16,36 +16,31 @@ bool is_better_transposed(Matrix<T> a, int threads) {
   return rows > kGradedRows && rows > kGradedRows * column_spread(a, threads);
 }
 
-}  // namespace
-
-bool cholesky(const Job& job) {
-  return for_each_matrix(job, [&]<class T>(const Engine<T>& engine, Index position) {
+void cholesky(const Job& job, const TriangleOptions& options) {
+  for_each_matrix(job, [&]<class T>(const Engine<T>& engine, Index position) {
     auto a = matrix_of<T>(job, 0, position), factor = matrix_of<T>(job, 1, position);
-    if (job.flags.check_finite && !all_finite(a, engine.threads())) return false;
+    if (options.check_finite && !all_finite(a, engine.threads())) return false;
     // a = U^H U transposes to a^T = U^T (U^T)^H, a lower factorisation.
-    if (!job.flags.lower) a = a.t(), factor = factor.t();
+    if (!options.lower) a = a.t(), factor = factor.t();
     copy_lower(a, factor, engine.threads());
-    if (!engine.cholesky(factor)) return false;
-    if (cholesky_lost_a_pivot(a, factor)) job.doubt(position);
-    return true;
+    return engine.cholesky(factor) && !cholesky_lost_a_pivot(a, factor);
   });
 }
 
-bool lu_factor(const Job& job) {
-  return for_each_matrix(job, [&]<class T>(const Engine<T>& engine, Index position) {
+void lu_factor(const Job& job, const NoOptions&) {
+  for_each_matrix(job, [&]<class T>(const Engine<T>& engine, Index position) {
     const auto factors = matrix_of<T>(job, 1, position);
     copy(matrix_of<T>(job, 0, position), factors, engine.threads());
     engine.lu(factors, matrix_of<Pivot>(job, 2, position).data);
     // Elimination never makes a bad entry finite again, so this checks the input too.
     if (!has_sound_diagonal(factors) || !all_finite(factors, engine.threads())) return false;
     // LAPACK's factors are the namesake's own.
-    if (!engine.library && lu_lost_a_pivot(factors)) job.doubt(position);
-    return true;
+    return engine.library || !lu_lost_a_pivot(factors);
   });
 }
 
-bool det(const Job& job) {
-  return for_each_matrix(job, [&]<class T>(const Engine<T>& engine, Index position) {
+void det(const Job& job, const NoOptions&) {
+  for_each_matrix(job, [&]<class T>(const Engine<T>& engine, Index position) {
     auto a = matrix_of<T>(job, 0, position);
     if (!wants_logarithm(job)) a = a.t();
     if (is_better_transposed(a, engine.threads())) a = a.t();
@@ -54,7 +49,7 @@ bool det(const Job& job) {
     copy(a, factors.view, engine.threads());
     engine.lu(factors.view, pivots.data());
     const auto diagonal = [&](Index i) { return factors.view(i, i); };
-    if (lu_lost_a_pivot(factors.view)) job.doubt(position);
+    if (lu_lost_a_pivot(factors.view)) return false;
     Determinant<T> determinant;
     for (Index i = 0; i < a.rows; ++i) {
       // OpenBLAS does not divide by a subnormal pivot.
@@ -65,4 +60,9 @@ bool det(const Job& job) {
   });
 }
 
+const Export<cholesky> exported_cholesky("cholesky", takes_real);
+const Export<lu_factor> exported_lu_factor("lu_factor", takes_real);
+const Export<det> exported_det("det", takes_real);
+
+}  // namespace
 }  // namespace linwise

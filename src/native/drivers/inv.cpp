@@ -1,6 +1,8 @@
+// The inverse, by solving A X = I with the factors and skipping the identity's zeros. The residual
+// |A X - I| is at most a small multiple of gamma(n) |L| |U| |X| (Higham, section 14.3, method A).
 #include "drivers/factored.hpp"
-#include "kernel_list.hpp"
 #include "kernels/condition.hpp"
+#include "task_options.hpp"
 
 namespace linwise {
 namespace {
@@ -74,19 +76,20 @@ void keep_symmetry(Assume assume, bool is_hermitian, Matrix<T> a, Matrix<T> x, i
   }
 }
 
-}  // namespace
-
-bool inv(const Job& job) {
-  return for_each_matrix(job, [&]<class T>(const Engine<T>& engine, Index position) {
+void inv(const Job& job, const StructureOptions& options) {
+  for_each_matrix(job, [&]<class T>(const Engine<T>& engine, Index position) {
     const auto a = matrix_of<T>(job, 0, position), x = matrix_of<T>(job, 1, position);
     Factored<T> factored(engine, x.rows);
-    if (!factored.prepare(a, job.flags)) return false;
+    if (!factored.prepare(a, options)) return false;
     invert(engine, factored, x);
     if (factored.form == Form::kLu) {
-      keep_symmetry(job.flags.assume, factored.is_hermitian, a, x, engine.threads());
+      keep_symmetry(options.assume, factored.is_hermitian, a, x, engine.threads());
     }
     return factored.norm * one_norm(x, engine.threads()) < kConditionLimit<T>;
   });
 }
 
+const Export<inv> exported_inv("inv", takes_real);
+
+}  // namespace
 }  // namespace linwise

@@ -1,12 +1,14 @@
+// Products, with long sums taken pairwise: a depth of k then counts as kLongestSum + log2(k) in the
+// bound of kernels/gemm.cpp (Higham, section 4.2).
 #include "drivers/engine.hpp"
-#include "kernel_list.hpp"
+#include "task_options.hpp"
 
 namespace linwise {
 namespace {
 
 // A running sum loses digits in proportion to its length, and in float32 stops growing at 2^24.
 // Longer ones are halved until they are this short, so the error grows with the logarithm.
-// backends/long_sums.py agrees.
+// tasks/long_sums.py agrees.
 constexpr Index kLongestSum = 4096;
 
 // Each halving needs room for another result. Large square ones go without: their kernels already
@@ -54,10 +56,8 @@ void keep_symmetry(Matrix<T> c, Matrix<T> a, Matrix<T> b, int threads) {
   if (kIsComplex<T> && are_equal(a, b.t(), true)) mirror_lower(c, true, threads);
 }
 
-}  // namespace
-
-bool matmul(const Job& job) {
-  return for_each_matrix(job, [&]<class T>(const Engine<T>& engine, Index position) {
+void matmul(const Job& job, const NoOptions&) {
+  for_each_matrix(job, [&]<class T>(const Engine<T>& engine, Index position) {
     const auto a = matrix_of<T>(job, 0, position), b = matrix_of<T>(job, 1, position),
                c = matrix_of<T>(job, 2, position);
     multiply_pairwise(engine, c, a, b);
@@ -67,4 +67,7 @@ bool matmul(const Job& job) {
   });
 }
 
+const Export<matmul> exported_matmul("matmul", takes_all);
+
+}  // namespace
 }  // namespace linwise

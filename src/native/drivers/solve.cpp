@@ -1,6 +1,8 @@
+// Factors A, substitutes, and then makes sure that SciPy would not have warned. The solution is
+// that of (A + E) x = b with |E| <= gamma(3 n) |L| |U| (Higham, theorems 9.4 and 10.4).
 #include "drivers/factored.hpp"
-#include "kernel_list.hpp"
 #include "kernels/condition.hpp"
+#include "task_options.hpp"
 
 namespace linwise {
 namespace {
@@ -31,18 +33,19 @@ bool is_well_conditioned(const Factored<T>& a) {
   });
 }
 
-}  // namespace
-
-bool solve(const Job& job) {
-  return for_each_matrix(job, [&]<class T>(const Engine<T>& engine, Index position) {
+void solve(const Job& job, const SolveOptions& options) {
+  for_each_matrix(job, [&]<class T>(const Engine<T>& engine, Index position) {
     const auto a = matrix_of<T>(job, 0, position), x = matrix_of<T>(job, 2, position);
     Factored<T> factored(engine, a.rows);
     // Like SciPy it factors `a` itself, whose pivots may be sound where its transpose's are not.
-    if (!factored.prepare(a, job.flags)) return false;
+    if (!factored.prepare(a, options)) return false;
     copy(matrix_of<T>(job, 1, position), x, engine.threads());
-    factored.solve(x, job.flags.transpose);
+    factored.solve(x, options.transpose);
     return all_finite(x, engine.threads()) && is_well_conditioned(factored);
   });
 }
 
+const Export<solve> exported_solve("solve", takes_real);
+
+}  // namespace
 }  // namespace linwise

@@ -1,45 +1,47 @@
 // The ops that solve with a given triangle or given factors.
 #include "drivers/engine.hpp"
-#include "kernel_list.hpp"
+#include "task_options.hpp"
 
 namespace linwise {
+namespace {
 
-bool solve_triangular(const Job& job) {
-  return for_each_matrix(job, [&]<class T>(const Engine<T>& engine, Index position) {
-    const Flags& flags = job.flags;
-    Triangle<T> a{matrix_of<T>(job, 0, position), flags.lower, flags.unit_diagonal};
-    if (flags.transpose) a = a.t();
+void solve_triangular(const Job& job, const SubstitutionOptions& options) {
+  for_each_matrix(job, [&]<class T>(const Engine<T>& engine, Index position) {
+    Triangle<T> a{matrix_of<T>(job, 0, position), options.lower, options.unit_diagonal};
+    if (options.transpose) a = a.t();
     const auto x = matrix_of<T>(job, 2, position);
     copy(matrix_of<T>(job, 1, position), x, engine.threads());
     // Our kernels skip no product, so a bad entry in the triangle always reaches x and the solve
     // is its own check: each entry is read once. BLAS may skip products with zero.
-    if (flags.check_finite && !(engine.library ? all_finite(a.matrix, engine.threads())
-                                               : unused_part_is_finite(a, engine.threads()))) {
+    if (options.check_finite && !(engine.library ? all_finite(a.matrix, engine.threads())
+                                                 : unused_part_is_finite(a, engine.threads()))) {
       return false;
     }
-    if (!flags.unit_diagonal && !has_sound_diagonal(a.matrix)) return false;
-    engine.substitute(a, x, flags.conjugate);
+    if (!options.unit_diagonal && !has_sound_diagonal(a.matrix)) return false;
+    engine.substitute(a, x, options.conjugate);
     return all_finite(x, engine.threads());
   });
 }
 
-bool cho_solve(const Job& job) {
-  return for_each_matrix(job, [&]<class T>(const Engine<T>& engine, Index position) {
+void cho_solve(const Job& job, const TriangleOptions& options) {
+  for_each_matrix(job, [&]<class T>(const Engine<T>& engine, Index position) {
     const auto factor = matrix_of<T>(job, 0, position), x = matrix_of<T>(job, 2, position);
-    if (job.flags.check_finite && !all_finite(factor, engine.threads())) return false;
+    if (options.check_finite && !all_finite(factor, engine.threads())) return false;
     copy(matrix_of<T>(job, 1, position), x, engine.threads());
     // The transpose of an upper factor is the lower factor of the conjugate matrix.
-    if (!job.flags.lower) conjugate_in_place(x);
-    engine.solve_with_cholesky(job.flags.lower ? factor : factor.t(), x);
-    if (!job.flags.lower) conjugate_in_place(x);
+    if (!options.lower) conjugate_in_place(x);
+    engine.solve_with_cholesky(options.lower ? factor : factor.t(), x);
+    if (!options.lower) conjugate_in_place(x);
     return all_finite(x, engine.threads());
   });
 }
 
-bool lu_solve(const Job& job) {
-  return for_each_matrix(job, [&]<class T>(const Engine<T>& engine, Index position) {
+void lu_solve(const Job& job, const LuSolveOptions& options) {
+  for_each_matrix(job, [&]<class T>(const Engine<T>& engine, Index position) {
     const auto given = matrix_of<Pivot>(job, 1, position);
     const auto x = matrix_of<T>(job, 3, position);
+    const auto factors = matrix_of<T>(job, 0, position);
+    if (options.check_finite && !all_finite(factors, engine.threads())) return false;
     // The private copy stays in range whatever another thread does to the caller's array.
     const Scratch<Pivot> pivots(x.rows);
     for (Index i = 0; i < x.rows; ++i) {
@@ -47,10 +49,14 @@ bool lu_solve(const Job& job) {
       if (pivots[i] < 0 || pivots[i] >= x.rows) return false;
     }
     copy(matrix_of<T>(job, 2, position), x, engine.threads());
-    engine.solve_with_lu(matrix_of<T>(job, 0, position), pivots.data(), x, job.flags.transpose,
-                         job.flags.conjugate);
+    engine.solve_with_lu(factors, pivots.data(), x, options.transpose, options.conjugate);
     return all_finite(x, engine.threads());
   });
 }
 
+const Export<solve_triangular> exported_solve_triangular("solve_triangular", takes_all);
+const Export<cho_solve> exported_cho_solve("cho_solve", takes_all);
+const Export<lu_solve> exported_lu_solve("lu_solve", takes_all);
+
+}  // namespace
 }  // namespace linwise

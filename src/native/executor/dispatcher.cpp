@@ -34,6 +34,7 @@ ByteRange byte_range(PyArrayObject* array) {
 }
 
 bool can_write(PyObject* out, std::span<PyObject* const> operands) {
+  if (!PyArray_CheckExact(out)) return false;
   const ByteRange written = byte_range(as_array(out));
   return PyArray_ISWRITEABLE(as_array(out)) && std::ranges::all_of(operands, [&](PyObject* input) {
            const ByteRange read = byte_range(as_array(input));
@@ -41,60 +42,108 @@ bool can_write(PyObject* out, std::span<PyObject* const> operands) {
          });
 }
 
+PyObject* recovered(PyObject* recover, PyObject* outcome, std::span<PyObject* const> operands) {
+  PyObject* arguments[Signature::kMaxArrays + 1] = {outcome};
+  std::copy(operands.begin(), operands.end(), arguments + 1);
+  return PyObject_Vectorcall(recover, arguments, operands.size() + 1, nullptr);
+}
+
+PyObject* serve(const Dispatcher& dispatcher, const Entry& entry, std::span<PyObject*> operands,
+                PyObject* out) {
+  // The entry may be gone once other code has run.
+  const Ref owned = entry.owned;
+  PyObject *dtypes = entry.dtypes, *run = entry.run, *recover = entry.recover, *dress = entry.dress;
+  Ref copies[Signature::kMaxArrays];
+  for (std::size_t i = 0; dtypes && i < operands.size(); ++i) {
+    auto* dtype = reinterpret_cast<PyArray_Descr*>(PyTuple_GET_ITEM(dtypes, i));
+    copies[i] = converted(as_array(operands[i]), dtype);
+    if (!(operands[i] = copies[i].get())) return nullptr;
+  }
+  Ref result(Py_IS_TYPE(run, kernel_type)
+                 ? call_kernel(run, operands, out)
+                 : PyObject_Vectorcall(run, operands.data(), operands.size(), nullptr));
+  if (result && (result.get() == Py_None || Py_IS_TYPE(result.get(), dispatcher.partial_type))) {
+    result = Ref(recovered(recover, result.get(), operands));
+    if (result && out && result.get() != out) {
+      return PyArray_CopyObject(as_array(out), result.get()) < 0 ? nullptr : Py_NewRef(out);
+    }
+  }
+  const bool needs_dressing =
+      dress != Py_None && result &&
+      (PyArray_CheckExact(result.get()) || PyTuple_CheckExact(result.get()));
+  return needs_dressing ? PyObject_CallOneArg(dress, result.get()) : result.release();
+}
+
 PyObject* dispatch(PyObject* self, PyObject* const* args, size_t nargsf, PyObject* keywords) {
   const Dispatcher& dispatcher = as_dispatcher(self);
-  const auto miss = [&] { return PyObject_Vectorcall(dispatcher.miss, args, nargsf, keywords); };
-  Signature signature;
-  if (!signature.read(args, PyVectorcall_NARGS(nargsf), keywords)) return miss();
-  const Entry* entry = dispatcher.table->find(signature);
-  if (!entry) return miss();
-
-  PyObject* operands[Signature::kMaxArrays];
-  std::size_t count = 0;
-  for (const int position : entry->operands) operands[count++] = signature.array(position);
-  PyObject* out = entry->out < 0 ? nullptr : signature.array(entry->out);
-  auto* meter = static_cast<std::int64_t*>(PyArray_DATA(as_array(entry->meter.get())));
-  if (meter[0] >= meter[1] || (out && !can_write(out, {operands, count}))) return miss();
-  ++meter[0];
-
-  // The entry may be gone once the GIL has been released.
-  const Ref run = entry->run, rerun = entry->rerun;
-  Ref result(Py_IS_TYPE(run.get(), kernel_type)
-                 ? call_kernel(run.get(), operands, count, out)
-                 : PyObject_Vectorcall(run.get(), operands, count, nullptr));
-  if (result && Py_IS_TYPE(result.get(), dispatcher.partial_type)) {
-    return PyObject_CallMethod(result.get(), "completed", "OO", rerun.get(), operands[0]);
+  {
+    Signature signature;
+    const bool is_keyed = signature.read(args, PyVectorcall_NARGS(nargsf), keywords);
+    if (!is_keyed && PyErr_Occurred()) return nullptr;
+    const Entry* entry = is_keyed ? dispatcher.table->find(signature) : nullptr;
+    if (entry && entry->meter[0] < entry->meter[1]) {
+      PyObject* operands[Signature::kMaxArrays];
+      std::size_t count = 0;
+      for (const int position : entry->operands) operands[count++] = signature.array(position);
+      PyObject* out = entry->out < 0 ? nullptr : signature.argument(entry->out);
+      if (!out || can_write(out, {operands, count})) {
+        ++entry->meter[0];
+        return translating([&] { return serve(dispatcher, *entry, {operands, count}, out); });
+      }
+    }
   }
-  if (result.get() != Py_None) return result.release();
-  if (!out) return PyObject_Vectorcall(rerun.get(), operands, count, nullptr);
-  result = Ref(PyObject_Vectorcall(rerun.get(), operands, count, nullptr));
-  if (!result || PyArray_CopyObject(as_array(out), result.get()) < 0) return nullptr;
-  return Py_NewRef(out);
+  return PyObject_Vectorcall(dispatcher.miss, args, nargsf, keywords);
+}
+
+int position_of(PyObject* argument, const Signature& signature) {
+  for (int position = 0; position < signature.array_count(); ++position) {
+    if (signature.argument(position) == argument) return position;
+  }
+  return -1;
+}
+
+bool needs_converting(PyObject* array, PyObject* dtype) {
+  return !PyArray_CheckExact(array) || !PyArray_ISBEHAVED_RO(as_array(array)) ||
+         PyArray_TYPE(as_array(array)) != reinterpret_cast<PyArray_Descr*>(dtype)->type_num;
 }
 
 // remember(entry, *args, **kwargs); see _native.pyi.
 PyObject* remember(PyObject* self, PyObject* const* args, Py_ssize_t count, PyObject* keywords) {
-  PyObject *positions, *run, *rerun, *meter;
-  int out;
+  Entry entry{};
+  PyObject *operands, *dtypes, *out, *meter;
   if (count < 1) return PyErr_Format(PyExc_TypeError, "remember needs an entry");
-  if (!PyArg_ParseTuple(args[0], "O!iOOO!", &PyTuple_Type, &positions, &out, &run, &rerun,
-                        &PyArray_Type, &meter)) {
+  if (!PyArg_ParseTuple(args[0], "O!O!OOOOO!", &PyTuple_Type, &operands, &PyTuple_Type, &dtypes,
+                        &out, &entry.run, &entry.recover, &entry.dress, &PyArray_Type, &meter)) {
     return nullptr;
   }
   Signature signature;
-  if (!signature.read(args + 1, count - 1, keywords)) Py_RETURN_NONE;
-  Entry entry{{}, {}, out, Ref::share(run), Ref::share(rerun), Ref::share(meter)};
-  for (Py_ssize_t i = 0; i < PyTuple_GET_SIZE(positions); ++i) {
-    entry.operands.push_back(static_cast<int>(PyLong_AsLong(PyTuple_GET_ITEM(positions, i))));
+  if (!signature.read(args + 1, count - 1, keywords)) {
+    return PyErr_Occurred() ? nullptr : Py_NewRef(Py_None);
   }
-  const auto is_an_array = [&](int at) { return at >= 0 && at < signature.array_count(); };
-  if (std::ssize(entry.operands) > signature.array_count() ||
-      !std::ranges::all_of(entry.operands, is_an_array) ||
-      (out >= 0 && !(is_an_array(out) && Py_IS_TYPE(run, kernel_type)))) {
-    return PyErr_Format(PyExc_ValueError, "the entry does not fit the call");
-  }
-  as_dispatcher(self).table->insert(signature, std::move(entry));
-  Py_RETURN_NONE;
+  // The contents of any other array would be missing from the key.
+  const Py_ssize_t operand_count = PyTuple_GET_SIZE(operands);
+  if (signature.array_count() != operand_count + (out != Py_None)) Py_RETURN_NONE;
+  entry.out = position_of(out, signature);
+  const Ref types(PyTuple_New(operand_count));
+  if (!types) return nullptr;
+  return translating([&]() -> PyObject* {
+    for (Py_ssize_t i = 0; i < operand_count; ++i) {
+      const int position = position_of(PyTuple_GET_ITEM(operands, i), signature);
+      if (position < 0) Py_RETURN_NONE;
+      entry.operands.push_back(position);
+      PyObject* array = signature.array(position);
+      PyTuple_SET_ITEM(types.get(), i, Py_NewRef(Py_TYPE(array)));
+      if (i < PyTuple_GET_SIZE(dtypes) && needs_converting(array, PyTuple_GET_ITEM(dtypes, i))) {
+        entry.dtypes = dtypes;
+      }
+    }
+    entry.meter = static_cast<std::int64_t*>(PyArray_DATA(as_array(meter)));
+    entry.owned =
+        Ref(PyTuple_Pack(6, types.get(), dtypes, entry.run, entry.recover, entry.dress, meter));
+    if (!entry.owned) return nullptr;
+    as_dispatcher(self).table->insert(signature, std::move(entry));
+    Py_RETURN_NONE;
+  });
 }
 
 PyObject* size(PyObject* self, PyObject*) {
@@ -104,7 +153,7 @@ PyObject* size(PyObject* self, PyObject*) {
 // With `__get__`, `inspect` and `help` treat the object as a routine.
 PyObject* get(PyObject* self, PyObject*, PyObject*) { return Py_NewRef(self); }
 
-PyObject* create(PyTypeObject* type, PyObject* args, PyObject*) {
+PyObject* create_dispatcher(PyTypeObject* type, PyObject* args, PyObject*) {
   PyObject *miss, *partial_type;
   if (!PyArg_ParseTuple(args, "OO!", &miss, &PyType_Type, &partial_type)) return nullptr;
   auto table = std::make_unique<Table>();
@@ -133,7 +182,7 @@ int clear(PyObject* self) {
   return 0;
 }
 
-void destroy(PyObject* self) {
+void destroy_dispatcher(PyObject* self) {
   PyTypeObject* type = Py_TYPE(self);
   PyObject_GC_UnTrack(self);
   PyObject_ClearWeakRefs(self);
@@ -157,8 +206,8 @@ PyObject* make_dispatcher_type() {
       {}};
   static PyGetSetDef properties[] = {
       {"__dict__", PyObject_GenericGetDict, nullptr, nullptr, nullptr}, {}};
-  static PyType_Slot slots[] = {{Py_tp_new, erased(create)},
-                                {Py_tp_dealloc, erased(destroy)},
+  static PyType_Slot slots[] = {{Py_tp_new, erased(create_dispatcher)},
+                                {Py_tp_dealloc, erased(destroy_dispatcher)},
                                 {Py_tp_traverse, erased(traverse)},
                                 {Py_tp_clear, erased(clear)},
                                 {Py_tp_call, erased(PyVectorcall_Call)},

@@ -2,11 +2,9 @@
 
 #include <algorithm>
 #include <bit>
-#include <memory>
-#include <vector>
+#include <cstring>
 
 #include "executor/launch.hpp"
-#include "job.hpp"
 
 namespace linwise {
 
@@ -14,28 +12,10 @@ PyTypeObject* kernel_type = nullptr;
 
 namespace {
 
-// An input or result as the problem describes it; see `Block` in task.py.
-struct Block {
-  Ref dtype;
-  std::vector<npy_intp> shape, strides;
-  bool has_rows, has_cols;
+constexpr std::size_t kUsualOperands = 6;
 
-  PyArray_Descr* descr() const { return reinterpret_cast<PyArray_Descr*>(dtype.get()); }
-  int ndim() const { return static_cast<int>(shape.size()); }
-  int stack_ndim() const { return ndim() - has_rows - has_cols; }
-};
-
-struct Binding {
-  KernelFunction function;
-  Job job{};
-  Lapack lapack{};
-  std::vector<npy_intp> stack_shape;
-  std::vector<Block> blocks;
-  std::array<Index, kMaxOperands> item_sizes{};
-  Py_ssize_t input_count;
-  bool release_gil;
-  Ref pack, partial_type;
-  Index matrix_count = 1;
+struct ScalarRoom {
+  alignas(16) std::byte bytes[16];
 };
 
 struct Kernel {
@@ -55,53 +35,65 @@ bool matches(PyObject* object, const Block& block) {
 Ref allocate(const Block& block) {
   Py_INCREF(block.dtype.get());
   return Ref(PyArray_NewFromDescr(&PyArray_Type, block.descr(), block.ndim(), block.shape.data(),
-                                  block.strides.data(), nullptr, 0, nullptr));
+                                  block.strides.empty() ? nullptr : block.strides.data(), nullptr,
+                                  0, nullptr));
 }
 
-// Fills in the operands' strides. Fails on one that is not a whole number of elements.
-bool describe(const Binding& binding, PyArrayObject* const* arrays, Job& job, StackLoop& loop) {
+// Fills in the strides of the operands, and of the statuses that follow them. Fails on one that is
+// not a whole number of elements.
+bool describe(const Binding& binding, std::span<PyArrayObject* const> arrays,
+              std::span<Operand> operands, StackLoop& loop) {
   Index remainders = 0;
-  const auto stride = [&](int i, int axis) -> Index {
+  const auto stride = [&](std::size_t i, int axis) -> Index {
     if (axis < 0 || binding.blocks[i].shape[axis] == 1) return 0;
     const Index bytes = PyArray_STRIDE(arrays[i], axis);
-    remainders |= bytes & (binding.item_sizes[i] - 1);
-    return bytes >> std::countr_zero(static_cast<std::size_t>(binding.item_sizes[i]));
+    remainders |= bytes & (operands[i].item_size - 1);
+    return bytes >> std::countr_zero(static_cast<std::size_t>(operands[i].item_size));
   };
-  for (int i = 0; i < job.operand_count; ++i) {
+  for (std::size_t i = 0; i < arrays.size(); ++i) {
     const Block& block = binding.blocks[i];
-    Operand& operand = job.operands[i];
     // An axis of length one counts as contiguous, so vectors take the contiguous paths.
-    operand.row_stride = operand.rows == 1 ? 1 : stride(i, block.stack_ndim());
-    operand.col_stride = operand.cols == 1 ? 1 : stride(i, block.ndim() - 1);
+    operands[i].row_stride = operands[i].rows == 1 ? 1 : stride(i, block.stack_ndim());
+    operands[i].col_stride = operands[i].cols == 1 ? 1 : stride(i, block.ndim() - 1);
   }
   const int stack_ndim = static_cast<int>(binding.stack_shape.size());
-  Index number_stride = binding.matrix_count;
+  Index status_stride = binding.matrix_count;
   for (int axis = 0; axis < stack_ndim; ++axis) {
-    number_stride /= binding.stack_shape[axis];
-    StackAxis next{binding.stack_shape[axis], {}, number_stride};
-    for (int i = 0; i < job.operand_count; ++i) {
-      next.strides[i] = stride(i, axis - stack_ndim + binding.blocks[i].stack_ndim());
-    }
-    loop.add(next);
+    status_stride /= binding.stack_shape[axis];
+    loop.add(binding.stack_shape[axis], [&](std::size_t i) {
+      if (i == arrays.size()) return status_stride;
+      return stride(i, axis - stack_ndim + binding.blocks[i].stack_ndim());
+    });
   }
   return remainders == 0;
 }
 
-PyObject* hand_over(const Binding& binding, const Job& job, Ref* results) {
-  const Py_ssize_t first = binding.input_count, count = job.operand_count - first;
-  for (Py_ssize_t i = 0; i < count; ++i) {
+// The one result, or a tuple of them. Those that are missing are scalars, still in their operands.
+Ref hand_over(const Binding& binding, const Job& job, std::span<Ref> results) {
+  for (std::size_t i = 0, at = binding.input_count; i < results.size(); ++i, ++at) {
     if (results[i]) continue;
-    const Py_ssize_t at = first + i;
     results[i] = Ref(PyArray_Scalar(job.operands[at].data, binding.blocks[at].descr(), nullptr));
-    if (!results[i]) return nullptr;
+    if (!results[i]) return {};
   }
-  Ref value(count == 1 ? results[0].release()
-                       : PyTuple_Pack(2, results[0].get(), results[1].get()));
-  return value && binding.pack ? PyObject_CallOneArg(binding.pack.get(), value.get())
-                               : value.release();
+  if (results.size() == 1) return Ref(results[0].release());
+  Ref tuple(PyTuple_New(results.size()));
+  for (std::size_t i = 0; tuple && i < results.size(); ++i) {
+    PyTuple_SET_ITEM(tuple.get(), i, results[i].release());
+  }
+  return tuple;
 }
 
-PyObject* with_doubts(const Binding& binding, Ref result, const std::vector<Index>& numbers) {
+std::vector<npy_intp> doubtful_numbers(std::span<const Status> statuses) {
+  std::vector<npy_intp> numbers;
+  for (const Status *at = statuses.data(), *end = at + statuses.size(); at < end; ++at) {
+    at = static_cast<const Status*>(std::memchr(at, int(Status::kDoubtful), end - at));
+    if (!at) break;
+    numbers.push_back(at - statuses.data());
+  }
+  return numbers;
+}
+
+PyObject* with_doubts(const Binding& binding, Ref result, const std::vector<npy_intp>& numbers) {
   const npy_intp count = std::ssize(numbers);
   const Ref array(result ? PyArray_SimpleNew(1, &count, NPY_INTP) : nullptr);
   if (!array) return nullptr;
@@ -111,103 +103,33 @@ PyObject* with_doubts(const Binding& binding, Ref result, const std::vector<Inde
 }
 
 // A complex field of a record array can have strides that are no whole number of elements.
-PyObject* call_on_copies(PyObject* kernel, PyObject* const* inputs, Py_ssize_t count,
-                         PyObject* out) {
-  Ref copies[kMaxOperands];
-  PyObject* packed[kMaxOperands];
-  for (Py_ssize_t i = 0; i < count; ++i) {
-    copies[i] = Ref(packed[i] = PyArray_NewCopy(as_array(inputs[i]), NPY_KEEPORDER));
-    if (!copies[i]) return nullptr;
+PyObject* call_on_copies(PyObject* kernel, std::span<PyObject* const> inputs, PyObject* out) {
+  std::vector<Ref> copies;
+  std::vector<PyObject*> packed;
+  for (PyObject* input : inputs) {
+    if (!copies.emplace_back(PyArray_NewCopy(as_array(input), NPY_KEEPORDER))) return nullptr;
+    packed.push_back(copies.back().get());
   }
-  return call_kernel(kernel, packed, count, out);
+  return call_kernel(kernel, packed, out);
 }
 
 PyObject* vectorcall(PyObject* self, PyObject* const* args, size_t nargsf, PyObject*) {
-  return call_kernel(self, args, PyVectorcall_NARGS(nargsf), nullptr);
+  const std::size_t count = PyVectorcall_NARGS(nargsf);
+  return translating([&] { return call_kernel(self, {args, count}, nullptr); });
 }
 
-int read_integers(PyObject* sequence, void* target) {
-  npy_intp values[NPY_MAXDIMS];
-  const int count = PyArray_IntpFromSequence(sequence, values, NPY_MAXDIMS);
-  if (count < 0) return 0;
-  static_cast<std::vector<npy_intp>*>(target)->assign(values,
-                                                      values + std::min(count, NPY_MAXDIMS));
-  return 1;
+PyObject* create_kernel(PyTypeObject* type, PyObject* args, PyObject*) {
+  return translating([&]() -> PyObject* {
+    std::unique_ptr<Binding> binding = read_binding(args);
+    auto* kernel = binding ? reinterpret_cast<Kernel*>(type->tp_alloc(type, 0)) : nullptr;
+    if (!kernel) return nullptr;
+    kernel->vectorcall = vectorcall;
+    kernel->binding = binding.release();
+    return &kernel->ob_base;
+  });
 }
 
-bool read_blocks(PyObject* tuple, Binding& binding) {
-  const Py_ssize_t count = PyTuple_GET_SIZE(tuple);
-  if (count > kMaxOperands) {
-    PyErr_SetString(PyExc_ValueError, "too many operands for a kernel");
-    return false;
-  }
-  for (Py_ssize_t i = 0; i < count; ++i) {
-    Block& block = binding.blocks.emplace_back();
-    PyObject* dtype;
-    int has_rows, has_cols;
-    if (!PyArg_ParseTuple(PyTuple_GET_ITEM(tuple, i), "O!O&O&pp", &PyArrayDescr_Type, &dtype,
-                          read_integers, &block.shape, read_integers, &block.strides, &has_rows,
-                          &has_cols)) {
-      return false;
-    }
-    block.dtype = Ref::share(dtype);
-    block.has_rows = has_rows;
-    block.has_cols = has_cols;
-    binding.item_sizes[i] = PyDataType_ELSIZE(block.descr());
-    binding.job.operands[i].rows = has_rows ? block.shape[block.stack_ndim()] : 1;
-    binding.job.operands[i].cols = has_cols ? block.shape.back() : 1;
-  }
-  binding.job.operand_count = static_cast<int>(count);
-  return true;
-}
-
-bool read_routines(PyObject* capsules, int preferred, Binding& binding) {
-  if (PyTuple_GET_SIZE(capsules) == 0) return true;
-  for (int i = 0; i < kRoutineCount; ++i) {
-    PyObject* capsule = PyTuple_GetItem(capsules, i);
-    if (!capsule) return false;
-    binding.lapack.routines[i] = PyCapsule_GetPointer(capsule, PyCapsule_GetName(capsule));
-    if (!binding.lapack.routines[i]) return false;
-  }
-  binding.lapack.preferred = static_cast<Routine>(preferred);
-  binding.job.lapack = &binding.lapack;
-  return true;
-}
-
-// The arguments are documented in _native.pyi.
-PyObject* create(PyTypeObject* type, PyObject* args, PyObject*) {
-  auto binding = std::make_unique<Binding>();
-  Tuning& tuning = binding->job.tuning;
-  PyObject *function, *blocks, *routines, *pack, *partial_type;
-  int scalar, lower, transpose, conjugate, unit, check, assume, preferred, release_gil;
-  if (!PyArg_ParseTuple(args, "OiO&O!n(pppppi)(innn)O!iOOp", &function, &scalar, read_integers,
-                        &binding->stack_shape, &PyTuple_Type, &blocks, &binding->input_count,
-                        &lower, &transpose, &conjugate, &unit, &check, &assume, &tuning.threads,
-                        &tuning.depth_block, &tuning.panel_bytes, &tuning.row_block, &PyTuple_Type,
-                        &routines, &preferred, &pack, &partial_type, &release_gil) ||
-      !read_blocks(blocks, *binding) || !read_routines(routines, preferred, *binding)) {
-    return nullptr;
-  }
-  binding->function =
-      reinterpret_cast<KernelFunction>(PyCapsule_GetPointer(function, kKernelCapsule));
-  if (!binding->function) return nullptr;
-  binding->job.scalar = static_cast<Scalar>(scalar);
-  binding->job.count = 1;
-  binding->job.flags = {lower != 0, transpose != 0, conjugate != 0,
-                        unit != 0,  check != 0,     static_cast<Assume>(assume)};
-  binding->release_gil = release_gil;
-  if (pack != Py_None) binding->pack = Ref::share(pack);
-  binding->partial_type = Ref::share(partial_type);
-  for (const npy_intp length : binding->stack_shape) binding->matrix_count *= length;
-
-  auto* kernel = reinterpret_cast<Kernel*>(type->tp_alloc(type, 0));
-  if (!kernel) return nullptr;
-  kernel->vectorcall = vectorcall;
-  kernel->binding = binding.release();
-  return &kernel->ob_base;
-}
-
-void destroy(PyObject* self) {
+void destroy_kernel(PyObject* self) {
   PyTypeObject* type = Py_TYPE(self);
   delete reinterpret_cast<Kernel*>(self)->binding;
   type->tp_free(self);
@@ -216,49 +138,57 @@ void destroy(PyObject* self) {
 
 }  // namespace
 
-PyObject* call_kernel(PyObject* kernel, PyObject* const* inputs, Py_ssize_t count, PyObject* out) {
+PyObject* call_kernel(PyObject* kernel, std::span<PyObject* const> inputs, PyObject* out) {
   const Binding& binding = *reinterpret_cast<Kernel*>(kernel)->binding;
-  PyArrayObject* arrays[kMaxOperands] = {};
-  Job job = binding.job;
-  if (count != binding.input_count) return PyErr_Format(PyExc_TypeError, "wrong operand count");
-  for (Py_ssize_t i = 0; i < count; ++i) {
+  const std::size_t first_result = binding.input_count, total = binding.blocks.size();
+  if (inputs.size() != first_result) return PyErr_Format(PyExc_TypeError, "wrong operand count");
+  SmallArray<PyArrayObject*, kUsualOperands> arrays(total);
+  for (std::size_t i = 0; i < first_result; ++i) {
     if (!matches(inputs[i], binding.blocks[i])) {
-      return PyErr_Format(PyExc_TypeError, "operand %zd is not what the kernel was made for", i);
+      return PyErr_Format(PyExc_TypeError, "operand %zu is not what the kernel was made for", i);
     }
     arrays[i] = as_array(inputs[i]);
   }
-  Ref results[kMaxOperands];
-  for (Py_ssize_t i = count; i < job.operand_count; ++i) {
-    if (!out && binding.blocks[i].ndim() == 0) continue;  // A scalar needs no array.
-    results[i - count] = out ? Ref::share(out) : allocate(binding.blocks[i]);
-    if (!results[i - count]) return nullptr;
-    arrays[i] = as_array(results[i - count].get());
-  }
-  alignas(16) std::byte scalars[kMaxOperands][16];
-  for (int i = 0; i < job.operand_count; ++i) {
-    job.operands[i].data = arrays[i] ? PyArray_DATA(arrays[i]) : scalars[i];
+  SmallArray<Ref, kUsualOperands / 2> results(total - first_result);
+  for (std::size_t i = first_result; i < total; ++i) {
+    Ref& result = results[i - first_result];
+    if (out || binding.blocks[i].ndim() > 0) {  // A scalar needs no array.
+      if (!(result = out ? Ref::share(out) : allocate(binding.blocks[i]))) return nullptr;
+    }
+    arrays[i] = as_array(result.get());
   }
 
-  StackLoop loop;
-  if (!describe(binding, arrays, job, loop)) return call_on_copies(kernel, inputs, count, out);
-  DoubtList doubts;
-  job.doubts = doubts.receiver();
-  const Outcome outcome =
-      launch(binding.function, job, loop, binding.item_sizes, binding.release_gil);
-  if (outcome == Outcome::kOutOfMemory) return PyErr_NoMemory();
-  if (outcome == Outcome::kSuspicious || std::ssize(doubts.numbers()) == binding.matrix_count) {
-    Py_RETURN_NONE;
+  SmallArray<ScalarRoom, kUsualOperands> scalars(total);
+  SmallArray<Status, 256> statuses(binding.matrix_count);
+  SmallArray<Operand, kUsualOperands + 1> operands(total + 1);
+  for (std::size_t i = 0; i < total; ++i) {
+    operands[i] = binding.operands[i];
+    operands[i].data = arrays[i] ? PyArray_DATA(arrays[i]) : &scalars[i];
   }
-  if (out) return results[0].release();
-  PyObject* result = hand_over(binding, job, results);
-  return doubts.numbers().empty() ? result : with_doubts(binding, Ref(result), doubts.numbers());
+  operands[total] = {statuses.data(), sizeof(Status), 1, 1, 1, 1, 0};
+  // A lone matrix is quick enough to notice each call into the C library.
+  statuses[0] = Status::kSound;
+  if (statuses.size() > 1) std::fill(statuses.begin(), statuses.end(), Status::kSound);
+
+  StackLoop loop(operands, binding.stack_shape.size());
+  if (!describe(binding, arrays, operands, loop)) return call_on_copies(kernel, inputs, out);
+  const Lapack* lapack = binding.lapack ? &*binding.lapack : nullptr;
+  Job job{binding.scalar, 1, operands.first(total), &operands[total], binding.tuning, lapack};
+  launch(binding, job, loop);
+
+  if (statuses.size() == 1 && statuses[0] == Status::kSound)
+    return hand_over(binding, job, results).release();
+  const std::vector<npy_intp> doubtful = doubtful_numbers(statuses);
+  if (doubtful.size() == statuses.size()) Py_RETURN_NONE;
+  Ref result = hand_over(binding, job, results);
+  return doubtful.empty() ? result.release() : with_doubts(binding, result, doubtful);
 }
 
 PyObject* make_kernel_type() {
   static PyMemberDef members[] = {
       {"__vectorcalloffset__", T_PYSSIZET, offsetof(Kernel, vectorcall), READONLY, nullptr}, {}};
-  static PyType_Slot slots[] = {{Py_tp_new, erased(create)},
-                                {Py_tp_dealloc, erased(destroy)},
+  static PyType_Slot slots[] = {{Py_tp_new, erased(create_kernel)},
+                                {Py_tp_dealloc, erased(destroy_kernel)},
                                 {Py_tp_call, erased(PyVectorcall_Call)},
                                 {Py_tp_members, members},
                                 {}};

@@ -1,6 +1,8 @@
 // `Kernel`: a kernel function bound to one problem, callable from Python.
 #pragma once
 
+#include <span>
+
 #include "executor/python.hpp"
 
 namespace linwise {
@@ -8,8 +10,9 @@ namespace linwise {
 extern PyTypeObject* kernel_type;
 PyObject* make_kernel_type();
 
-// Returns what a `Runner` of task.py does. `out` may be null; if not, it must be a writable array
-// apart from the inputs, with the one result's dtype, shape and order.
-PyObject* call_kernel(PyObject* kernel, PyObject* const* inputs, Py_ssize_t count, PyObject* out);
+// Returns what a `Runner` of tasks/base.py does. `out` may be null; if not, it must be a writable
+// array apart from the inputs, with the one result's dtype, shape and order. Throws if memory is
+// short.
+PyObject* call_kernel(PyObject* kernel, std::span<PyObject* const> inputs, PyObject* out);
 
 }  // namespace linwise

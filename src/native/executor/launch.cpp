@@ -18,27 +18,30 @@ std::atomic<int> inside_lapack = [] {
 
 }  // namespace
 
-Outcome launch(KernelFunction kernel, Job& job, StackLoop& loop,
-               const std::array<Index, kMaxOperands>& item_sizes, bool release_gil) {
-  Outcome outcome = Outcome::kOutOfMemory;
+void launch(const Binding& binding, Job& job, StackLoop& loop) {
   const auto run = [&] {
-    try {
-      outcome = loop.run(kernel, job, item_sizes) ? Outcome::kDone : Outcome::kSuspicious;
-    } catch (const std::bad_alloc&) {
-      outcome = Outcome::kOutOfMemory;
-    }
+    loop.run([&](Index count) {
+      job.count = count;
+      binding.kernel->run(job, binding.options.get());
+    });
   };
   const bool has_room = has_stack_room(job.lapack ? kStackForLibraries : kStackForOurKernels);
-  if (has_room && !release_gil) {
-    run();
-    return outcome;
-  }
+  if (has_room && !binding.release_gil) return run();
+
+  bool is_out_of_memory = false;
+  const auto run_without_gil = [&] {
+    try {
+      run();
+    } catch (const std::bad_alloc&) {
+      is_out_of_memory = true;
+    }
+  };
   if (job.lapack) ++inside_lapack;
   PyThreadState* thread = PyEval_SaveThread();
-  has_room ? run() : run_on_roomy_stack(run);
+  has_room ? run_without_gil() : run_on_roomy_stack(run_without_gil);
   if (job.lapack) --inside_lapack;
   PyEval_RestoreThread(thread);
-  return outcome;
+  if (is_out_of_memory) throw std::bad_alloc();
 }
 
 }  // namespace linwise

@@ -1,5 +1,5 @@
 // `linwise._native`: the executor, the thread pool and the choice of kernel library.
-#define LINWISE_IMPORTS_NUMPY
+#include "executor/binding.hpp"
 #include "executor/dispatcher.hpp"
 #include "executor/kernel.hpp"
 #include "executor/pool.hpp"
@@ -22,9 +22,21 @@ PyObject* runnable_instruction_sets() {
   return Py_BuildValue("(s)", "baseline");
 }
 
+PyObject* routine_names() {
+  Ref names(PyTuple_New(kRoutineNames.size()));
+  for (std::size_t i = 0; names && i < kRoutineNames.size(); ++i) {
+    PyObject* name = PyUnicode_FromString(kRoutineNames[i]);
+    if (!name) return nullptr;
+    PyTuple_SET_ITEM(names.get(), i, name);
+  }
+  return names.release();
+}
+
 PyObject* make_module() {
   static PyMethodDef functions[] = {
-      {"call_with_room", erased<PyCFunction>(call_with_room), METH_FASTCALL, nullptr}, {}};
+      {"call_with_room", erased<PyCFunction>(call_with_room), METH_FASTCALL, nullptr},
+      {"objection", objection, METH_VARARGS, nullptr},
+      {}};
   static PyModuleDef definition = {
       PyModuleDef_HEAD_INIT, "linwise._native", nullptr, -1, functions, {}, {}, {}, {}};
   if (PyArray_ImportNumPyAPI() < 0) return nullptr;
@@ -35,6 +47,7 @@ PyObject* make_module() {
   const bool complete = module && add("Kernel", make_kernel_type()) &&
                         add("Dispatcher", make_dispatcher_type()) &&
                         add("pool", PyCapsule_New(erased(run_tasks), kPoolCapsule, nullptr)) &&
+                        add("lapack_routines", routine_names()) &&
                         add("instruction_sets", runnable_instruction_sets());
   return complete ? module.release() : nullptr;
 }

@@ -6,12 +6,12 @@
 #include <structmember.h>
 
 #define NPY_NO_DEPRECATED_API NPY_2_0_API_VERSION
-#define PY_ARRAY_UNIQUE_SYMBOL linwise_numpy_api
-#ifndef LINWISE_IMPORTS_NUMPY
-#define NO_IMPORT_ARRAY
-#endif
+// The executor is one translation unit, so NumPy's table of functions needs no shared symbol.
 #include <numpy/arrayobject.h>
+#include <numpy/arrayscalars.h>
 
+#include <new>
+#include <stdexcept>
 #include <utility>
 
 namespace linwise {
@@ -22,6 +22,7 @@ class Ref {
   explicit Ref(PyObject* owned) : object_(owned) {}
   static Ref share(PyObject* borrowed) { return Ref(Py_XNewRef(borrowed)); }
   Ref(const Ref& other) : object_(Py_XNewRef(other.object_)) {}
+  Ref(Ref&& other) noexcept : object_(other.release()) {}
   Ref& operator=(Ref other) {
     std::swap(object_, other.object_);
     return *this;
@@ -41,6 +42,18 @@ class Ref {
 
 inline PyArrayObject* as_array(PyObject* object) {
   return reinterpret_cast<PyArrayObject*>(object);
+}
+
+// Turns the exceptions that our C++ throws into Python's.
+template <class Body>
+PyObject* translating(Body body) {
+  try {
+    return body();
+  } catch (const std::bad_alloc&) {
+    return PyErr_NoMemory();
+  } catch (const std::invalid_argument& error) {
+    return PyErr_Format(PyExc_ValueError, "%s", error.what());
+  }
 }
 
 // Type slots and method tables hold functions of every signature behind one pointer type.

@@ -1,39 +1,42 @@
 // A call's arguments reduced to words: equal words mean the same problem, spelt the same way.
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <cstdint>
+#include <cstring>
 #include <span>
 
-#include "executor/python.hpp"
+#include "executor/convert.hpp"
 
 namespace linwise {
 
 class Signature {
  public:
   using Word = std::uint64_t;
-  static constexpr int kMaxArrays = 8;
+  static constexpr int kMaxArrays = 6;  // A call with more is served by the miss path.
 
-  // Fails on arguments whose meaning the words would not capture, such as lists and subclasses.
+  // Fails on arguments whose meaning the words would not capture. An exception may then be set.
   bool read(PyObject* const* args, Py_ssize_t positional, PyObject* keywords) {
     const Py_ssize_t named = keywords ? PyTuple_GET_SIZE(keywords) : 0;
     for (Py_ssize_t i = 0; i < positional + named; ++i) {
       if (i >= positional && !add_text(kKeyword, PyTuple_GET_ITEM(keywords, i - positional))) {
         return false;
       }
-      if (!(PyTuple_CheckExact(args[i]) ? add_tuple(args[i]) : add_leaf(args[i]))) return false;
+      if (!(is_pair(args[i]) ? add_pair(args[i]) : add_leaf(args[i]))) return false;
     }
     return true;
   }
 
   std::span<const Word> words() const { return {words_.data(), size_}; }
   std::size_t hash() const { return hash_ >> 32; }
-  // The arrays among the arguments, in order of appearance.
+  // The arrays among the arguments, in order of appearance. A list counts as the array made of it.
   PyObject* array(int position) const { return arrays_[position]; }
+  PyObject* argument(int position) const { return arguments_[position]; }
   int array_count() const { return array_count_; }
 
  private:
-  enum Tag : Word { kArray, kConstant, kInteger, kText, kKeyword, kTuple };
+  enum Tag : Word { kArray, kSubclass, kConstant, kInteger, kText, kKeyword, kPair };
   static constexpr int kTagBits = 3;
 
   bool add(Word word) {
@@ -45,30 +48,63 @@ class Signature {
 
   bool add(Tag tag, Word value) { return add(value << kTagBits | tag); }
 
-  bool add_leaf(PyObject* value) {
-    if (PyArray_CheckExact(value)) return add_array(as_array(value));
-    if (value == Py_True || value == Py_False || value == Py_None) {
-      return add(kConstant, (value == Py_True) + 2 * (value == Py_None));
+  bool add_flag(bool flag) { return add(kConstant, flag); }
+
+  // Not inlined, so that it costs the usual arguments nothing.
+  [[gnu::noinline]] bool add_unusual(PyObject* value) {
+    if (PyArray_IsScalar(value, Bool)) return add_flag(PyArrayScalar_VAL(value, Bool));
+    if (PyArray_IsScalar(value, Integer) && !PyArray_IsScalar(value, Timedelta)) {
+      const Ref number(PyNumber_Index(value));
+      return number && add_leaf(number.get());
     }
+    if (PyArray_IsScalar(value, Unicode)) return add_text(kText, value);
+    // The table keeps the type alive, so its address stands for it.
+    if (PyArray_Check(value)) {
+      return add(kSubclass, 0) && add(reinterpret_cast<std::uintptr_t>(Py_TYPE(value))) &&
+             add_array(value, value);
+    }
+    if (array_count_ == kMaxArrays || !(PyList_CheckExact(value) || PyTuple_CheckExact(value))) {
+      return false;
+    }
+    const Ref& made = made_[array_count_] = array_of_sequence(value);
+    return made && add_array(made.get(), value);
+  }
+
+  bool add_leaf(PyObject* value) {
+    if (PyArray_CheckExact(value)) return add_array(value, value);
+    if (value == Py_True || value == Py_False) return add_flag(value == Py_True);
+    if (value == Py_None) return add(kConstant, 2);
     if (PyLong_CheckExact(value)) {
       int overflow;
       const long number = PyLong_AsLongAndOverflow(value, &overflow);
       return !overflow && add(kInteger, 0) && add(static_cast<Word>(number));
     }
-    return add_text(kText, value);
+    return PyUnicode_CheckExact(value) ? add_text(kText, value) : add_unusual(value);
   }
 
-  bool add_tuple(PyObject* tuple) {
-    bool fits = add(kTuple, PyTuple_GET_SIZE(tuple));
-    for (Py_ssize_t i = 0; fits && i < PyTuple_GET_SIZE(tuple); ++i) {
-      fits = add_leaf(PyTuple_GET_ITEM(tuple, i));
-    }
-    return fits;
+  // Such as `(lu, piv)`. Any other tuple is an array written out.
+  static bool is_pair(PyObject* value) {
+    if (!PyTuple_CheckExact(value) || PyTuple_GET_SIZE(value) != 2) return false;
+    PyObject* first = PyTuple_GET_ITEM(value, 0);
+    return PyArray_Check(first) || PyList_CheckExact(first);
   }
 
-  bool add_array(PyArrayObject* array) {
+  bool add_pair(PyObject* pair) {
+    if (!add(kPair, 0) || !add_leaf(PyTuple_GET_ITEM(pair, 0))) return false;
+    PyObject* second = PyTuple_GET_ITEM(pair, 1);
+    PyArrayObject* flags = as_array(second);
+    if (!PyArray_CheckExact(second) || PyArray_TYPE(flags) != NPY_BOOL) return add_leaf(second);
+    // `cho_factor` repeats its flag for each matrix of a stack.
+    if (!PyArray_ISONESEGMENT(flags) || PyArray_SIZE(flags) == 0) return false;
+    const auto* first = static_cast<const npy_bool*>(PyArray_DATA(flags));
+    return std::equal(first + 1, first + PyArray_SIZE(flags), first) && add_flag(*first);
+  }
+
+  bool add_array(PyObject* object, PyObject* argument) {
+    PyArrayObject* array = as_array(object);
     if (array_count_ == kMaxArrays || !PyArray_ISNUMBER(array)) return false;
-    arrays_[array_count_++] = reinterpret_cast<PyObject*>(array);
+    arguments_[array_count_] = argument;
+    arrays_[array_count_++] = object;
     constexpr int kLayout = NPY_ARRAY_C_CONTIGUOUS | NPY_ARRAY_F_CONTIGUOUS | NPY_ARRAY_ALIGNED;
     const Word description = Word(PyArray_FLAGS(array) & kLayout) << 24 |
                              Word(PyArray_ISNOTSWAPPED(array)) << 16 |
@@ -81,13 +117,19 @@ class Signature {
   }
 
   bool add_text(Tag tag, PyObject* text) {
-    if (!PyUnicode_CheckExact(text) || !PyUnicode_IS_ASCII(text)) return false;
+    if (!PyUnicode_IS_ASCII(text)) return false;
     const Py_ssize_t length = PyUnicode_GET_LENGTH(text);
     const Py_UCS1* letters = PyUnicode_1BYTE_DATA(text);
     bool fits = add(tag, length);
-    for (Py_ssize_t start = 0; fits && start < length; start += 8) {
+    if (length < 8) {
       Word word = 0;
-      for (Py_ssize_t i = start; i < length && i < start + 8; ++i) word = word << 8 | letters[i];
+      for (Py_ssize_t i = 0; i < length; ++i) word = word << 8 | letters[i];
+      return fits && add(word);
+    }
+    // The last word overlaps the one before.
+    for (Py_ssize_t start = 0; fits && start < length; start += 8) {
+      Word word;
+      std::memcpy(&word, letters + std::min(start, length - 8), sizeof word);
       fits = add(word);
     }
     return fits;
@@ -96,7 +138,8 @@ class Signature {
   std::array<Word, 64> words_;
   std::size_t size_ = 0;
   Word hash_ = 0;
-  std::array<PyObject*, kMaxArrays> arrays_;
+  std::array<PyObject*, kMaxArrays> arrays_, arguments_;
+  std::array<Ref, kMaxArrays> made_;
   int array_count_ = 0;
 };
 

@@ -1,69 +1,72 @@
 // Reduces broadcast stack axes to the single one that kernels loop over.
 #pragma once
 
-#include <array>
+#include <algorithm>
+#include <utility>
 
+#include "executor/small_array.hpp"
 #include "job.hpp"
 
 namespace linwise {
 
-struct StackAxis {
-  Index length;
-  std::array<Index, kMaxOperands> strides;
-  Index number_stride;  // Between the matrices' numbers, which run in C order.
-};
-
 class StackLoop {
  public:
+  // It moves the operands' data along as it goes.
+  StackLoop(std::span<Operand> operands, std::size_t most_axes)
+      : operands_(operands), lengths_(most_axes), strides_(most_axes * operands.size()) {}
+
   // Axes arrive outermost first. One that continues its neighbour in every operand joins it.
-  void add(const StackAxis& axis) {
-    if (axis.length == 1) return;
+  template <class Stride>
+  void add(Index length, Stride stride_of_operand) {
+    if (length == 1) return;
+    const std::span<Index> own = strides(count_);
     bool continues = count_ > 0;
-    for (int i = 0; continues && i < kMaxOperands; ++i) {
-      continues = axes_[count_ - 1].strides[i] == axis.strides[i] * axis.length;
+    for (std::size_t i = 0; i < own.size(); ++i) {
+      own[i] = stride_of_operand(i);
+      continues = continues && strides(count_ - 1)[i] == own[i] * length;
     }
-    if (continues) {
-      axes_[count_ - 1] = {axes_[count_ - 1].length * axis.length, axis.strides,
-                           axis.number_stride};
-    } else {
-      axes_[count_++] = axis;
-    }
+    if (!continues) return void(lengths_[count_++] = length);
+    lengths_[count_ - 1] *= length;
+    std::copy(own.begin(), own.end(), strides(count_ - 1).begin());
   }
 
-  // Gives the kernel the longest axis and walks the others.
-  bool run(KernelFunction kernel, Job& job, const std::array<Index, kMaxOperands>& item_sizes) {
-    if (count_ > 0) {
-      for (int axis = 0; axis + 1 < count_; ++axis) {
-        if (axes_[axis].length > axes_[count_ - 1].length) {
-          std::swap(axes_[axis], axes_[count_ - 1]);
-        }
-      }
-      const StackAxis& inner = axes_[--count_];
-      job.count = inner.length;
-      job.doubts.number_stride = inner.number_stride;
-      for (int i = 0; i < kMaxOperands; ++i) job.operands[i].stack_stride = inner.strides[i];
-    }
-    return walk(kernel, job, item_sizes, 0);
+  // Gives body(count) the longest axis, and walks the others.
+  template <class Body>
+  void run(Body body) {
+    if (count_ == 0) return body(Index{1});
+    const std::size_t inner = std::max_element(&lengths_[0], &lengths_[0] + count_) - &lengths_[0];
+    for (std::size_t i = 0; i < operands_.size(); ++i)
+      operands_[i].stack_stride = strides(inner)[i];
+    const Index count = std::exchange(lengths_[inner], 1);
+    count_ == 1 ? body(count) : walk(0, [&] { body(count); });
   }
 
  private:
-  bool walk(KernelFunction kernel, const Job& job,
-            const std::array<Index, kMaxOperands>& item_sizes, int axis) const {
-    if (axis == count_) return kernel(job);
-    for (Index step = 0; step < axes_[axis].length; ++step) {
-      Job slice = job;
-      slice.doubts.first_number += step * axes_[axis].number_stride;
-      for (int i = 0; i < job.operand_count; ++i) {
-        const Index offset = step * axes_[axis].strides[i] * item_sizes[i];
-        slice.operands[i].data = static_cast<char*>(job.operands[i].data) + offset;
-      }
-      if (!walk(kernel, slice, item_sizes, axis + 1)) return false;
-    }
-    return true;
+  std::span<Index> strides(std::size_t axis) const {
+    return strides_.subspan(axis * operands_.size(), operands_.size());
   }
 
-  std::array<StackAxis, 64> axes_;  // NumPy's limit on dimensions.
-  int count_ = 0;
+  void move(std::size_t axis, Index steps) {
+    for (std::size_t i = 0; i < operands_.size(); ++i) {
+      const Index bytes = steps * strides(axis)[i] * operands_[i].item_size;
+      operands_[i].data = static_cast<char*>(operands_[i].data) + bytes;
+    }
+  }
+
+  template <class Body>
+  void walk(std::size_t axis, const Body& body) {
+    if (axis == count_) return body();
+    for (Index step = 0; step < lengths_[axis]; ++step) {
+      if (step > 0) move(axis, 1);
+      walk(axis + 1, body);
+    }
+    move(axis, 1 - lengths_[axis]);
+  }
+
+  std::span<Operand> operands_;
+  SmallArray<Index, 4> lengths_;
+  SmallArray<Index, 32> strides_;
+  std::size_t count_ = 0;
 };
 
 }  // namespace linwise

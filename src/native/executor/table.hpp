@@ -9,12 +9,15 @@
 
 namespace linwise {
 
+// See `Entry` in executor/calls.py.
 struct Entry {
   std::vector<Signature::Word> words;
   std::vector<int> operands;  // Positions among the call's arrays.
   int out;                    // Likewise, or -1.
-  Ref run, rerun;
-  Ref meter;  // Two int64: the calls so far, and the count at which to ask the planner again.
+  Ref owned;                  // A tuple that keeps the rest alive, and the types of the arrays.
+  PyObject* dtypes;           // Null if no operand needs converting.
+  PyObject *run, *recover, *dress;
+  std::int64_t* meter;  // The calls so far, and the count at which to ask for a route again.
 };
 
 class Table {
@@ -45,9 +48,7 @@ class Table {
 
   int traverse(visitproc visit, void* arg) const {
     for (const auto& entry : slots_) {
-      if (!entry) continue;
-      Py_VISIT(entry->run.get());
-      Py_VISIT(entry->rerun.get());
+      if (entry) Py_VISIT(entry->owned.get());
     }
     return 0;
   }

@@ -1,4 +1,5 @@
 // The product of LU's diagonal, with its exponent kept apart so that it cannot overflow on the way.
+// It is the determinant of the matrix that LU factored, to within gamma(n) (Higham, section 14.6).
 #pragma once
 
 #include <numbers>
@@ -14,7 +15,7 @@ namespace linwise {
 // if it is lower-triangular, or if its rows differ in size this much more than its columns.
 constexpr int kGradedRows = 8;
 
-inline bool wants_logarithm(const Job& job) { return job.operand_count == 3; }
+inline bool wants_logarithm(const Job& job) { return job.operands.size() == 3; }
 
 template <class T>
 class Determinant {
@@ -50,6 +51,7 @@ class Determinant {
 
   Wide normalised(Wide x) {
     const double size = magnitude(x);
+    // The product of two numbers in this range is far from overflow and underflow.
     if ((size > 1e-100 && size < 1e100) || !std::isfinite(size)) return x;
     int exponent;
     std::frexp(size, &exponent);

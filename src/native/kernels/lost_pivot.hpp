@@ -3,8 +3,8 @@
 //
 // A cheap screen finds pivots that lost half their digits to cancellation. Those are compared with
 // their first-order sensitivity |y|^T |L| |U| |z|, where y and z are the null vectors that the
-// factors would have if the pivot were zero (Higham, Accuracy and Stability of Numerical
-// Algorithms, sections 9.11 and 10.3). Scaling rows or columns does not change that comparison.
+// factors would have if the pivot were zero (Higham, sections 9.11 and 10.3). Scaling rows or
+// columns does not change that comparison.
 #pragma once
 
 #include "support/matrix.hpp"
@@ -13,7 +13,7 @@
 namespace linwise {
 
 // The screen's limit on cancellation, a few times 1 / sqrt(epsilon): rounding error can pass for a
-// pivot only after an earlier one has lost the other half. ops/pivot_screen.py agrees.
+// pivot only after an earlier one has lost the other half. tasks/pivot_screen.py agrees.
 template <class T>
 constexpr Real<T> kMostCancellation = sizeof(Real<T>) == 4 ? 0x1p9 : 0x1p22;
 

@@ -1,15 +1,21 @@
 // Stacks of small real products, with code for each width so that a row of c stays in registers.
+// Each entry is one running sum, so the error is at most gamma(depth) |a| |b| (Higham,
+// section 3.5).
 #include <bit>
 
-#include "kernel_list.hpp"
+#include "kernels/scan.hpp"
 #include "support/parallel.hpp"
 #include "support/simd.hpp"
 #include "support/sizes.hpp"
+#include "task_options.hpp"
 
 namespace linwise {
 namespace {
 
-constexpr Index kLargest = 16;  // For the depth and the width; backends/cpp_backend.py agrees.
+// For the depth and the width. A wider row of c would not stay in 16 registers.
+constexpr Index kLargest = 16;
+// Products checked at once. If one is not finite, only these are searched for it.
+constexpr Index kBatch = 256;
 
 // The right factor as vectors. The last of a row overlaps the one before it, so no load or store is
 // partial.
@@ -58,7 +64,8 @@ class RightFactor {
 };
 
 template <class T, Index Cols, class Depth>
-bool multiply_stack(const Job& job, Depth depth, Index first, Index count) {
+[[gnu::noinline, gnu::flatten]] bool multiply_stack(const Job& job, Depth depth, Index first,
+                                                    Index count) {
   using Factor = RightFactor<T, Cols, Depth>;
   Matrix<T> a = matrix_of<T>(job, 0, first), b = matrix_of<T>(job, 1, first),
             c = matrix_of<T>(job, 2, first);
@@ -88,14 +95,21 @@ bool multiply_range(const Job& job, Index first, Index count) {
   });
 }
 
-}  // namespace
-
-bool matmul_small(const Job& job) {
-  return with_real(job, [&]<class T>(T) {
-    return all_ranges(job.count, 8, job.tuning.threads, [&](Index first, Index count) {
-      return multiply_range<T>(job, first, count);
+void matmul_small(const Job& job, const NoOptions&) {
+  with_real(job, [&]<class T>(T) {
+    parallel_ranges(job.count, 8, job.tuning.threads, [&](Index first, Index count) {
+      for (const Index end = first + count; first < end; first += kBatch) {
+        const Index last = std::min(first + kBatch, end);
+        if (multiply_range<T>(job, first, last - first)) continue;
+        for (Index position = first; position < last; ++position) {
+          if (!all_finite(matrix_of<T>(job, 2, position))) job.doubt(position);
+        }
+      }
     });
   });
 }
 
+const Export<matmul_small> exported_matmul_small("matmul_small", takes_small_real<kLargest, 1>);
+
+}  // namespace
 }  // namespace linwise

@@ -1,11 +1,13 @@
 // The cyclic Jacobi method, which has no data-dependent order and so suits lanes. An entry is
-// negligible only beside its own two diagonal entries, which keeps the small eigenvalues of a
-// graded matrix (Demmel and Veselic, Jacobi's method is more accurate than QR, 1992).
+// negligible only beside its own two diagonal entries.
+//
+// Each eigenvalue is right to a small multiple of n epsilon |A|. For a positive definite A = D H D,
+// with D diagonal and ones on H's diagonal, its relative error is about epsilon cond(H) however
+// graded D is (Demmel and Veselic, Jacobi's method is more accurate than QR, 1992).
 #include <cstdint>
 
-#include "kernel_list.hpp"
-#include "kernels/phase.hpp"
 #include "lanes/steps.hpp"
+#include "task_options.hpp"
 
 namespace linwise {
 
@@ -13,7 +15,10 @@ using namespace lanes;
 
 namespace {
 
+// Convergence is quadratic and takes under ten sweeps. This only bounds the loop.
 constexpr int kMostSweeps = 40;
+// A sweep costs several times a whole tridiagonal reduction, which lanes repay only up to here.
+constexpr Index kLargestJacobi = 16;
 
 template <class T>
 using Bits = Vec<std::conditional_t<sizeof(T) == 4, std::uint32_t, std::uint64_t>>;
@@ -101,27 +106,25 @@ void sort(Size n, Vec<T>* values, Square<T, Size>* v) {
 }
 
 template <class T, class Size>
-void fix_signs(Square<T, Size>& v) {
+void fix_signs(Square<T, Size>& v, T share) {
   for (Index i = 0; i < v.n; ++i) {
     Vec<T> peak{}, leader{};
     for (Index k = 0; k < v.n; ++k) peak = larger(magnitude(v(i, k)), peak);
     for (Index k = v.n - 1; k >= 0; --k) {
-      leader = magnitude(v(i, k)) >= peak * T(kLeadingShare) ? v(i, k) : leader;
+      leader = magnitude(v(i, k)) >= peak * share ? v(i, k) : leader;
     }
     for (Index k = 0; k < v.n; ++k) v(i, k) = leader < 0 ? -v(i, k) : v(i, k);
   }
 }
 
-}  // namespace
-
-bool eigh_lanes(const Job& job) {
+void eigh_lanes(const Job& job, const EighOptions& options) {
   const auto body = [&]<class T, class Size>(const Group<T>& group, Square<T, Size>& a) {
     const Size n = a.n;
-    group.gather(0, a, !job.flags.lower);
-    if (job.flags.check_finite && !all_finite(a)) return false;
+    group.gather(0, a, !options.lower);
+    if (options.check_finite && !all_finite(a)) return false;
     const Vec<T> scale = normalise(a);
     Square<T, Size> vectors(n);
-    Square<T, Size>* const v = job.operand_count == 3 ? &vectors : nullptr;
+    Square<T, Size>* const v = job.operands.size() == 3 ? &vectors : nullptr;
     for (Index i = 0; i < n; ++i) {
       for (Index k = 0; k < n; ++k) vectors(i, k) = splat(T(i == k));
     }
@@ -131,12 +134,15 @@ bool eigh_lanes(const Job& job) {
     sort<T>(n, values, v);
     group.scatter_column(1, 0, n, values);
     if (v) {
-      fix_signs(vectors);
+      fix_signs(vectors, T(options.leading_share));
       group.scatter(2, vectors, true);
     }
     return all_finite(values, n);
   };
-  return for_each_group<4>(job, body);
+  for_each_group<4>(job, body);
 }
 
+const Export<eigh_lanes> exported_eigh_lanes("eigh_lanes", takes_groups<kLargestJacobi>);
+
+}  // namespace
 }  // namespace linwise

@@ -1,8 +1,8 @@
 // The ops that return factors, or the determinant read off them.
-#include "kernel_list.hpp"
 #include "kernels/determinant.hpp"
 #include "kernels/lu.hpp"
 #include "lanes/steps.hpp"
+#include "task_options.hpp"
 
 namespace linwise {
 
@@ -49,12 +49,12 @@ void report_lost_pivots(const Job& job, const Group<T>& group, Square<T, Size>& 
 
 // Reads the factors from the result.
 template <class T>
-[[gnu::noinline]] void examine_cholesky(const Job& job, Index first, Index count,
+[[gnu::noinline]] void examine_cholesky(const Job& job, bool lower, Index first, Index count,
                                         Mask<Vec<T>> suspects) {
   for (Index position = first; position < first + count; ++position) {
     if (!suspects[position - first]) continue;
     const auto a = matrix_of<T>(job, 0, position), factor = matrix_of<T>(job, 1, position);
-    if (cholesky_lost_a_pivot(a, job.flags.lower ? factor : factor.t())) job.doubt(position);
+    if (cholesky_lost_a_pivot(a, lower ? factor : factor.t())) job.doubt(position);
   }
 }
 
@@ -85,20 +85,18 @@ void transpose_where_better(Square<T, Size>& a, const RowSums<T>& rows) {
   for_each_pair(a.n, [&](Index i, Index j) { swap_where(better, a(i, j), a(j, i)); });
 }
 
-}  // namespace
-
-bool cholesky_lanes(const Job& job) {
-  return for_each_group(job, [&]<class T, class Size>(const Group<T>& group, Square<T, Size>& a) {
-    group.gather(0, a, !job.flags.lower);
+void cholesky_lanes(const Job& job, const TriangleOptions& options) {
+  for_each_group(job, [&]<class T, class Size>(const Group<T>& group, Square<T, Size>& a) {
+    group.gather(0, a, !options.lower);
     Mask<Vec<T>> suspects{};
-    if ((job.flags.check_finite && !all_finite(a)) || !lanes::cholesky(a, suspects)) return false;
-    group.scatter(1, a, !job.flags.lower);
-    if (any(suspects)) examine_cholesky<T>(job, group.first, group.count, suspects);
+    if ((options.check_finite && !all_finite(a)) || !lanes::cholesky(a, suspects)) return false;
+    group.scatter(1, a, !options.lower);
+    if (any(suspects)) examine_cholesky<T>(job, options.lower, group.first, group.count, suspects);
     return true;
   });
 }
 
-bool lu_factor_lanes(const Job& job) {
+void lu_factor_lanes(const Job& job, const NoOptions&) {
   const auto body = [&]<class T, class Size>(const Group<T>& group, Square<T, Size>& a) {
     Column<T, Size> pivots;
     group.gather(0, a);
@@ -114,10 +112,10 @@ bool lu_factor_lanes(const Job& job) {
     }
     return true;
   };
-  return for_each_group<4>(job, body);
+  for_each_group<4>(job, body);
 }
 
-bool det_lanes(const Job& job) {
+void det_lanes(const Job& job, const NoOptions&) {
   const auto body = [&]<class T, class Size>(const Group<T>& group, Square<T, Size>& a) {
     Column<T, Size> pivots, diagonal;
     group.gather(0, a, !wants_logarithm(job));
@@ -149,11 +147,16 @@ bool det_lanes(const Job& job) {
     for (Index lane = 0; lane < group.count; ++lane) {
       Determinant<T> determinant;
       for (Index i = 0; i < a.n; ++i) determinant.multiply(diagonal[i][lane]);
-      if (!determinant.write(job, group.first + lane)) return false;
+      if (!determinant.write(job, group.first + lane)) job.doubt(group.first + lane);
     }
     return true;
   };
-  return for_each_group<4>(job, body);
+  for_each_group<4>(job, body);
 }
 
+const Export<cholesky_lanes> exported_cholesky_lanes("cholesky_lanes", takes_groups<>);
+const Export<lu_factor_lanes> exported_lu_factor_lanes("lu_factor_lanes", takes_groups<>);
+const Export<det_lanes> exported_det_lanes("det_lanes", takes_groups<>);
+
+}  // namespace
 }  // namespace linwise

@@ -1,7 +1,9 @@
 // A group is as many matrices of a stack as a vector has lanes. Entry (i, j) of all of them is one
-// vector, so the textbook algorithm runs on the whole group at once.
+// vector, so the textbook algorithm runs on the whole group at once (Kim et al., Designing
+// vector-friendly compact BLAS and LAPACK kernels, 2017). Moving data in and out rounds nothing.
 #pragma once
 
+#include "export.hpp"
 #include "support/parallel.hpp"
 #include "support/scratch.hpp"
 #include "support/simd.hpp"
@@ -15,7 +17,8 @@ constexpr Index kLargestFixed = 2;
 #else
 constexpr Index kLargestFixed = 8;
 #endif
-constexpr Index kLargest = 48;  // backends/cpp_backend.py agrees.
+// Beyond this a group no longer fits in L2, and its columns would crowd a small thread's stack.
+constexpr Index kLargest = 48;
 
 template <class Size>
 constexpr Index kRoom = kLargest;
@@ -133,6 +136,7 @@ class Group {
   static constexpr bool kIsShort = kRoom<Length> < kWidth;
 
   // Contiguous runs move in squares of kWidth entries by kWidth matrices, transposed in registers.
+  // That takes log2(kWidth) shuffles a vector (Eklundh, 1972), against kWidth scalar loads.
   // The last square overlaps the one before. Short runs that adjoin move all at once.
   template <class Length>
   LINWISE_INLINE static void gather_run(const T* source, Index step, Length length, Vec<T>* to) {
@@ -186,18 +190,18 @@ class Group {
                                        Vec<T>* to) const {
     const Matrix<T> source = view(operand, transpose, column);
     const Index step = this->step(operand);
-    for (Index i = 0; i < source.rows; ++i) {
-      for (Index j = 0; j < source.cols; ++j, ++to) {
-        const T* entry = source.at(i, j);
-        if (count == 1) {
-          *to = splat(*entry);
-        } else if (is_full()) {
-          *to = load_strided(entry, step);
-        } else {
-          for (Index k = 0; k < kWidth; ++k) (*to)[k] = entry[(position(k) - first) * step];
-        }
+    const auto each = [&](auto across_group) {
+      for (Index i = 0; i < source.rows; ++i) {
+        for (Index j = 0; j < source.cols; ++j) *to++ = across_group(source.at(i, j));
       }
-    }
+    };
+    if (count == 1) return each([](const T* entry) { return splat(*entry); });
+    if (is_full()) return each([&](const T* entry) { return load_strided(entry, step); });
+    each([&](const T* entry) {
+      Vec<T> values{};
+      for (Index k = 0; k < kWidth; ++k) values[k] = entry[(position(k) - first) * step];
+      return values;
+    });
   }
 
   [[gnu::noinline]] void scatter_slowly(int operand, bool transpose, Index column,
@@ -216,28 +220,47 @@ class Group {
   const Job& job_;
 };
 
+// Returns where the first group that fails starts, or `end`.
 template <class T, class Size, class Body>
-[[gnu::noinline, gnu::flatten]] bool run_groups(const Job& job, Size n, Index first, Index count,
-                                                Body body) {
+[[gnu::noinline, gnu::flatten]] Index run_groups(const Job& job, Size n, Index first, Index end,
+                                                 Body body) {
   Square<T, Size> a(n);
-  for (const Index end = first + count; first < end; first += kLanes<T>) {
-    if (!body(Group<T>(job, first, std::min(kLanes<T>, end - first)), a)) return false;
+  for (; first < end; first += kLanes<T>) {
+    if (!body(Group<T>(job, first, std::min(kLanes<T>, end - first)), a)) return first;
   }
-  return true;
+  return end;
 }
 
-// Whether body(group, a) holds for every group of the job; `a` is room for the first operand.
+// A group that fails is run again one matrix at a time, so no body need say which lane it was.
+template <class T, class Size, class Body>
+void run_and_doubt(const Job& job, Size n, Index first, Index end, Body body) {
+  while ((first = run_groups<T>(job, n, first, end, body)) < end) {
+    const Index last = std::min(first + kLanes<T>, end);
+    for (const bool was_alone = last == first + 1; first < last; ++first) {
+      if (was_alone || run_groups<T>(job, n, first, first + 1, body) == first) job.doubt(first);
+    }
+  }
+}
+
+// Doubts each matrix for which body(group, a) is false; `a` is room for the first operand.
 // `Unrolled` is the largest size that gains enough from its own code to be worth compiling.
 template <Index Unrolled = kLargestFixed, class Body>
-bool for_each_group(const Job& job, Body body) {
+void for_each_group(const Job& job, Body body) {
   const Index n = job.operands[0].rows;
-  return with_real(job, [&]<class T>(T) {
-    return all_ranges(job.count, 4 * kLanes<T>, job.tuning.threads, [&](Index first, Index count) {
-      const auto run = [&](auto size) { return run_groups<T>(job, size, first, count, body); };
+  with_real(job, [&]<class T>(T) {
+    // Pieces are whole groups, and long enough that two threads seldom write to one cache line.
+    parallel_ranges(job.count, 4 * kLanes<T>, job.tuning.threads, [&](Index first, Index count) {
+      const auto run = [&](auto size) { run_and_doubt<T>(job, size, first, first + count, body); };
       constexpr Index kLast = std::min(Unrolled, kLargestFixed);
-      return n >= 2 && n <= kLast ? with_fixed<2, kLast>(n, run) : run(n);
+      n >= 2 && n <= kLast ? with_fixed<2, kLast>(n, run) : run(n);
     });
   });
+}
+
+template <Index Largest = kLargest>
+std::string takes_groups(Scalar scalar, std::span<const Operand> inputs) {
+  if (inputs[0].rows != inputs[0].cols) return "lanes hold only square matrices";
+  return takes_small_real<Largest>(scalar, inputs);
 }
 
 }  // namespace linwise::lanes

@@ -1,7 +1,7 @@
 // `solve` and `inv`, which share their reading of `assume_a` and their care about conditioning.
-#include "kernel_list.hpp"
 #include "kernels/condition.hpp"
 #include "lanes/steps.hpp"
+#include "task_options.hpp"
 
 namespace linwise {
 
@@ -10,10 +10,10 @@ using namespace lanes;
 namespace {
 
 template <class T, class Size>
-[[gnu::noinline]] bool gather_symmetric(const Flags& flags, const Group<T>& group,
+[[gnu::noinline]] bool gather_symmetric(const StructureOptions& options, const Group<T>& group,
                                         Square<T, Size>& a) {
-  group.gather(0, a, !flags.lower);
-  if (flags.check_finite && !all_finite(a)) return false;
+  group.gather(0, a, !options.lower);
+  if (options.check_finite && !all_finite(a)) return false;
   mirror_lower(a);
   return true;
 }
@@ -41,18 +41,18 @@ struct Findings {
 // Two kinds of lane are not pivoted: lower triangles, whose zeros then stay exact, and positive
 // definite matrices, which then have Cholesky's indifference to scaling. SciPy does likewise.
 template <class T, class Size>
-bool factor(const Flags& flags, const Group<T>& group, Square<T, Size>& a, Vec<T>* pivots,
-            Findings<T>& found) {
+bool factor(const StructureOptions& options, const Group<T>& group, Square<T, Size>& a,
+            Vec<T>* pivots, Findings<T>& found) {
   for (Mask<Vec<T>> indefinite{};;) {
-    if (flags.assume == Assume::kNothing || flags.assume == Assume::kGeneral) {
+    if (options.assume == Assume::kNothing || options.assume == Assume::kGeneral) {
       group.gather(0, a);
-    } else if (!gather_symmetric(flags, group, a)) {
+    } else if (!gather_symmetric(options, group, a)) {
       return false;
     }
     found = {kConditionLimit<T> / one_norm(a), symmetric_lanes(a)};
     auto hopeful = found.symmetric & ~indefinite;
     if (any(hopeful)) hopeful = with_positive_diagonal(a, hopeful);
-    if (flags.assume == Assume::kPositive && !all(hopeful)) return false;
+    if (options.assume == Assume::kPositive && !all(hopeful)) return false;
     lanes::lu(a, pivots, hopeful | lower_triangular_lanes(a));
     if (!any(hopeful)) break;
     const auto failed = hopeful & ~with_positive_diagonal(a, hopeful);
@@ -99,31 +99,29 @@ bool bound_is_below(Vec<T> limit, Square<T, Size>& a) {
   return all(below);
 }
 
-}  // namespace
-
-bool solve_lanes(const Job& job) {
-  return for_each_group(job, [&]<class T, class Size>(const Group<T>& group, Square<T, Size>& a) {
+void solve_lanes(const Job& job, const SolveOptions& options) {
+  for_each_group(job, [&]<class T, class Size>(const Group<T>& group, Square<T, Size>& a) {
     Column<T, Size> pivots;
     Findings<T> found;
     const auto solve = [&](Vec<T>* x) {
-      if (!job.flags.transpose) return solve_with_lu(a, pivots, false, false, x);
+      if (!options.transpose) return solve_with_lu(a, pivots, false, false, x);
       // Handing out x's own address would keep it out of registers on the usual path too.
       Column<T, Size> spilled;
       std::copy_n(x, a.n, spilled);
       apply_inverse(a, pivots, true, spilled);
       std::copy_n(spilled, a.n, x);
     };
-    return factor(job.flags, group, a, pivots, found) && solve_columns(job, group, 1, a.n, solve) &&
+    return factor(options, group, a, pivots, found) && solve_columns(job, group, 1, a.n, solve) &&
            (bound_is_below(found.limit, a) || estimate_is_below(found.limit, a, pivots));
   });
 }
 
-bool inv_lanes(const Job& job) {
+void inv_lanes(const Job& job, const StructureOptions& options) {
   const auto body = [&]<class T, class Size>(const Group<T>& group, Square<T, Size>& a) {
     const Size n = a.n;
     Column<T, Size> pivots, order;
     Findings<T> found;
-    if (!factor(job.flags, group, a, pivots, found)) return false;
+    if (!factor(options, group, a, pivots, found)) return false;
     for (Index i = 0; i < n; ++i) order[i] = splat(T(i));
     exchange(n, pivots, false, false, order);
     // Row by row, so that the columns' chains of dependent operations overlap.
@@ -148,7 +146,11 @@ bool inv_lanes(const Job& job) {
     group.scatter(1, x);
     return true;
   };
-  return for_each_group<4>(job, body);
+  for_each_group<4>(job, body);
 }
 
+const Export<solve_lanes> exported_solve_lanes("solve_lanes", takes_groups<>);
+const Export<inv_lanes> exported_inv_lanes("inv_lanes", takes_groups<>);
+
+}  // namespace
 }  // namespace linwise

@@ -1,15 +1,17 @@
 // The ops that solve with a given triangle or given factors.
-#include "kernel_list.hpp"
 #include "kernels/lu.hpp"
 #include "lanes/steps.hpp"
+#include "task_options.hpp"
 
 namespace linwise {
 
 using namespace lanes;
 
-bool solve_triangular_lanes(const Job& job) {
-  const Flags flags = job.flags;
-  return for_each_group(job, [&]<class T, class Size>(const Group<T>& group, Square<T, Size>& a) {
+namespace {
+
+void solve_triangular_lanes(const Job& job, const SubstitutionOptions& options) {
+  const SubstitutionOptions flags = options;  // A copy stays in registers.
+  for_each_group(job, [&]<class T, class Size>(const Group<T>& group, Square<T, Size>& a) {
     group.gather(0, a, flags.transpose);
     if (flags.check_finite && !all_finite(a)) return false;
     // A zero on the diagonal shows as an x that is not finite.
@@ -20,19 +22,19 @@ bool solve_triangular_lanes(const Job& job) {
   });
 }
 
-bool cho_solve_lanes(const Job& job) {
+void cho_solve_lanes(const Job& job, const TriangleOptions& options) {
   const auto body = [&]<class T, class Size>(const Group<T>& group, Square<T, Size>& a) {
-    group.gather(0, a, !job.flags.lower);
-    if (job.flags.check_finite && !all_finite(a)) return false;
+    group.gather(0, a, !options.lower);
+    if (options.check_finite && !all_finite(a)) return false;
     return solve_columns(job, group, 1, a.n, [&](Vec<T>* x) {
       substitute_forward(a.n, as_is(a), false, x);
       substitute_backward(a.n, transposed(a), false, x);
     });
   };
-  return for_each_group<4>(job, body);
+  for_each_group<4>(job, body);
 }
 
-bool lu_solve_lanes(const Job& job) {
+void lu_solve_lanes(const Job& job, const LuSolveOptions& options) {
   const auto body = [&]<class T, class Size>(const Group<T>& group, Square<T, Size>& a) {
     Column<T, Size> pivots;
     bool any_row = false;
@@ -46,11 +48,18 @@ bool lu_solve_lanes(const Job& job) {
       pivots[i] = rows;
     }
     group.gather(0, a);
+    if (options.check_finite && !all_finite(a)) return false;
     return solve_columns(job, group, 2, a.n, [&](Vec<T>* x) {
-      solve_with_lu(a, pivots, job.flags.transpose, any_row, x);
+      solve_with_lu(a, pivots, options.transpose, any_row, x);
     });
   };
-  return for_each_group<4>(job, body);
+  for_each_group<4>(job, body);
 }
 
+const Export<solve_triangular_lanes> exported_solve_triangular_lanes("solve_triangular_lanes",
+                                                                     takes_groups<>);
+const Export<cho_solve_lanes> exported_cho_solve_lanes("cho_solve_lanes", takes_groups<>);
+const Export<lu_solve_lanes> exported_lu_solve_lanes("lu_solve_lanes", takes_groups<>);
+
+}  // namespace
 }  // namespace linwise

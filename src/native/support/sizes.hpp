@@ -35,12 +35,12 @@ LINWISE_INLINE void repeat(Size, Index first, Index last, Body body) {
 
 // Calls body(T{}) with the job's element type, which must be real.
 template <class Body>
-bool with_real(const Job& job, Body body) {
+void with_real(const Job& job, Body body) {
   return job.scalar == Scalar::kFloat32 ? body(float{}) : body(double{});
 }
 
 template <class Body>
-bool with_scalar(const Job& job, Body body) {
+void with_scalar(const Job& job, Body body) {
   if (job.scalar == Scalar::kComplex64) return body(std::complex<float>{});
   if (job.scalar == Scalar::kComplex128) return body(std::complex<double>{});
   return with_real(job, body);

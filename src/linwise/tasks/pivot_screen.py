@@ -6,7 +6,7 @@ This is the screen of kernels/lost_pivot.hpp, which has the reasons.
 import numpy as np
 
 from linwise.core.problem import Array
-from linwise.ops.matrices import diagonal
+from linwise.tasks.matrices import diagonal
 
 
 def _any_cancelled(pivots: Array, terms: Array) -> Array:

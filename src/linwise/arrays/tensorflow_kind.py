@@ -1,0 +1,122 @@
+"""TensorFlow's tensors. An active gradient tape cannot be detected, so they never leave it."""
+
+import copy
+from types import SimpleNamespace
+from typing import Any
+
+import numpy as np
+import tensorflow as tf
+
+from linwise.arrays.base import Kind
+from linwise.arrays.tensorflow_graphs import GRAPHS
+from linwise.arrays.tensorflow_pivots import pivots_of, row_order
+from linwise.core.errors import UsageError
+from linwise.core.problem import Array, DType
+
+
+def _on_common_stack(a: Any, b: Any) -> tuple[Any, Any]:
+    if len(a.shape) == len(b.shape) == 2:
+        return a, b
+    stack = tf.broadcast_dynamic_shape(tf.shape(a)[:-2], tf.shape(b)[:-2])
+    first, second = (tf.broadcast_to(x, tf.concat([stack, tf.shape(x)[-2:]], 0)) for x in (a, b))
+    return first, second
+
+
+def _is_finite(a: Any) -> Any:
+    if not a.dtype.is_complex:
+        return tf.math.is_finite(a)
+    return tf.math.is_finite(tf.math.real(a)) & tf.math.is_finite(tf.math.imag(a))
+
+
+class _TensorFlow(Kind):
+    xp = SimpleNamespace(
+        where=tf.where,
+        amax=tf.reduce_max,
+        sum=tf.reduce_sum,
+        cumsum=tf.cumsum,
+        all=tf.reduce_all,
+        real=tf.math.real,
+        isfinite=_is_finite,
+    )
+    failure = tf.errors.OpError
+    fails_if_singular = ("solve", "inv", "lu")
+    without_gradient = ("lu",)
+
+    def tensor(self, value: Any, beside: Any) -> Any:
+        if not tf.is_tensor(value):
+            value = np.asarray(value)
+            value = value.astype(value.dtype.newbyteorder("="), copy=False)
+        return value if isinstance(value, tf.Tensor) else tf.convert_to_tensor(value)
+
+    def is_traced(self) -> bool:
+        return not tf.executing_eagerly()
+
+    def is_on_cpu(self, tensor: Any) -> bool:
+        return "CPU" in tensor.device
+
+    def wrap(self, array: Array) -> Any:
+        return tf.constant(array)
+
+    def detached(self, tensor: Any) -> Array:
+        return np.asarray(tensor)
+
+    def copy(self, tensor: Any) -> Any:
+        return copy.deepcopy(tensor)
+
+    def dtype_name(self, tensor: Any) -> str:
+        return str(tensor.dtype.name)
+
+    def cast(self, a: Any, dtype: DType) -> Any:
+        if a.dtype == tf.bool and dtype.kind == "c":
+            a = tf.cast(a, tf.float32)
+        return a if a.dtype == dtype else tf.cast(a, dtype)
+
+    def indices(self, a: Any, axis: int) -> Any:
+        return tf.range(tf.shape(a)[axis] if a.shape[axis] is None else a.shape[axis])
+
+    def turned(self, a: Any, transpose: bool, conjugate: bool) -> Any:
+        a = tf.linalg.matrix_transpose(a) if transpose else a
+        return tf.math.conj(a) if conjugate and a.dtype.is_complex else a
+
+    def substitute(self, a: Any, b: Any, lower: bool, unit_diagonal: bool = False) -> Any:
+        a = tf.linalg.set_diag(a, tf.ones_like(tf.linalg.diag_part(a))) if unit_diagonal else a
+        return self.primitive("solve_triangular", a, b, lower)
+
+    def exchange_rows(self, b: Any, pivots: Any, undo: bool) -> Any:
+        is_row = self.is_row_number(pivots)
+        order = row_order(tf.where(is_row, pivots, 0))
+        rows, b = _on_common_stack((tf.argsort(order) if undo else order)[..., None], b)
+        exchanged = tf.gather(b, rows[..., 0], batch_dims=len(b.shape) - 2)
+        # XLA drops assertions, so a pivot that is no row shows as NaN.
+        return tf.where(tf.reduce_all(is_row, -1)[..., None, None], exchanged, np.nan)
+
+    def is_singular(self, a: Any) -> Any:
+        return ~tf.math.is_finite(GRAPHS["slogdet"](tf.stop_gradient(a))[1])
+
+    def is_indefinite(self, a: Any) -> Any:
+        return ~self.is_finite(self.call("cholesky", tf.stop_gradient(a)))
+
+    def call(self, name: str, *arguments: Any) -> Any:
+        match name, arguments:
+            case "solve", (a, b):
+                return GRAPHS[name](*_on_common_stack(a, b))
+            case "cholesky", (a,) if a.dtype.is_complex:
+                # Where it would give a real matrix NaN, it gives a complex one zeros.
+                factor = GRAPHS[name](a)
+                is_sound = tf.reduce_all(tf.math.real(tf.linalg.diag_part(factor)) > 0, -1)
+                return tf.where(is_sound[..., None, None], factor, np.nan)
+            case "eigh" | "eigvalsh", (a,):
+                # In single precision Eigen loses the small eigenvalues of a graded matrix.
+                wide = self.cast(a, np.promote_types(self.dtype_of(a), "d"))
+                values, vectors = GRAPHS["eigh"](wide)
+                values = tf.cast(values, a.dtype.real_dtype)
+                return (values, tf.cast(vectors, a.dtype)) if name == "eigh" else values
+            case "lu", (a,):
+                if tf.__internal__.get_enclosing_xla_context():
+                    raise UsageError("XLA has no LU factorisation; call lu_factor outside it")
+                factors, order = GRAPHS[name](a)
+                return factors, pivots_of(order)
+        return GRAPHS[name](*arguments)
+
+
+KIND = _TensorFlow()

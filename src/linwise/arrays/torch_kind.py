@@ -1,0 +1,133 @@
+"""PyTorch's tensors, which share their memory with NumPy unless only PyTorch's own op will do."""
+
+from typing import Any
+
+import numpy as np
+import torch
+from torch.autograd.forward_ad import unpack_dual
+
+from linwise.arrays import kind_of_type
+from linwise.arrays.base import Kind, OutOfReach
+from linwise.core.errors import UsageError
+from linwise.core.interruptions import own
+from linwise.core.problem import Array, DType
+
+_TENSOR = torch.Tensor
+
+
+class _Torch(Kind):
+    xp = torch
+    failure = torch.linalg.LinAlgError
+
+    def tensor(self, value: Any, beside: Any) -> Any:
+        if isinstance(value, _TENSOR):
+            return value
+        value = np.asarray(value)
+        return torch.from_numpy(value.astype(value.dtype.newbyteorder("="))).to(beside.device)
+
+    def is_traced(self) -> bool:
+        state = torch._C
+        return bool(
+            state._is_tracing()
+            or state._len_torch_dispatch_stack()
+            or state._are_functorch_transforms_active()
+            # Most function modes, like a default device, follow nothing.
+            or (
+                state._len_torch_function_stack()
+                and state._dispatch_tls_is_dispatch_key_included(state.DispatchKey.PreDispatch)
+            )
+        )
+
+    def is_on_cpu(self, tensor: Any) -> bool:
+        return bool(tensor.is_cpu)
+
+    def view(self, value: Any) -> Any:
+        if isinstance(value, _TENSOR):
+            if unpack_dual(value).tangent is not None or (
+                value.requires_grad and torch.is_grad_enabled()
+            ):
+                raise OutOfReach
+            try:
+                return value.numpy()
+            except own(RuntimeError, TypeError):
+                # It needs gradients, is off the CPU, or belongs to a transform such as vmap.
+                if value.is_conj() or value.is_neg():
+                    return self.view(value.resolve_conj().resolve_neg())
+                raise OutOfReach from None
+        if type(value) is tuple:
+            return tuple(map(self.view, value))
+        if type(value) is not np.ndarray and kind_of_type(value.__class__) != "numpy":
+            raise OutOfReach
+        return value
+
+    def wrap(self, array: Array) -> Any:
+        return torch.from_numpy(array)
+
+    def detached(self, tensor: Any) -> Array:
+        array: Array = tensor.numpy(force=True)
+        return array
+
+    def copy(self, tensor: Any) -> Any:
+        """PyTorch refuses to deep-copy a tensor that came out of a computation with gradients."""
+        return tensor.detach().clone()
+
+    def write(self, out: Any, result: Any) -> Any:
+        """PyTorch writes, and so keeps its own books: versions, lazy conjugates, traces."""
+        if torch.is_grad_enabled() and (result.requires_grad or out.requires_grad):
+            raise UsageError("`out` would drop gradients")
+        if not torch.can_cast(result.dtype, out.dtype):
+            raise TypeError(f"cannot cast a {result.dtype} product to the {out.dtype} of `out`")
+        if out.numel() == 0:
+            out.resize_(result.shape)
+        if out.shape[max(out.ndim - result.ndim, 0) :] != result.shape:
+            raise ValueError(f"`out` has the shape {tuple(out.shape)}, not {tuple(result.shape)}")
+        return out.copy_(result)
+
+    def dtype_name(self, tensor: Any) -> str:
+        return str(tensor.dtype).removeprefix("torch.")
+
+    def cast(self, a: Any, dtype: DType) -> Any:
+        return a.to(getattr(torch, dtype.name))
+
+    def indices(self, a: Any, axis: int) -> Any:
+        return torch.arange(a.shape[axis], device=a.device)
+
+    def turned(self, a: Any, transpose: bool, conjugate: bool) -> Any:
+        a = a.mT if transpose else a
+        return a.conj() if conjugate else a
+
+    def substitute(self, a: Any, b: Any, lower: bool, unit_diagonal: bool = False) -> Any:
+        if unit_diagonal:
+            return torch.linalg.solve_triangular(a, b, upper=not lower, unitriangular=True)
+        return super().substitute(a, b, lower)
+
+    def exchange_rows(self, b: Any, pivots: Any, undo: bool) -> Any:
+        # It looks only at the shape of the factors, and raises for a pivot that is no row.
+        factors = b.new_empty(()).real.expand(*pivots.shape, pivots.shape[-1])
+        matrix = torch.lu_unpack(factors, pivots + 1, unpack_data=False)[0]
+        rows = matrix.argmax(-1 if undo else -2)[..., None]
+        depth = max(b.ndim, rows.ndim)
+        return torch.take_along_dim(*(x[(None,) * (depth - x.ndim)] for x in (b, rows)), dim=-2)
+
+    def is_singular(self, a: Any) -> Any:
+        # PyTorch may factor a matrix or its transpose, as its layout suggests.
+        verdicts = [torch.linalg.lu_factor_ex(x).info != 0 for x in (a.detach(), a.detach().mT)]
+        return verdicts[0] | verdicts[1]
+
+    def is_indefinite(self, a: Any) -> Any:
+        return torch.linalg.cholesky_ex(a.detach()).info != 0
+
+    def call(self, name: str, *arguments: Any) -> Any:
+        match name, arguments:
+            case "solve_triangular", (a, b, lower):
+                return torch.linalg.solve_triangular(a, b, upper=not lower)
+            case "lu", (a,):
+                factors, pivots, _ = torch.linalg.lu_factor_ex(a)
+                return factors, pivots - 1
+            case "solve", (a, b):
+                # With one axis fewer than a, PyTorch may take b for a stack of vectors.
+                return torch.linalg.solve(a, b[(None,) * (a.ndim - b.ndim)])
+        return getattr(torch.linalg, name)(*arguments)
+
+
+KIND = _Torch()

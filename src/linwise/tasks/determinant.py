@@ -1,0 +1,125 @@
+"""The determinant, and its sign and logarithm."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from linwise.core.namesakes import numpy_linalg
+from linwise.core.problem import Array, DType, Shape
+from linwise.tasks.base import Partial, Random, Runner, Screened, Task
+from linwise.tasks.blocks import Block, Shaped, square
+from linwise.tasks.library import Library
+from linwise.tasks.matrices import real_dtype
+from linwise.tasks.samples import shuffled_dominant
+
+
+def _scalars(dtype: DType, stack: Shape) -> Block:
+    return Block(dtype, stack, has_rows=False, has_cols=False)
+
+
+def _wide(dtype: DType) -> DType:
+    return np.promote_types(dtype, np.float64)
+
+
+def _jostled(a: Array) -> Array:
+    """The same determinant, with other rounding errors. Libraries show no pivots to examine, so two
+    results that differ are how we know that they are noise.
+    """
+    logarithms = np.sin(np.arange(1, a.shape[-1] + 1)) / 3
+    jostled: Array = a * np.exp(logarithms - logarithms.mean()).astype(a.real.dtype)[:, None]
+    return jostled
+
+
+def _disagree(difference: Array, dtype: DType) -> Array:
+    noisy: Array = ~(np.abs(difference) < np.finfo(dtype).eps ** 0.4)
+    return noisy
+
+
+def _depends_on_orientation(a: Array) -> Array:
+    """A library may factor the matrix or its transpose; see `kGradedRows` in determinant.hpp."""
+    lengths = [numpy_linalg.norm(a, axis=axis) for axis in (-1, -2)]
+    rows, columns = (x.max(axis=-1) > 16 * x.min(axis=-1) for x in lengths)
+    below, above = (np.tril(x, -1).any(axis=(-2, -1)) for x in (a, a.mT))
+    one_sided = (below != above) | ((a[..., 0, -1] == 0) != (a[..., -1, 0] == 0))
+    depends: Array = (rows | columns | one_sided) & (a.shape[-1] > 2)
+    return depends
+
+
+class Det(Task):
+    """The result has double precision whatever the input, for the sake of its range."""
+
+    name = kernel = primitive = "det"
+
+    def __init__(self, a: Shaped, *, check_finite: bool) -> None:
+        block = square(a)
+        results = [_scalars(dtype, block.stack) for dtype in self._result_dtypes(a.dtype)]
+        flops = block.size * block.rows * 2 / 3
+        super().__init__([block], results, flops, check_finite=check_finite)
+
+    def _result_dtypes(self, dtype: DType) -> Sequence[DType]:
+        return [_wide(dtype)]
+
+    def formula(self, library: Library, *matrices: Any) -> Sequence[Any]:
+        return [library.primitive("det", library.cast(matrices[0], _wide(self.dtype)))]
+
+    def screened(self, library: Library, *matrices: Array) -> Screened:
+        (a,), n = matrices, self.inputs[0].rows
+        rough = library.primitive("det", _jostled(a))
+        # Libraries go by way of the logarithm, which keeps its digits only if it is small.
+        shift = np.round(np.frexp(np.abs(rough))[1] / n).astype(np.int32)
+        scale = np.ldexp(a.real.dtype.type(1), -shift)
+        scaled = library.primitive("det", a * scale[..., None, None])
+        values = scaled * np.ldexp(np.float64(1), n * shift)
+        underflowed = np.minimum(np.abs(rough), np.abs(scaled)) < np.finfo(a.dtype).tiny
+        is_noise = underflowed | _disagree(values / rough - 1, a.dtype)
+        return [values], is_noise | _depends_on_orientation(a)
+
+    def sample(self, random: Random) -> Sequence[Array]:
+        # With a diagonal of exactly 1 the determinant neither overflows nor vanishes at any size.
+        return [shuffled_dominant(self.inputs[0], random) / 1.25]
+
+    def error(self, results: Sequence[Array], *matrices: Array) -> float:
+        (a,) = matrices
+        drift = np.abs(results[0] / numpy_linalg.det(a.astype(_wide(a.dtype))) - 1)
+        return float(np.max(drift) / (a.shape[-1] * np.finfo(a.dtype).eps))
+
+
+class Slogdet(Det):
+    """Computed in double precision, and rounded to that of the input."""
+
+    name = primitive = "slogdet"
+    pack = tuple
+
+    def _result_dtypes(self, dtype: DType) -> Sequence[DType]:
+        return dtype, real_dtype(dtype)
+
+    def simplified(self) -> Task:
+        wide = Block(_wide(self.dtype), self.inputs[0].shape)
+        return self if wide.dtype == self.dtype else Slogdet(wide, **self.options)
+
+    def adapt(self, run: Runner) -> Runner:
+        wide, (sign, real) = _wide(self.dtype), (block.dtype.type for block in self.results)
+
+        def narrowed(result: Any) -> Any:
+            if type(result) is Partial:
+                with np.errstate(all="ignore"):  # Its doubtful entries may be anything.
+                    return Partial(narrowed(result.result), result.doubtful)
+            return result and (sign(result[0]), real(result[1]))
+
+        return run if wide == self.dtype else lambda a: narrowed(run(a.astype(wide)))
+
+    def formula(self, library: Library, *matrices: Any) -> Sequence[Any]:
+        results = library.primitive("slogdet", library.cast(matrices[0], _wide(self.dtype)))
+        return [
+            library.cast(x, block.dtype) for x, block in zip(results, self.results, strict=True)
+        ]
+
+    def screened(self, library: Library, *matrices: Array) -> Screened:
+        (a,) = matrices
+        results, others = (library.primitive("slogdet", x) for x in (a, _jostled(a)))
+        difference = np.abs(results[0] - others[0]) + np.abs(results[1] - others[1])
+        return results, _disagree(difference, a.dtype) | _depends_on_orientation(a)
+
+    def error(self, results: Sequence[Array], *matrices: Array) -> float:
+        return super().error([results[0] * np.exp(results[1])], *matrices)

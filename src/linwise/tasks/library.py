@@ -1,0 +1,114 @@
+"""What a task's formula asks of an array library, and the steps that are built from that."""
+
+import copy
+import functools
+import operator
+from abc import ABC, abstractmethod
+from typing import Any, ClassVar, Self
+
+from linwise.core.problem import DType
+
+_MATRIX = (-2, -1)
+
+
+class Library(ABC):
+    """Arrays are stacks of matrices. A mask over the stack has one entry for each matrix."""
+
+    # NumPy's where, amax, sum, cumsum, all, real and isfinite. A scalar goes last in `where`.
+    xp: Any
+    fails_if_singular: ClassVar[tuple[str, ...]] = ("solve", "inv")  # Of its primitives.
+    _failures: list[Any] | None = None
+
+    @abstractmethod
+    def call(self, name: str, *arguments: Any) -> Any:
+        """One of the primitives that `Backend` lists."""
+
+    @abstractmethod
+    def dtype_of(self, a: Any) -> DType: ...
+
+    @abstractmethod
+    def cast(self, a: Any, dtype: DType) -> Any: ...
+
+    @abstractmethod
+    def indices(self, a: Any, axis: int) -> Any:
+        """The numbers from 0 to the length of that axis."""
+
+    @abstractmethod
+    def turned(self, a: Any, transpose: bool, conjugate: bool) -> Any: ...
+
+    @abstractmethod
+    def exchange_rows(self, b: Any, pivots: Any, undo: bool) -> Any:
+        """Makes LAPACK's row exchanges, or takes them back."""
+
+    @abstractmethod
+    def is_singular(self, a: Any) -> Any:
+        """A mask over the stack: whether LU meets a zero pivot."""
+
+    @abstractmethod
+    def is_indefinite(self, a: Any) -> Any:
+        """A mask over the stack: whether Cholesky fails on the lower triangle."""
+
+    def forgiving(self) -> Self:
+        """A library that puts the identity in place of each matrix that it would fail on."""
+        library = copy.copy(self)
+        library._failures = []
+        return library
+
+    @property
+    def is_forgiving(self) -> bool:
+        return self._failures is not None
+
+    def forgiven(self) -> Any:
+        return functools.reduce(operator.or_, self._failures or [False])
+
+    def forgive(self, a: Any, has_failed: Any) -> Any:
+        assert self._failures is not None
+        self._failures.append(has_failed)
+        identity = self.cast(~self.off_diagonal(a), self.dtype_of(a))
+        return self.xp.where(~has_failed[..., None, None], a, identity)
+
+    def primitive(self, name: str, a: Any, *others: Any) -> Any:
+        if self.is_forgiving:
+            if name == "solve_triangular":
+                a = self.forgive(a, self.has_zero_on_diagonal(a))
+            elif name == "cholesky":
+                a = self.forgive(a, self.is_indefinite(a))
+            elif name in self.fails_if_singular:
+                a = self.forgive(a, self.is_singular(a))
+        return self.call(name, a, *others)
+
+    def exchanged(self, b: Any, pivots: Any, undo: bool) -> Any:
+        if self._failures is not None:
+            is_row = self.is_row_number(pivots)
+            self._failures.append(~self.xp.all(is_row, axis=-1))
+            pivots = self.xp.where(is_row, pivots, 0)
+        return self.exchange_rows(b, pivots, undo)
+
+    def substitute(self, a: Any, b: Any, lower: bool, unit_diagonal: bool = False) -> Any:
+        a = self.xp.where(self.off_diagonal(a), a, 1) if unit_diagonal else a
+        return self.primitive("solve_triangular", a, b, lower)
+
+    def is_row_number(self, pivots: Any) -> Any:
+        return (pivots >= 0) & (pivots <= self.indices(pivots, -1)[-1])
+
+    def off_diagonal(self, a: Any) -> Any:
+        return self.indices(a, -2)[:, None] != self.indices(a, -1)
+
+    def has_zero_on_diagonal(self, a: Any) -> Any:
+        return ~self.xp.all((a != 0) | self.off_diagonal(a), axis=_MATRIX)
+
+    def is_finite(self, a: Any) -> Any:
+        """A mask over the stack."""
+        return self.xp.all(self.xp.isfinite(a), axis=_MATRIX)
+
+    def mirrored(self, a: Any, lower: bool, hermitian: bool = True) -> Any:
+        """The symmetric or Hermitian matrix that one triangle stands for."""
+        rows, image = self.indices(a, -1), self.turned(a, True, hermitian)
+        whole = self.xp.where(rows[:, None] >= rows if lower else rows[:, None] <= rows, a, image)
+        if hermitian and self.dtype_of(a).kind == "c":
+            return self.xp.where(self.off_diagonal(a), whole, self.real_part(a))
+        return whole
+
+    def real_part(self, a: Any) -> Any:
+        """In the same dtype."""
+        return self.cast(self.xp.real(a), self.dtype_of(a))

@@ -1,0 +1,114 @@
+"""Contests for the built-in ops."""
+
+import copy
+import functools
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import numpy as np
+
+from linwise import backends
+from linwise.arrays import KINDS, kind_named, own_backends
+from linwise.backends import Backend, Candidate, Search
+from linwise.backends.base import TensorBackend
+from linwise.core.effort import Effort
+from linwise.core.errors import Declined, ImpossibleShapeError
+from linwise.core.problem import Problem
+from linwise.ops import op_named
+from linwise.ops.recovery import recovery
+from linwise.tasks.base import Partial, Runner, parts
+from linwise.tasks.guard import guarded
+from linwise.timing.contest import Contest
+
+
+class OpContest(Contest):
+    """It can be rebuilt from its problem, so a worker process can hold it."""
+
+    draws_on_allowance = True
+
+    def __init__(self, problem: Problem, threads: int) -> None:
+        super().__init__(problem, threads)
+        self.op = op_named(problem.op)
+        self.call = self.op.call_of(problem)
+        self.posed = self.op.task(self.call)
+        self.task = self.posed.simplified()
+        self.rough_seconds, self.nbytes = self.task.rough_seconds, self.task.nbytes
+        if any(block.size * block.dtype.itemsize >= 2**63 for block in self.task.results):
+            raise ImpossibleShapeError(f"the result of {problem} is larger than any array can be")
+
+    def backend(self, name: str) -> Backend | None:
+        return backends.find_backend(name)
+
+    def backend_names(self, effort: Effort, with_plug_ins: bool = True) -> Sequence[str]:
+        if effort <= Effort.MEASURE:
+            plug_ins = backends.plug_ins()[0] if with_plug_ins else {}
+            return [*backends.LIGHT, *(name for name, b in plug_ins.items() if not b.is_heavy)]
+        return [n for n in backends.backend_names() if backends.backend_named(n).effort <= effort]
+
+    def _candidates(self, backend: Backend, search: Search) -> Iterable[Candidate]:
+        return backend.candidates(self.task, search)
+
+    def _runner(self, candidate: Candidate | None) -> Runner | None:
+        if not (candidate and candidate.build and (run := candidate.build())):
+            return None
+        return self.posed.adapt(guarded(self.task, run) if candidate.is_primitive else run)
+
+    def build(self, candidate: Candidate) -> Runner:
+        by_reference = functools.partial(recovery(self.op, self.call, self.reference), None)
+        return self._runner(candidate) or by_reference
+
+    def build_checking_finite(self, name: str) -> Runner:
+        checking = copy.copy(self)
+        checking.task, checking._offers = self.task.checking_finite(), {}
+        return checking._runner(checking.candidate(name)) or _doubt_all
+
+    def reference(self, *operands: Any) -> Any:
+        return self.op.reference(*operands, **self.call.flags)
+
+    def sample(self) -> Sequence[Any]:
+        values = self.posed.sample(np.random.default_rng(0))
+        return [x.arrange(v) for x, v in zip(self.call.operands, values, strict=True)]
+
+    def fault(self, result: Any, operands: Sequence[Any]) -> str | None:
+        if result is None or type(result) is Partial:
+            return "it gave no finite answer for a well-conditioned sample"
+        with np.errstate(all="ignore"):
+            ratio = self.posed.error_of(result, *operands)
+        if ratio <= self.posed.tolerance:
+            return None
+        return f"wrong result: its error ratio is {ratio:.3g}, above {self.posed.tolerance:g}"
+
+
+def _doubt_all(*operands: Any) -> None:
+    return None
+
+
+class TensorContest(OpContest):
+    """For tensors that never leave their framework: the choice is among its own modes."""
+
+    uses_worker = False
+    setup_seconds = 0.1
+
+    def __init__(self, problem: Problem, threads: int) -> None:
+        super().__init__(problem, threads)
+        backends.backend_named(own_backends(problem.kind)[0]).require()
+        self._kind = kind_named(problem.kind)
+
+    def backend_names(self, effort: Effort, with_plug_ins: bool = True) -> Sequence[str]:
+        return own_backends(self.problem.kind)
+
+    def _candidates(self, backend: Backend, search: Search) -> list[Candidate]:
+        if backend.name not in own_backends(self.problem.kind):
+            raise Declined(f"it would drop {KINDS[self.problem.kind].title}'s gradients")
+        assert isinstance(backend, TensorBackend)
+        return [backend.on_tensors(self.posed, lambda *x: self._kind.node(self.posed, x))]
+
+    def build(self, candidate: Candidate) -> Runner:
+        return Contest.build(self, candidate)
+
+    def sample(self) -> Sequence[Any]:
+        return [self._kind.wrap(array) for array in super().sample()]
+
+    def fault(self, result: Any, operands: Sequence[Any]) -> str | None:
+        detached = self._kind.detached
+        return super().fault(tuple(map(detached, parts(result))), [*map(detached, operands)])

@@ -1,0 +1,56 @@
+// Named values from Python, out of which a kernel fills a struct of its own.
+#pragma once
+
+#include <stdexcept>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace linwise {
+
+// Throws `std::invalid_argument` for a name that was not given, or a choice that does not exist.
+class Options {
+ public:
+  struct Option {
+    std::string name, text;
+    double number;
+  };
+  std::vector<Option> given;
+
+  bool flag(std::string_view name) const { return number(name) != 0; }
+  double number(std::string_view name) const { return required(name).number; }
+
+  template <class Number>
+  void read_if_given(std::string_view name, Number& target) const {
+    if (const Option* option = find(name)) target = static_cast<Number>(option->number);
+  }
+
+  // `names` are those of the enumerators, in order.
+  template <class Enum, class Names>
+  Enum choice(std::string_view name, const Names& names) const {
+    return position_of<Enum>(required(name).text, names);
+  }
+
+  template <class Enum, class Names>
+  static Enum position_of(const std::string& text, const Names& names) {
+    for (std::size_t i = 0; i < std::size(names); ++i) {
+      if (text == names[i]) return static_cast<Enum>(i);
+    }
+    throw std::invalid_argument("the kernels know no '" + text + "'");
+  }
+
+ private:
+  const Option* find(std::string_view name) const {
+    for (const Option& option : given) {
+      if (option.name == name) return &option;
+    }
+    return nullptr;
+  }
+
+  const Option& required(std::string_view name) const {
+    if (const Option* option = find(name)) return *option;
+    throw std::invalid_argument("the kernel needs the option " + std::string(name));
+  }
+};
+
+}  // namespace linwise

@@ -1,0 +1,59 @@
+// The options of the tasks that have kernels in both drivers/ and lanes/. tasks/ has their meaning.
+#pragma once
+
+#include "export.hpp"
+
+namespace linwise {
+
+struct NoOptions {
+  explicit NoOptions(const Options&) {}
+};
+
+// For a matrix of which one triangle is read.
+struct TriangleOptions {
+  bool lower, check_finite;
+  explicit TriangleOptions(const Options& given)
+      : lower(given.flag("lower")), check_finite(given.flag("check_finite")) {}
+};
+
+struct TurnOptions {
+  bool transpose, conjugate;
+  explicit TurnOptions(const Options& given)
+      : transpose(given.flag("transpose")), conjugate(given.flag("conjugate")) {}
+};
+
+struct SubstitutionOptions : TriangleOptions, TurnOptions {
+  bool unit_diagonal;
+  explicit SubstitutionOptions(const Options& given)
+      : TriangleOptions(given), TurnOptions(given), unit_diagonal(given.flag("unit_diagonal")) {}
+};
+
+struct LuSolveOptions : TurnOptions {
+  bool check_finite;
+  explicit LuSolveOptions(const Options& given)
+      : TurnOptions(given), check_finite(given.flag("check_finite")) {}
+};
+
+enum class Assume { kNothing, kGeneral, kPositive, kSymmetric, kHermitian };
+inline constexpr std::array kAssumeNames = {"nothing", "general", "positive", "symmetric",
+                                            "hermitian"};
+
+struct StructureOptions : TriangleOptions {
+  Assume assume;
+  explicit StructureOptions(const Options& given)
+      : TriangleOptions(given), assume(given.choice<Assume>("assume", kAssumeNames)) {}
+};
+
+struct SolveOptions : StructureOptions {
+  bool transpose;
+  explicit SolveOptions(const Options& given)
+      : StructureOptions(given), transpose(given.flag("transpose")) {}
+};
+
+struct EighOptions : TriangleOptions {
+  double leading_share;
+  explicit EighOptions(const Options& given)
+      : TriangleOptions(given), leading_share(given.number("leading_share")) {}
+};
+
+}  // namespace linwise
