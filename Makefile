@@ -13,7 +13,7 @@ IN_VENV := PATH="$(abspath $(BIN)):$$PATH"
 NATIVE := $(shell find src -name '*.cpp' -o -name '*.hpp' -o -name '*.cc')
 SHIPPED := $(shell find wisdom -type f)
 
-.PHONY: demo test test-lowest lint clang-check bench sanitize wheel-test clean
+.PHONY: demo test test-full test-lowest lint clang-check bench sanitize wheel-test clean
 .PRECIOUS: $(VENV)/%.group
 
 demo: $(VENV)/linwise.done
@@ -21,6 +21,9 @@ demo: $(VENV)/linwise.done
 
 test: $(VENV)/linwise.done $(VENV)/test.group
 	$(BIN)/python -m pytest $(PYTEST_FLAGS) $(MORE_FLAGS)
+
+test-full:
+	$(MAKE) test MORE_FLAGS=--full
 
 # Every `name>=version` of pyproject.toml becomes `name==version`.
 test-lowest:
@@ -44,10 +47,11 @@ lint: $(VENV)/linwise.done $(VENV)/lint.group
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	$(BIN)/lint-imports --no-cache
 	$(BIN)/clang-format --dry-run --Werror $(NATIVE)
 
 bench: $(VENV)/linwise.done $(VENV)/bench.group
-	for part in suite backends planner_costs frameworks programs plots; do \
+	for part in suite backends hit_path planner_costs frameworks programs plots; do \
 	  $(BIN)/python bench/$$part.py || exit; \
 	done
 
@@ -58,7 +62,8 @@ sanitize: $(VENV)/linwise.done $(VENV)/test.group
 	  -Cbuild-dir=build/sanitize/objects -Ccmake.define.LINWISE_SANITIZE=ON -Cinstall.strip=false
 	LD_PRELOAD="$$($(CXX) -print-file-name=libasan.so) $$($(CXX) -print-file-name=libstdc++.so)" \
 	  ASAN_OPTIONS=detect_leaks=0 build/sanitize/venv/bin/python -m pytest --numprocesses 2 \
-	  --capture=sys -k 'not numba and not numpy' tests/ops tests/test_executor.py
+	  --capture=sys -k 'not numba and not numpy' tests/ops tests/test_executor.py \
+	  tests/test_kernels.py
 
 wheel-test: $(VENV)/linwise.done
 	$(IN_VENV) pip wheel --quiet --no-build-isolation --no-deps --wheel-dir dist .
