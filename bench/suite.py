@@ -16,7 +16,7 @@ from timing import against, burst, close_race, publish, race, table
 from linwise import Planner
 from linwise.ops import read_problem
 from linwise.planning.explanation import duration
-from linwise.timing.contest import OpContest
+from linwise.timing.op_contest import OpContest
 
 
 def machine_limits():
