@@ -1,7 +1,10 @@
 """What was written against release 0.1.0 still runs."""
 
+import functools
+import inspect
 import pickle
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 import oracle
@@ -9,7 +12,7 @@ import pytest
 from support import candidates, python
 
 import linwise
-from linwise import Planner
+from linwise import Plan, Planner
 from linwise.ops import OPS
 
 RELEASED_OPS = [
@@ -60,3 +63,15 @@ def test_a_plan_pickled_by_the_release_loads():
     """
     assert python(script, Path(__file__).with_name("plan-0.1.0.pickle")).stdout == "[2. 3.]\n"
     assert pickle.loads(b"clinwise.errors\nWisdomMiss\n.") is linwise.WisdomMiss
+
+
+def test_a_plans_call_behaves_as_a_method():
+    a = np.diag([4.0, 9.0])
+    plan = Planner(wisdom=":memory:", effort="estimate").plan("cholesky", a)
+    for call in (functools.partial(Plan.__call__, plan), pickle.loads(pickle.dumps(plan.__call__))):
+        assert call(a)[1, 1] == 3
+    for function in (plan, plan.__call__):
+        assert list(inspect.signature(function).parameters) == ["operands", "options"]
+    double = mock.create_autospec(Plan, instance=True)
+    double(a, lower=False)
+    double.assert_called_once()

@@ -182,3 +182,10 @@ def test_a_failed_matrix_adds_nothing_to_a_gradient(planner):
     expected = tf_gradients(lambda a, b: tf.linalg.solve(a[0], b[0]))
     for got, wanted in zip(tf_gradients(with_a_failure), expected, strict=True):
         assert_allclose(got, wanted)
+
+
+def test_a_matrix_whose_transpose_alone_has_a_zero_pivot(planner):
+    a = tf.Variable([np.eye(3), np.arange(1.0, 10).reshape(3, 3)])
+    with tf.GradientTape() as tape:
+        loss = tf.reduce_sum(planner.solve(a, np.ones(3), errors="nan")[0])
+    assert_array_equal(tape.gradient(loss, a), [-np.ones((3, 3)), np.zeros((3, 3))])

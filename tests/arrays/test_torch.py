@@ -150,3 +150,13 @@ def test_a_failed_matrix_adds_nothing_to_a_gradient(planner):
     a, b = torch.tensor(A * [[[1]], [[0]]], requires_grad=True), torch.tensor(B[0]).requires_grad_()
     ours = torch.autograd.grad(planner.solve(a, b, errors="nan").nansum(), (a, b))
     torch.testing.assert_close(ours, torch.autograd.grad(torch.linalg.solve(a[0], b).sum(), (a, b)))
+
+
+def test_an_overflow_is_a_failure_with_gradients_too(planner):
+    a = torch.tensor([[1, 1], [1, 1e-40]], requires_grad=True).diag_embed()
+    assert planner.inv(a, errors="nan").isnan().sum((1, 2)).tolist() == [0, 4]
+
+
+def test_a_tensor_inside_a_tuple_decides_the_kind(planner):
+    for b in ([1.0, 2, 3, 4], (1.0, torch.tensor(2.0, dtype=torch.float64), 3, 4)):
+        assert isinstance(planner.solve(A[0], b), torch.Tensor) == (type(b) is tuple)

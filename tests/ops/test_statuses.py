@@ -214,6 +214,24 @@ def test_calls_that_are_not_planned_take_the_flag_too():
     assert planner.cholesky(np.ones((0, 0)), errors="nan").shape == (0, 0)
 
 
+@pytest.mark.parametrize("unusual", [np.ma.array, lambda x: x.astype(object)])
+def test_masked_and_object_arrays_that_scipy_takes(unusual):
+    planner, stack = Planner(), unusual(np.array([np.eye(3), -np.eye(3)]))
+    with pytest.raises(LinAlgError, match=r"matrix \[1\]"):
+        planner.cholesky(stack)
+    assert np.isnan(planner.cholesky(stack, errors="nan")[:, 0, 0]).tolist() == [False, True]
+    with pytest.raises(ValueError, match="not supported"):
+        planner.inv(stack, errors="nan")
+
+
+def test_a_singular_matrix_of_one_entry():
+    planner = Planner(effort="estimate")
+    for a, b in [(0.0, 1.0), (np.zeros((1, 1)), np.ones((2, 1, 1)))]:
+        assert np.isnan(planner.solve(a, b, errors="nan")).all()
+        with pytest.raises(LinAlgError):
+            planner.solve(a, b)
+
+
 def test_a_mistake_in_the_call_still_raises():
     planner = Planner()
     for a in (np.ones((2, 3)), np.full((4, 2, 3), np.nan)):
@@ -221,6 +239,8 @@ def test_a_mistake_in_the_call_still_raises():
             planner.inv(a, errors="nan")
     with pytest.raises(UsageError, match="unknown value of errors 'ignore'; choose from 'raise'"):
         planner.inv(np.eye(2), errors="ignore")
+    with pytest.raises(UsageError, match="subset_by_value"):
+        planner.eigh(np.eye(2), subset_by_value=(0, 2), errors="nan")
     with pytest.raises(TypeError, match="errors"):
         planner.matmul(np.eye(2), np.eye(2), errors="nan")
 

@@ -1,6 +1,7 @@
 """A plan: the choice for one problem, as users see it."""
 
 import inspect
+import operator
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -11,6 +12,8 @@ from linwise.executor.route import Route
 from linwise.ops import op_named
 from linwise.ops.base import Call, Errors, Flags
 from linwise.tasks.base import Runner
+
+_SIGNATURE = inspect.signature(lambda *operands, **options: None)
 
 
 class _PlanExecutor(Executor):
@@ -49,6 +52,13 @@ class _PlanExecutor(Executor):
         raise UsageError(f"this plan is for {self._problem}, but {reason}")
 
 
+class _Forwarding(property):
+    """A method that, once bound, is the native table itself, with no Python frame on the way."""
+
+    def __call__(self, plan: "Plan", /, *operands: Any, **options: Any) -> Any:
+        return plan._function(*operands, **options)
+
+
 class Plan:
     """Call it with the op's operands; the flags are the ones it was made with.
 
@@ -57,10 +67,7 @@ class Plan:
     `UsageError`.
     """
 
-    # As a slot, `__call__` is the native table itself, with no Python frame on the way.
-    __slots__ = ("__call__", "__dict__", "__weakref__")
-    __call__: Callable[..., Any]
-    __signature__ = inspect.signature(lambda *operands, **options: None)
+    __call__ = _Forwarding(operator.attrgetter("_function"))
 
     def __init__(
         self,
@@ -75,7 +82,10 @@ class Plan:
         self._replan = replan
         # What the problem's notation does not say.
         self._manner = {"gives_advice": gives_advice, "errors": errors}
-        self.__call__ = _PlanExecutor(route.problem, route_for, self._manner).function
+        self._function = _PlanExecutor(route.problem, route_for, self._manner).function
+        vars(self._function).update(
+            __signature__=_SIGNATURE, __reduce_ex__=lambda protocol: (getattr, (self, "__call__"))
+        )
 
     def __reduce__(self) -> tuple[Any, ...]:
         return self._replan, (self.problem,), self._manner

@@ -8,6 +8,7 @@ import numpy as np
 
 from linwise.core.problem import Array, DType
 from linwise.tasks.base import Task
+from linwise.tasks.blocks import Block
 from linwise.tasks.library import Library
 
 
@@ -56,22 +57,31 @@ class Kind(Library):
     def dtype_of(self, a: Any) -> DType:
         return np.dtype(self.dtype_name(a).replace("bfloat16", "float32"))
 
-    def node(self, task: Task, tensors: Sequence[Any], forgiving: bool = False) -> Any:
-        """The task in the framework's own ops, so gradients and devices are its business.
+    def node(self, task: Task, tensors: Sequence[Any]) -> Any:
+        """The task in the framework's own ops, so gradients and devices are its business."""
+        results = task.formula(self, *task.as_matrices(tensors))
+        return _packed([x.from_matrices(y) for x, y in zip(task.results, results, strict=True)])
 
-        If `forgiving`, a matrix that fails gives NaN, and adds nothing to any gradient.
-        """
-        library, matrices = self.forgiving() if forgiving else self, task.as_matrices(tensors)
-        if forgiving:
-            matrices = [
-                x if block.dtype.kind == "i" else library.forgive(x, ~self.is_finite(x))
-                for block, x in zip(task.inputs, matrices, strict=True)
-            ]
-        results = []
-        for block, value in zip(task.results, task.formula(library, *matrices), strict=True):
-            value = block.from_matrices(value)
-            if forgiving and block.dtype.kind != "i":
-                is_sound = ~library.forgiven()[(..., *[None] * (block.has_rows + block.has_cols))]
-                value = self.xp.where(is_sound, value, np.nan)
-            results.append(value)
-        return results[0] if len(results) == 1 else tuple(results)
+    def node_or_nan(self, task: Task, tensors: Sequence[Any], may_be_infinite: bool) -> Any:
+        """A matrix that fails is replaced before it can, so it adds nothing to any gradient."""
+        library = self.forgiving()
+        matrices = [
+            x if block.dtype.kind == "i" else library.forgive(x, ~self.is_finite(x))
+            for block, x in zip(task.inputs, task.as_matrices(tensors), strict=True)
+        ]
+        pairs = zip(task.results, task.formula(library, *matrices), strict=True)
+        results = [(block, block.from_matrices(value)) for block, value in pairs]
+        is_sound = ~library.forgiven()
+        for block, value in () if may_be_infinite else results:
+            if block.dtype.kind != "i":
+                is_sound = is_sound & self.is_finite(block.as_matrices(value))
+
+        def blanked(block: Block, value: Any) -> Any:
+            is_kept = is_sound[(..., *[None] * (block.has_rows + block.has_cols))]
+            return value if block.dtype.kind == "i" else self.xp.where(is_kept, value, np.nan)
+
+        return _packed([blanked(*pair) for pair in results])
+
+
+def _packed(results: Sequence[Any]) -> Any:
+    return results[0] if len(results) == 1 else tuple(results)

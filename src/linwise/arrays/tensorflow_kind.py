@@ -91,7 +91,9 @@ class _TensorFlow(Kind):
         return tf.where(tf.reduce_all(is_row, -1)[..., None, None], exchanged, np.nan)
 
     def is_singular(self, a: Any) -> Any:
-        return ~tf.math.is_finite(GRAPHS["slogdet"](tf.stop_gradient(a))[1])
+        # A gradient factors the adjoint, whose pivots round differently.
+        both = tf.stop_gradient(tf.stack([a, self.turned(a, True, True)]))
+        return ~tf.reduce_all(tf.math.is_finite(GRAPHS["slogdet"](both)[1]), 0)
 
     def is_indefinite(self, a: Any) -> Any:
         return ~self.is_finite(self.call("cholesky", tf.stop_gradient(a)))

@@ -80,6 +80,12 @@ def _describe(name: str, op: Op, call: Call, tensors: Sequence[Any]) -> Problem:
     return op.describe([Operand(t, tuple(x.shape), kind=name) for t, x in pairs], call.flags)
 
 
+def _node(kind: Kind, op: Op, call: Call, task: Task, tensors: Sequence[Any]) -> Any:
+    if call.errors == "nan":
+        return kind.node_or_nan(task, tensors, op.may_be_infinite)
+    return kind.node(task, tensors)
+
+
 def _dressed(op: Op, call: Call, result: Any) -> Any:
     dress = op.dressing(call.flags, for_tensors=True)
     return dress(result) if dress else result
@@ -91,7 +97,7 @@ def _staying(name: str, op: Op, bind: Bind, route_for: Callable[[Problem], Route
     def compute(call: Call) -> Any:
         task, tensors = _posed(kind, op, call, None)
         if call.errors == "nan" or kind.is_traced() or not all(map(kind.is_on_cpu, tensors)):
-            return kind.node(task, tensors, forgiving=call.errors == "nan")
+            return _node(kind, op, call, task, tensors)
         try:
             problem = _describe(name, op, call, tensors)
         except Unplanned:
@@ -131,7 +137,7 @@ def _sharing(kind: Kind, op: Op, bind: Bind, on_views: Callable[..., Any]) -> En
         call = bind(args, kwargs)
         task, tensors = _posed(kind, op, call, beside)
         try:
-            return _dressed(op, call, kind.node(task, tensors, forgiving=call.errors == "nan"))
+            return _dressed(op, call, _node(kind, op, call, task, tensors))
         except kind.failure as error:
             raise np.linalg.LinAlgError(str(error)) from None
 

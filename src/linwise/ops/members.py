@@ -42,10 +42,10 @@ class Members:
         return found
 
     def benign(self) -> list[Array]:
-        """Operands for one matrix, on which nothing fails."""
+        """Operands for one matrix, on which nothing fails: identities, and zeros for vectors."""
         cores = [x.shape[len(own) :] for x, own in zip(self.arrays, self._stacks, strict=True)]
         return [
-            np.eye(*core, dtype=x.dtype) if len(core) == 2 else np.zeros(core, x.dtype)
+            np.eye(*core, dtype=x.dtype) if len(core) == 2 else np.full(core, not core, x.dtype)
             for x, core in zip(self.arrays, cores, strict=True)
         ]
 

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from linwise.core import native, overhearing
-from linwise.core.errors import Unplanned
+from linwise.core.errors import Invalid, Unplanned
 from linwise.core.overhearing import Heard
 from linwise.core.problem import Array
 from linwise.ops.base import Call, Flags, Op
@@ -40,7 +40,8 @@ class _Recovery:
         return result, heard
 
     def _members(self, operands: Sequence[Any]) -> Members:
-        arrays = [self._op.as_array(operand) for operand in operands]
+        arrays = [np.asarray(operand) for operand in operands]
+        arrays = [np.array(x.tolist()) if x.dtype == object else x for x in arrays]
         return Members(arrays, self._op.core_axes(arrays))
 
 
@@ -71,7 +72,10 @@ class _Raising(_Recovery):
         raise kind(self._naming(message, kind, operands, outcome))
 
     def _naming(self, message: str, kind: type, operands: Sequence[Any], outcome: Any) -> str:
-        members = self._members(operands)
+        try:
+            members = self._members(operands)
+        except Invalid:
+            return message
         if not members.stack:
             return message
         numbers = outcome.doubtful if outcome else range(members.count)
@@ -105,10 +109,11 @@ class _Blanking(_Recovery):
     """NaN for each matrix that is not finite, or on which the namesake raises. Nothing warns."""
 
     def __call__(self, outcome: Partial | None, *operands: Any) -> Any:
-        try:
-            members = self._members(operands)
-        except Unplanned:
-            return self._ask(operands)[0]
+        # Only the namesake knows whether it takes masked arrays and the like.
+        is_unusual = outcome is None and not self._are_plain(operands)
+        if is_unusual and (answer := self._answer_if_any(operands)) is not None:
+            return answer
+        members = self._members(operands)
         with np.errstate(all="ignore"):
             if outcome is None:
                 if (whole := self._attempt(members.arrays)) is not None:
@@ -140,15 +145,23 @@ class _Blanking(_Recovery):
 
     def _attempt(self, arrays: Sequence[Array]) -> Any:
         """The reference's answer, or None if any matrix fails."""
-        if not _all_finite(arrays):
-            return None
-        try:
-            result, _ = self._ask(arrays)
-        except ValueError as error:
-            if not _is_failure(error):
-                raise
+        if not _all_finite(arrays) or (result := self._answer_if_any(arrays)) is None:
             return None
         return result if self._op.may_be_infinite or _all_finite(parts(result)) else None
+
+    def _answer_if_any(self, operands: Sequence[Any]) -> Any:
+        try:
+            return self._ask(operands)[0]
+        except ValueError as error:
+            if _is_failure(error):
+                return None
+            raise
+
+    def _are_plain(self, operands: Sequence[Any]) -> bool:
+        try:
+            return bool([*map(self._op.as_array, operands)])
+        except Unplanned:
+            return False
 
 
 def _is_failure(error: ValueError) -> bool:

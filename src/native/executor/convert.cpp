@@ -99,7 +99,9 @@ Ref array_of_sequence(PyObject* sequence) {
   if (!array && (PyLong_CheckExact(first) || PyFloat_CheckExact(first))) {
     array = of_python_numbers<double>(sequence, shape, ndim, NPY_DOUBLE);
   }
-  if (array || !(PyArray_CheckExact(first) || PyArray_IsAnyScalar(first))) return array;
+  // A tuple may hold a tensor, which decides the kind of the call.
+  if (array || !PyList_CheckExact(sequence)) return array;
+  if (!PyArray_CheckExact(first) && !PyArray_IsAnyScalar(first)) return array;
   array = Ref(PyArray_FromAny(sequence, nullptr, 0, 0, NPY_ARRAY_ENSUREARRAY, nullptr));
   // The miss path will meet a ragged list itself. Anything else may be the caller's interruption.
   if (!array && PyErr_ExceptionMatches(PyExc_ValueError)) PyErr_Clear();

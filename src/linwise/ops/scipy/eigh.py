@@ -1,11 +1,12 @@
 """`eigh`."""
 
+from collections.abc import Sequence
 from typing import Any, ClassVar
 
 import numpy as np
 
-from linwise.core.errors import Unplanned
-from linwise.ops.base import Call
+from linwise.core.errors import Unplanned, UsageError
+from linwise.ops.base import Call, Flags
 from linwise.ops.scipy.base import ScipyOp
 from linwise.tasks import eigh
 from linwise.tasks.base import Task
@@ -50,6 +51,12 @@ class Eigh(ScipyOp):
         }
         flags |= {name: value for name, value in rare.items() if value is not None}
         return Call((a,) if b is None else (a, b), flags)
+
+    def bound(self, args: Sequence[Any], kwargs: Flags) -> Call:
+        call = super().bound(args, kwargs)
+        if call.errors == "nan" and "subset_by_value" in call.flags:
+            raise UsageError("with subset_by_value a failed matrix has no shape to fill with NaN")
+        return call
 
     def task(self, call: Call) -> Task:
         rare = ["b"] * len(call.operands[1:]) + [x for x in call.flags if x not in self.defaults]

@@ -11,6 +11,7 @@ from linwise.ops.base import Call, Flags, lapack_dtype
 from linwise.ops.scipy.base import ScipyOp
 from linwise.tasks import solve
 from linwise.tasks.base import Assume, Task
+from linwise.tasks.blocks import common_stack
 
 _ASSUMPTIONS = {
     None: Assume.NOTHING,
@@ -75,6 +76,13 @@ class Solve(ScipyOp):
         if transposed and task.dtype.kind == "c":
             raise Unplanned("SciPy refuses transposed=True for complex matrices")
         return task
+
+    def reference(self, *operands: Any, **flags: Any) -> Any:
+        a, b = operands
+        # SciPy takes a lone 1 by 1 matrix for a scalar, and then trips over a stack of b.
+        if type(a) is np.ndarray and a.shape[-2:] == (1, 1) and np.ndim(b) > 2:
+            a = np.broadcast_to(a, (*common_stack(a.shape[:-2], np.shape(b)[:-2]), 1, 1))
+        return super().reference(a, b, **flags)
 
 
 class Inv(ScipyOp):
