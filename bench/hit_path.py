@@ -23,23 +23,23 @@ def row(name, call, usual, target):
 
 def spellings(planner):
     a, b = RANDOM.random((5, 5)) + np.eye(5), RANDOM.random(5)
-    solve, plan = planner.solve, planner.plan("solve", a, b)
+    plan = planner.plan("solve", a, b)
     single, two, no = b.astype(np.float32), RANDOM.random((2, 5, 1)), np.False_
     whole_a, whole_b = (np.round(9 * x).astype(int) for x in (a, b))
     list_a, list_b, tagged = a.tolist(), b.tolist(), a.view(type("Tagged", (np.ndarray,), {}))
     calls = [
         ("through a `Plan`", lambda: plan(a, b), 1.2),
-        ("float32 `b` with a float64 `a`", lambda: solve(a, single), 2),
-        ("one matrix shared by two right-hand sides", lambda: solve(a, two), 2.5),
-        ("a flag given as `np.False_`", lambda: solve(a, b, transposed=no), 1.5),
-        ("a flag given as 0", lambda: solve(a, b, transposed=0), 1.5),
-        ("positional flags", lambda: solve(a, b, False, False, False, True), 1.5),
-        ('`errors="nan"`', lambda: solve(a, b, errors="nan"), 1.5),
-        ("integer `a` and `b`", lambda: solve(whole_a, whole_b), 2),
-        ("lists for `a` and `b`", lambda: solve(list_a, list_b), 2),
-        ("a subclass of `ndarray`", lambda: solve(tagged, b), 2),
+        ("float32 `b` with a float64 `a`", lambda: planner.solve(a, single), 2),
+        ("one matrix shared by two right-hand sides", lambda: planner.solve(a, two), 2.5),
+        ("a flag given as `np.False_`", lambda: planner.solve(a, b, transposed=no), 1.5),
+        ("a flag given as 0", lambda: planner.solve(a, b, transposed=0), 1.5),
+        ("positional flags", lambda: planner.solve(a, b, False, False, False, True), 1.5),
+        ('`errors="nan"`', lambda: planner.solve(a, b, errors="nan"), 1.5),
+        ("integer `a` and `b`", lambda: planner.solve(whole_a, whole_b), 2),
+        ("lists for `a` and `b`", lambda: planner.solve(list_a, list_b), 2),
+        ("a subclass of `ndarray`", lambda: planner.solve(tagged, b), 2),
     ]
-    return [row(name, call, lambda: solve(a, b), target) for name, call, target in calls]
+    return [row(name, call, lambda: planner.solve(a, b), target) for name, call, target in calls]
 
 
 def bad_matrices(planner):

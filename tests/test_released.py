@@ -71,7 +71,7 @@ def test_a_plans_call_behaves_as_a_method():
     for call in (functools.partial(Plan.__call__, plan), pickle.loads(pickle.dumps(plan.__call__))):
         assert call(a)[1, 1] == 3
     for function in (plan, plan.__call__):
-        assert list(inspect.signature(function).parameters) == ["operands", "options"]
+        assert inspect.signature(function).bind(a, lower=False).kwargs == {"lower": False}
     double = mock.create_autospec(Plan, instance=True)
     double(a, lower=False)
     double.assert_called_once()

@@ -204,7 +204,8 @@ def test_everything_else_works_without_the_extension():
         import numpy as np, linwise
         a = np.eye(3) + 1
         assert np.allclose(a @ linwise.planner.inv(a), np.eye(3))
-        assert linwise.planner.plan("lu_factor", a).backend == "scipy"
+        plan = linwise.planner.plan("lu_factor", a, errors="nan")
+        assert plan.backend == "scipy" and np.isnan(plan(a * np.inf)[0]).all()
         print(linwise.planner.explain("inv", a))
     """
     assert "declined: the native extension did not load" in python(script).stdout

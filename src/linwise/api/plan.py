@@ -1,11 +1,11 @@
 """A plan: the choice for one problem, as users see it."""
 
 import inspect
-import operator
 from collections.abc import Callable, Sequence
 from typing import Any
 
 from linwise.core.errors import Unplanned, UsageError
+from linwise.core.native import Forwarder
 from linwise.core.problem import Problem
 from linwise.executor.calls import Executor
 from linwise.executor.route import Route
@@ -52,22 +52,13 @@ class _PlanExecutor(Executor):
         raise UsageError(f"this plan is for {self._problem}, but {reason}")
 
 
-class _Forwarding(property):
-    """A method that, once bound, is the native table itself, with no Python frame on the way."""
-
-    def __call__(self, plan: "Plan", /, *operands: Any, **options: Any) -> Any:
-        return plan._function(*operands, **options)
-
-
-class Plan:
+class Plan(Forwarder):
     """Call it with the op's operands; the flags are the ones it was made with.
 
     `backend` names the winner and `timings` maps candidates to seconds, fastest first. `source` is
     "measured", "wisdom", "nearby" or "estimate". Operands of another dtype, shape or layout raise
     `UsageError`.
     """
-
-    __call__ = _Forwarding(operator.attrgetter("_function"))
 
     def __init__(
         self,
@@ -83,9 +74,7 @@ class Plan:
         # What the problem's notation does not say.
         self._manner = {"gives_advice": gives_advice, "errors": errors}
         self._function = _PlanExecutor(route.problem, route_for, self._manner).function
-        vars(self._function).update(
-            __signature__=_SIGNATURE, __reduce_ex__=lambda protocol: (getattr, (self, "__call__"))
-        )
+        self.__signature__ = _SIGNATURE
 
     def __reduce__(self) -> tuple[Any, ...]:
         return self._replan, (self.problem,), self._manner

@@ -13,11 +13,18 @@ try:
     from linwise import _native
 
     extension = _native
+    Forwarder = _native.Forwarder
     call_with_room: Callable[..., Any] = _native.call_with_room
     load_failure = None
 except ImportError as error:
     call_with_room = operator.call
     load_failure = f"the native extension did not load: {error}"
+
+    class Forwarder:  # type: ignore[no-redef]
+        _function: Callable[..., Any]
+
+        def __call__(self, *args: Any, **kwargs: Any) -> Any:
+            return self._function(*args, **kwargs)
 
 
 @functools.cache

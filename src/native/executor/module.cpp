@@ -1,6 +1,7 @@
 // `linwise._native`: the executor, the thread pool and the choice of kernel library.
 #include "executor/binding.hpp"
 #include "executor/dispatcher.hpp"
+#include "executor/forwarder.hpp"
 #include "executor/kernel.hpp"
 #include "executor/pool.hpp"
 #include "executor/stack_room.hpp"
@@ -46,6 +47,7 @@ PyObject* make_module() {
   };
   const bool complete = module && add("Kernel", make_kernel_type()) &&
                         add("Dispatcher", make_dispatcher_type()) &&
+                        add("Forwarder", make_forwarder_type()) &&
                         add("pool", PyCapsule_New(erased(run_tasks), kPoolCapsule, nullptr)) &&
                         add("lapack_routines", routine_names()) &&
                         add("instruction_sets", runnable_instruction_sets());
