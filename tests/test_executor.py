@@ -1,6 +1,7 @@
 """The hit path gives what the miss path gives, and nothing of one call leaks into another."""
 
 import ast
+import gc
 import inspect
 import pydoc
 import sys
@@ -216,6 +217,7 @@ def test_no_reference_is_leaked(planner):
         planner.inv(stack, errors="nan")
 
     def counts():
+        gc.collect()  # Other tests' garbage holds the dtype too.
         return [*map(sys.getrefcount, (A, A.dtype, singular, INTEGERS, rows, stack))]
 
     calls()
