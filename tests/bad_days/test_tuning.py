@@ -12,7 +12,8 @@ import numpy as np
 import pytest
 from support import linwise, python
 
-from linwise import NoBackendError, Planner
+from linwise import NoBackendError, Planner, WisdomWarning
+from linwise.core import system
 
 KEY, A = "matmul(f64[9,9], f64[9,9])", np.eye(9) + 1
 
@@ -125,6 +126,38 @@ def test_a_failure_that_may_pass_is_not_stored(plug_ins, monkeypatch, backend, m
     assert f"{backend}.only" not in records()
     monkeypatch.delenv("TRIAL_MOOD")
     assert f"{backend}.only" in Planner(wisdom="w.json", backends=[backend]).plan(KEY).timings
+
+
+@pytest.mark.parametrize("end", ["os.kill(os.getpid(), signal.SIGSEGV)", "raise MemoryError"])
+def test_a_worker_worn_out_by_earlier_problems_is_replaced(plug_ins, end):
+    plug_ins("distant")
+    script = """
+        from linwise import Planner
+        planner = Planner(wisdom="w.json", backends=["distant", "numpy"])
+        for n in (8, 9):
+            assert "distant.only" in planner.plan(f"matmul(f64[{n},{n}], f64[{n},{n}])").timings
+    """
+    python(script, TRIAL_MOOD=f"if vars(self).setdefault('first', len(a)) != len(a): {end}")
+    assert rejections() == {}
+
+
+def test_xla_never_takes_the_last_memory_mappings(tmp_path, monkeypatch):
+    tf = pytest.importorskip("tensorflow")
+    planner, eye = Planner(wisdom="w.json", effort="patient"), tf.eye(5)
+    assert "tf_xla.tensors" in Planner(wisdom=":memory:").plan("cholesky", eye).timings
+    # The real limit may be in the millions, so this process is shown one that it has nearly met.
+    (tmp_path / "proc/sys/vm").mkdir(parents=True)
+    (tmp_path / "proc/self").symlink_to("/proc/self")
+    in_use = Path("/proc/self/maps").read_bytes().count(b"\n")
+    (tmp_path / "proc/sys/vm/max_map_count").write_text(f"{in_use + 100}\n")
+    monkeypatch.setattr(system, "_ROOT", tmp_path)
+
+    np.testing.assert_allclose(planner.cholesky(4 * eye), 2 * eye)
+    np.testing.assert_allclose(planner.function(lambda x: x + x)(eye), 2 * eye)
+    assert {name.partition(".")[0] for name in records()} == {"tf_eager", "tf_function"}
+    only_xla = Planner(effort="estimate", backends=["tf_xla"])
+    with pytest.warns(WisdomWarning), pytest.raises(NoBackendError, match="max_map_count"):
+        only_xla.inv(A)
 
 
 def test_an_error_that_repeats_is_stored(plug_ins, monkeypatch):

@@ -6,11 +6,19 @@ from typing import Any
 
 import tensorflow as tf
 
+from linwise.core import system
 from linwise.tasks.base import Runner
 from linwise.tasks.long_sums import is_too_long
 
 _raw = tf.raw_ops  # About half the eager overhead of tf.linalg.
 _WIDER = {tf.float32: tf.float64, tf.complex64: tf.complex128}
+
+
+def why_xla_must_not_compile() -> str | None:
+    """A compilation keeps up to a hundred or so mappings for good, and XLA crashes at the limit."""
+    if system.is_short_of_mappings():
+        return "this process is running out of memory mappings (vm.max_map_count)"
+    return None
 
 
 def _matmul(a: Any, b: Any) -> Any:

@@ -1,7 +1,7 @@
 """`tf_eager`, `tf_function` and `tf_xla`: TensorFlow's three ways to run the same ops."""
 
 import functools
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any, ClassVar
 
 import numpy as np
@@ -21,8 +21,9 @@ from linwise.tasks.base import Runner, Task
 from linwise.tasks.matrices import levelling
 from linwise.tasks.pivots import pivots_of
 
-# Turns a function of tensors into one of arrays like the examples.
-Mode = Callable[[Runner, list[Array]], Runner]
+Specs = tuple[Any, ...]  # A `tf.TensorSpec` for each operand.
+# Turns a function of tensors into one of arrays that fit the specs.
+Mode = Callable[[Runner, Specs], Runner]
 
 _WIDEST_GRADING = 1000
 
@@ -46,10 +47,16 @@ def _with_level_rows(run: Runner, a: Array, b: Array | None = None) -> Any:
     return None if (inverse := run(scales * a)) is None else inverse * scales.mT
 
 
+@functools.lru_cache(512)
+def _prepare(name: str, mode: Mode, options: tuple[Any, ...], specs: Specs) -> Runner:
+    """Shared by problems that differ only in layout or flags, since XLA never frees its code."""
+    from linwise.arrays.tensorflow_graphs import GRAPHS
+
+    return mode(lambda *tensors: GRAPHS[name](*tensors, *options), specs)
+
+
 def _primitive(name: str, mode: Mode) -> Runner:
     import tensorflow as tf
-
-    from linwise.arrays.tensorflow_graphs import GRAPHS
 
     # Only a triangular solve has an option, and cho_solve needs both of its values.
     prepared: dict[tuple[Any, ...], Runner] = {}
@@ -62,7 +69,8 @@ def _primitive(name: str, mode: Mode) -> Runner:
             # The operands are plain arrays, even if the caller is tracing or has a GPU.
             with tf.init_scope(), tf.device("CPU"):
                 if key not in prepared:
-                    prepared[key] = mode(lambda *x: GRAPHS[name](*x, *options), arrays)
+                    specs = tuple(tf.TensorSpec(array.shape, array.dtype) for array in arrays)
+                    prepared[key] = _prepare(name, mode, options, specs)
                 result = prepared[key](*arrays)
         except tf.errors.InvalidArgumentError as error:
             if "not invertible" in error.message or "not successful" in error.message:
@@ -75,25 +83,24 @@ def _primitive(name: str, mode: Mode) -> Runner:
     return run
 
 
-def _eagerly(graph: Runner, examples: list[Array]) -> Runner:
+def _eagerly(graph: Runner, specs: Specs) -> Runner:
     import tensorflow as tf
 
     return lambda *arrays: graph(*map(tf.constant, arrays))
 
 
-def _traced(graph: Runner, examples: list[Array], jit_compile: bool = False) -> Runner:
+def _traced(graph: Runner, specs: Specs, jit_compile: bool = False) -> Runner:
     import tensorflow as tf
 
     function = tf.function(graph, autograph=False, jit_compile=jit_compile)
-    specs = [tf.TensorSpec(example.shape, example.dtype) for example in examples]
-    return _eagerly(function.get_concrete_function(*specs), examples)
+    return _eagerly(function.get_concrete_function(*specs), specs)
 
 
-def _in_session(graph: Runner, examples: list[Array]) -> Runner:
+def _in_session(graph: Runner, specs: Specs) -> Runner:
     import tensorflow as tf
 
     with tf.Graph().as_default() as explicit, tf.device("CPU"):
-        feeds = [tf.compat.v1.placeholder(example.dtype, example.shape) for example in examples]
+        feeds = [tf.compat.v1.placeholder(spec.dtype, spec.shape) for spec in specs]
         fetches = graph(*feeds)
     run: Runner = tf.compat.v1.Session(graph=explicit).make_callable(fetches, feeds)
     return run
@@ -160,6 +167,17 @@ _ROUGH_EIGH = "XLA's eigh stops iterating well short of working precision"
 _ROUGH_DET = "XLA's determinant of an exactly singular matrix is not zero"
 
 
+def _if_xla_has_room(candidate: Candidate) -> Candidate:
+    def build() -> Runner | None:
+        from linwise.arrays.tensorflow_graphs import why_xla_must_not_compile
+
+        if reason := why_xla_must_not_compile():
+            raise MemoryError(reason)
+        return candidate.build() if candidate.build else None
+
+    return candidate._replace(build=build)
+
+
 class Xla(TensorFlow):
     name = "tf_xla"
     table: ClassVar = _table(_JIT) | {
@@ -169,8 +187,11 @@ class Xla(TensorFlow):
         "lu_factor": declining("XLA has no LU factorisation"),
     }
 
+    def candidates(self, task: Task, search: Search) -> Iterable[Candidate]:
+        return map(_if_xla_has_room, super().candidates(task, search))
+
     def on_tensors(self, task: Task, function: Runner) -> Candidate:
         # In the others it hides a singular matrix, stops short of accuracy, or does not compile.
         if task.name not in ("matmul", "solve_triangular", "cholesky", "cho_solve"):
             raise Declined(f"XLA cannot be trusted with {task.name}")
-        return super().on_tensors(task, function)
+        return _if_xla_has_room(super().on_tensors(task, function))

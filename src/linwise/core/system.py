@@ -29,7 +29,7 @@ after_fork(lambda: inherited_modules.update(sys.modules))
 
 def _read(path: Path) -> str:
     try:
-        return path.read_text().strip()
+        return path.read_text(errors="replace").strip()
     except own(OSError):
         return ""
 
@@ -94,6 +94,12 @@ def memory_bytes() -> int:
     ]
     physical = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
     return min([physical, *(int(limit) for limit in limits if limit.isdigit())])
+
+
+def is_short_of_mappings() -> bool:
+    """Whether this process holds over three quarters of the memory mappings that it may."""
+    limit = _read(_ROOT / "proc/sys/vm/max_map_count")
+    return limit.isdigit() and _read(_ROOT / "proc/self/maps").count("\n") > 0.75 * int(limit)
 
 
 def kill_process_group(leader: int) -> None:

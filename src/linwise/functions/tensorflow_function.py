@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from linwise.arrays.tensorflow_graphs import MODES
+from linwise.arrays.tensorflow_graphs import MODES, why_xla_must_not_compile
 from linwise.core import system
 from linwise.core.effort import Effort
 from linwise.core.errors import Unplanned, one_line
@@ -116,6 +116,7 @@ class TunedFunction(Decorated):
         builds["xla_aot"] = functools.partial(self._compile, digest, traced, args, kwargs)
         if any(map(tf.is_tensor, flat)) or list(traced.graph.captures):
             builds["xla_aot"] = "it has no gradients, so it takes only NumPy arguments"
+        builds["tf_xla"] = why_xla_must_not_compile() or builds["tf_xla"]
         if graphs.has_assertions(traced.graph):
             builds["tf_xla"] = builds["xla_aot"] = "XLA would drop the graph's assertions"
         variants = [

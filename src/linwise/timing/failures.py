@@ -16,6 +16,10 @@ class Rejected(Exception):  # noqa: N818
     """A candidate is wrong or does not run, with the reason."""
 
 
+class Crash(Rejected):
+    """A candidate took its worker down."""
+
+
 class Setback(Rejected):
     """A candidate did not run this time. That is never stored."""
 

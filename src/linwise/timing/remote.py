@@ -13,7 +13,7 @@ from linwise.core import interlock, system
 from linwise.core.errors import one_line
 from linwise.core.interruptions import own
 from linwise.timing.contest import Contest
-from linwise.timing.failures import OutOfTime, Rejected, Setback
+from linwise.timing.failures import Crash, OutOfTime, Rejected, Setback
 from linwise.timing.worker import LINGER
 
 _SLOWEST_TOLERATED = 2000  # Times the rough estimate.
@@ -24,7 +24,7 @@ _SENT_SIGNALS = signal.SIGKILL, signal.SIGTERM, signal.SIGINT, signal.SIGHUP, si
 class _Worker:
     def __init__(self) -> None:
         self.connection, far_end = multiprocessing.Pipe()
-        self.idle_since = time.monotonic()
+        self.idle_since, self.has_a_past = time.monotonic(), False
         with far_end:
             self.process = subprocess.Popen(
                 [sys.executable, "-P", "-m", "linwise.timing.worker", str(far_end.fileno())],
@@ -85,7 +85,7 @@ class RemoteStopwatch:
                 worker.connection.send(None)
             except own(OSError):
                 pass
-            worker.idle_since, self._worker = time.monotonic(), None
+            worker.idle_since, worker.has_a_past, self._worker = time.monotonic(), True, None
             if _idle.setdefault(self._module, worker) is not worker:
                 worker.stop()
 
@@ -107,10 +107,24 @@ class RemoteStopwatch:
         if method != "check" and name not in self._checked:
             self.check(name)
         worker = self._worker or self._hire()
+        try:
+            return self._exchange(worker, (method, name, *arguments))
+        except (Crash, Setback):
+            if not worker.has_a_past:
+                raise
+        # What earlier problems leaked may be to blame, so only a new worker's failure counts.
+        self._dismiss(worker)
+        return self._ask(method, name, *arguments)
+
+    def _dismiss(self, worker: _Worker) -> None:
+        worker.stop()
+        self._worker, self._checked = None, set()
+
+    def _exchange(self, worker: _Worker, request: tuple[Any, ...]) -> Any:
         answer = None
         try:
             patience = min(self._timeout, self._deadline - time.monotonic())
-            worker.connection.send((method, name, *arguments))
+            worker.connection.send(request)
             with interlock.allowing_forks():
                 has_answered = worker.connection.poll(max(patience, 0))
             if not has_answered:
@@ -123,11 +137,10 @@ class RemoteStopwatch:
             cause = signal.strsignal(-status) if status < 0 else f"exit status {status}"
             if -status in _SENT_SIGNALS:
                 raise Setback(f"the worker was stopped: {cause}") from None
-            raise Rejected(f"it crashed the worker: {cause}") from None
+            raise Crash(f"it crashed the worker: {cause}") from None
         finally:
             if answer is None:
-                worker.stop()
-                self._worker, self._checked = None, set()
+                self._dismiss(worker)
         if isinstance(answer, Rejected):
             raise answer
         return answer
