@@ -237,10 +237,10 @@ def test_a_child_forked_during_another_threads_first_call():
         Profile.here = stalled
         threading.Thread(target=planner.inv, args=[np.eye(30)]).start()
         inside.wait()
-        if os.fork() == 0:
+        if (child := os.fork()) == 0:
             signal.alarm(60)
             os._exit(int(planner.inv(np.eye(3) / 7)[0, 0].round()))
         forked.set()
-        print(os.waitstatus_to_exitcode(os.wait()[1]))
+        print(os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]))
     """
     assert python(source).stdout.strip() == "7"
