@@ -145,6 +145,8 @@ def test_xla_never_takes_the_last_memory_mappings(tmp_path, monkeypatch):
     tf = pytest.importorskip("tensorflow")
     planner, eye = Planner(wisdom="w.json", effort="patient"), tf.eye(5)
     assert "tf_xla.tensors" in Planner(wisdom=":memory:").plan("cholesky", eye).timings
+    serving = Planner(effort="estimate", backends=["tf_xla"])
+    inverse = serving.inv(A)
     # The real limit may be in the millions, so this process is shown one that it has nearly met.
     (tmp_path / "proc/sys/vm").mkdir(parents=True)
     (tmp_path / "proc/self").symlink_to("/proc/self")
@@ -155,6 +157,8 @@ def test_xla_never_takes_the_last_memory_mappings(tmp_path, monkeypatch):
     np.testing.assert_allclose(planner.cholesky(4 * eye), 2 * eye)
     np.testing.assert_allclose(planner.function(lambda x: x + x)(eye), 2 * eye)
     assert {name.partition(".")[0] for name in records()} == {"tf_eager", "tf_function"}
+    np.testing.assert_allclose(serving.inv(A, errors="nan"), inverse, atol=1e-14)
+    assert np.isnan(serving.inv(A * np.inf, errors="nan")).all()
     only_xla = Planner(effort="estimate", backends=["tf_xla"])
     with pytest.warns(WisdomWarning), pytest.raises(NoBackendError, match="max_map_count"):
         only_xla.inv(A)

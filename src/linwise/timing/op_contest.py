@@ -13,6 +13,7 @@ from linwise.backends import Backend, Candidate, Search
 from linwise.backends.base import TensorBackend
 from linwise.core.effort import Effort
 from linwise.core.errors import Declined, ImpossibleShapeError
+from linwise.core.interruptions import own
 from linwise.core.problem import Problem
 from linwise.ops import op_named
 from linwise.ops.recovery import recovery
@@ -60,7 +61,10 @@ class OpContest(Contest):
     def build_checking_finite(self, name: str) -> Runner:
         checking = copy.copy(self)
         checking.task, checking._offers = self.task.checking_finite(), {}
-        return checking._runner(checking.candidate(name)) or _doubt_all
+        try:
+            return checking._runner(checking.candidate(name)) or _doubt_all
+        except own(MemoryError):
+            return _doubt_all  # There is no room for a second runner, but the reference can answer.
 
     def reference(self, *operands: Any) -> Any:
         return self.op.reference(*operands, **self.call.flags)
