@@ -17,7 +17,7 @@ RANDOM = np.random.default_rng(0)
 def row(name, call, usual, target):
     call(), usual()
     ours, theirs = close_race({"call": call, "usual": usual}).values()
-    verdict = against(target, ours / theirs <= target) if target else ""
+    verdict = against(target, ours / theirs <= target)
     return name, duration(ours), duration(theirs), f"{ours / theirs:.2f}", verdict
 
 

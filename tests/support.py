@@ -23,6 +23,7 @@ from linwise.wisdom.document import Document
 from linwise.wisdom.profile import Profile
 from linwise.wisdom.records import Record
 
+FALLIBLE = [name for name, op in OPS.items() if op.can_fail]
 DTYPES = [np.float32, np.float64, np.complex64, np.complex128]
 
 exercised = set()  # Backends that have computed a result themselves.

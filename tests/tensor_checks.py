@@ -6,7 +6,6 @@ import pytest
 from numpy.testing import assert_allclose
 
 from linwise.core.problem import leaves, map_leaves
-from linwise.ops import OPS
 
 RANDOM = np.random.default_rng(0)
 A, B = oracle.conditioned(RANDOM, (2,), 4, "d", hermitian=True), RANDOM.random((2, 4, 3))
@@ -71,7 +70,6 @@ def _check_errors_nan(planner, name, call, make, dtype):
     assert_allclose(call(function, *map(make, arrays)), expected, atol=1e-12)
 
 
-FALLIBLE = [name for name, op in OPS.items() if op.can_fail]
 CANCELLING = np.float32([[10001, 10000], [10000, 9999]])
 
 

@@ -5,10 +5,9 @@ import oracle
 import pytest
 import scipy.linalg
 from numpy.testing import assert_allclose, assert_array_equal
-from support import python
+from support import FALLIBLE, python
 from tensor_checks import (
     CANCELLING,
-    FALLIBLE,
     A,
     B,
     check_errors_nan,

@@ -2,10 +2,9 @@
 
 import pytest
 from numpy.testing import assert_allclose
-from support import installed_backends
+from support import FALLIBLE, installed_backends
 from tensor_checks import (
     CANCELLING,
-    FALLIBLE,
     A,
     B,
     check_errors_nan,

@@ -11,19 +11,17 @@ import scipy.linalg
 from numpy.linalg import LinAlgError
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.linalg import LinAlgWarning
-from support import candidates, installed_backends
+from support import FALLIBLE, candidates, installed_backends
 
 from linwise import Planner, UsageError
 from linwise.core.effort import Effort
 from linwise.core.problem import leaves, map_leaves
-from linwise.ops import OPS
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
 
 # tf_function runs tf_eager's kernels, and xla_aot those of tf_xla.
 BACKENDS = [name for name in installed_backends() if name not in ("tf_function", "xla_aot")]
 LIGHT = ("cpp", "scipy", "numpy")
-FALLIBLE = [name for name, op in OPS.items() if op.can_fail]
 RAISING = ["solve_triangular", "cholesky", "cho_factor", "solve", "inv"]
 STACK, BAD = (7, 11), ([2, 5], [9, 0])
 
