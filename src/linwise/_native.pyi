@@ -9,6 +9,9 @@ lapack_routines: tuple[str, ...]  # Those that kernels borrow, without their pre
 # Calls it here, or on a thread of ours if little is left of this one's stack.
 def call_with_room(function: Callable[..., Any], /, *args: Any) -> Any: ...
 
+# Takes the address of an `int ()`. What that returns becomes part of each call's signature.
+def count_blas_threads_with(address: int, /) -> None: ...
+
 # Why a kernel cannot take inputs with these rows and columns without LAPACK, if it cannot.
 def objection(
     kernel: object, dtype: DType, sizes: tuple[tuple[int, int], ...], /
@@ -18,14 +21,14 @@ class Kernel:
     def __new__(
         cls,
         kernel: object,  # An attribute of a kernel library.
-        stack: Shape,
-        blocks: tuple[tuple[DType, Shape, Shape, bool, bool], ...],  # As `Block`, with strides.
+        blocks: tuple[tuple[DType, Shape, bool, bool, bool, int], ...],  # With `Task.free_axes`.
         input_count: int,  # The other blocks are results.
         options: dict[str, float | str],  # The kernel reads those that it wants.
         tuning: dict[str, int],  # Members of `Tuning` in job.hpp.
-        lapack: tuple[dict[str, object], str] | None,  # Capsules by name, and the one to prefer.
+        # Capsules or addresses by name, the one to prefer, and whether integers have 64 bits.
+        lapack: tuple[dict[str, object], str, bool] | None,
         partial_type: type,
-        release_gil: bool,
+        load: float,  # The GIL is released above 1.
         /,
     ) -> Kernel: ...
     def __call__(self, *inputs: Array) -> Any: ...

@@ -18,7 +18,7 @@ struct Operand {
   Index row_stride, col_stride, stack_stride;
 };
 
-// Routines borrowed from SciPy.
+// Routines borrowed from the library under SciPy or NumPy.
 enum Routine { kGemm, kGemv, kTrsm, kTrsv, kTrtrs, kPotrf, kPotri, kGetrf, kEv, kEvd, kEvr };
 inline constexpr std::array kRoutineNames = {"gemm",  "gemv",  "trsm", "trsv", "trtrs", "potrf",
                                              "potri", "getrf", "ev",   "evd",  "evr"};
@@ -26,6 +26,7 @@ inline constexpr std::array kRoutineNames = {"gemm",  "gemv",  "trsm", "trsv", "
 struct Lapack {
   std::array<void*, kRoutineNames.size()> routines;
   Routine preferred;  // Among the routines that can do the same job.
+  bool is_wide;       // Its integers have 64 bits, not 32.
 };
 
 // The parameters that the planner searches over.

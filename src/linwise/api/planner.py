@@ -35,7 +35,7 @@ class Planner(Routines):
     effort: "estimate", "measure" (the default), "patient" or "exhaustive".
     backends: the only backends to use, at any effort. By default those the effort includes.
     wisdom_only: never time, borrow or write; a problem without wisdom raises `WisdomMiss`.
-    threads: caps linwise's own threads, not those of other libraries.
+    threads: caps linwise's own threads. By default they follow the limit on NumPy's BLAS.
     time_limit: the most seconds to spend tuning any one problem.
 
     `LINWISE_WISDOM`, `LINWISE_EFFORT`, `LINWISE_BACKENDS`, `LINWISE_WISDOM_ONLY` and
@@ -70,8 +70,9 @@ class Planner(Routines):
             args, kwargs = typed.args, dict(typed.keywords)
         named = op_named(problem.op)
         needs_advice, errors = named.needs_advice(args, kwargs), named.bound(args, kwargs).errors
-        route = self._decider.route(problem, at_once=True)
-        return Plan(self.plan, route, self._decider.route, needs_advice, errors)
+        route = self._decider.plan(problem)
+        pinned = functools.partial(self._decider.pinned, candidate=route.candidate)
+        return Plan(self.plan, route, pinned, needs_advice, errors)
 
     def explain(self, op: str | Callable[..., Any], /, *args: Any, **kwargs: Any) -> str:
         """Says who would serve a problem, given as for `plan`, and why. It measures nothing.
@@ -92,8 +93,8 @@ class Planner(Routines):
         except Unplanned as reason:
             return str(unplanned(getattr(op, "__name__", str(op)), reason))
         with self._decider.lock:
-            route = self._decider.routes.get(contest.problem)
-            measured = bool(route and route.source == "measured" and not route.has_expired)
+            route = self._decider.current_route(contest.problem)
+            measured = bool(route and route.source == "measured")
             return str(explain(self._decider, contest, measured))
 
     def tunable(
@@ -124,9 +125,11 @@ class Planner(Routines):
 
     def stats(self) -> dict[str, dict[str, Any]]:
         """For each problem met, its `calls`, `backend`, `candidate` and `source`."""
-        fields = ("calls", "backend", "candidate", "source")
-        routes = list(self._decider.routes.values())
-        return {str(r.problem): {field: getattr(r, field) for field in fields} for r in routes}
+        fields = ("backend", "candidate", "source")
+        return {
+            key: {"calls": calls} | {field: getattr(route, field) for field in fields}
+            for key, route, calls in self._decider.routes.served()
+        }
 
     def export_wisdom(self, path: PathLike) -> None:
         """Writes all stored wisdom, for every machine, to one file."""
@@ -152,11 +155,15 @@ class Planner(Routines):
             store.forget()
 
     def dask_plugin(self) -> Any:
-        """For `Client.register_plugin`: hands this planner's wisdom to every Dask worker."""
+        """For `Client.register_plugin`: hands this planner's wisdom to every Dask worker.
+
+        If this planner is `wisdom_only`, so is every planner on the workers.
+        """
         from linwise.workload.cluster import WisdomPlugin
 
         with self._decider.lock:
-            return WisdomPlugin(self._decider.store.everything().to_bytes())
+            wisdom = self._decider.store.everything().to_bytes()
+        return WisdomPlugin(wisdom, self._decider.settings.wisdom_only)
 
     def _import(self, documents: list[Document], adopt: bool = False) -> "ImportReport":
         from linwise.wisdom.transfer import import_documents

@@ -28,6 +28,7 @@ BUILT_IN = {
 }
 LIGHT = ("cpp", "numpy", "scipy")  # NumPy is timed before SciPy's threads wake.
 SPINNING_POOLS = ("numpy", "scipy", "torch")  # Their idle threads slow whoever runs next.
+SPIN_SECONDS = 0.13  # How long those stay awake.
 
 
 @functools.cache

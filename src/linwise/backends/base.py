@@ -29,6 +29,7 @@ class Candidate(NamedTuple):
     pool: str | None = None  # Whose threads it may wake.
     threads: int = 1  # How many it takes from linwise's pool.
     prior: int = 5  # With no timings to go on, the lowest is chosen.
+    takes_any_length: bool = False  # Its runner also serves longer and shorter stacks.
 
 
 Offering: TypeAlias = Callable[[Task, Search], Iterable[Candidate]]
@@ -75,6 +76,10 @@ class Backend:
         if self.distributions:
             raise Declined(f"{self.distributions[0]} is not installed; {self.how_to_get}")
         return "0"
+
+    def blas_identity(self) -> str | None:
+        """The BLAS that it runs on, if that can be swapped without a change of `version`."""
+        return None
 
     def require(self) -> None:
         try:

@@ -77,6 +77,7 @@ def _offering(
                         pool="linwise" if threads > 1 else None,
                         threads=threads,
                         prior=1,
+                        takes_any_length=True,
                     )
 
     return offer

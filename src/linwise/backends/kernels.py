@@ -26,18 +26,20 @@ def bind(
     kernel: str,
     instruction_set: str | None = None,
     tuning: Mapping[str, int] | None = None,
-    lapack: tuple[dict[str, object], str] | None = None,
+    lapack: tuple[dict[str, object], str, bool] | None = None,
 ) -> Runner:
     blocks = (*task.inputs, *task.results)
     options = {k: v.name.lower() if isinstance(v, Enum) else v for k, v in task.options.items()}
     return native.extension.Kernel(
         _exported(kernel, instruction_set),
-        task.stack,
-        tuple((b.dtype, b.shape, b.strides, b.has_rows, b.has_cols) for b in blocks),
+        tuple(
+            (b.dtype, b.shape, b.has_rows, b.has_cols, b.by_columns, axis)
+            for b, axis in zip(blocks, task.free_axes or [-1] * len(blocks), strict=True)
+        ),
         len(task.inputs),
         options,
         dict(tuning or {}),
         lapack,
         Partial,
-        task.rough_seconds > _SHORTEST_WITHOUT_GIL,
+        task.rough_seconds / _SHORTEST_WITHOUT_GIL,
     )

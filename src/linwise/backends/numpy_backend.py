@@ -1,24 +1,32 @@
-"""`numpy`: NumPy's own functions, which share their threads with the caller's `@`."""
+"""`numpy`: NumPy's BLAS and LAPACK, which share their threads with the caller's `@`.
+
+Our drivers call them from C++. Where their symbols are out of reach, numpy.linalg stands in.
+"""
 
 import functools
+from collections.abc import Callable, Iterator
 from typing import Any, ClassVar
 
 import numpy as np
 
+from linwise.backends import kernels, lapack
 from linwise.backends.base import (
     Backend,
     Candidate,
     Offering,
     Search,
+    require_32_bit_offsets,
     require_primitive,
     require_room_for_evd,
 )
-from linwise.core import namesakes
+from linwise.core import blas, namesakes, native
 from linwise.core.effort import Effort
 from linwise.core.namesakes import numpy_linalg
-from linwise.core.native import call_with_room
-from linwise.core.problem import Array
+from linwise.core.problem import Array, DType
 from linwise.tasks.base import Runner, Task
+from linwise.tasks.blocks import Block
+
+_LARGEST_UNDIVIDED = 25  # Up to here LAPACK's evd is its ev.
 
 
 def _solve_triangular(a: Array, b: Array, lower: bool) -> Array:
@@ -36,35 +44,67 @@ def _solve_triangular(a: Array, b: Array, lower: bool) -> Array:
     return np.concatenate((head, tail) if lower else (tail, head), axis=-2)
 
 
-def _candidate(task: Task, run: Runner, is_primitive: bool, leads_if_large: bool) -> Candidate:
-    # With threads at work, staying in the caller's pool is the safe guess for what cpp lacks.
-    prior = 1 if leads_if_large and task.inputs[0].rows > 32 else 3
-    return Candidate(f"numpy.{task.primitive}", lambda: run, is_primitive, "numpy", prior=prior)
+def _primitive(name: str, *arguments: Any) -> Any:
+    function = _solve_triangular if name == "solve_triangular" else getattr(numpy_linalg, name)
+    try:
+        return function(*arguments)
+    except np.linalg.LinAlgError:
+        return None
 
 
-def _primitive(function: Runner, leads_if_large: bool = True) -> Offering:
-    def run(*arguments: Any) -> Any:
-        try:
-            return function(*arguments)
-        except np.linalg.LinAlgError:
-            return None
+_PRIMITIVES = ("solve_triangular", "cholesky", "solve", "inv", "det", "slogdet", "eigh", "eigvalsh")
 
-    def offer(task: Task, search: Search) -> list[Candidate]:
-        require_primitive(task)
+
+@functools.cache
+def _addresses(dtype: DType) -> dict[str, object]:
+    if not native.kernel_libraries():
+        return {}
+    found = {name: blas.numpy_routine(theirs) for name, theirs in lapack.routine_names(dtype)}
+    return {**found} if all(found.values()) else {}
+
+
+def _driven(task: Task, name: str, routine: str) -> Candidate:
+    library = _addresses(task.dtype), routine, blas.numpy_takes_wide_integers()
+    build = functools.partial(kernels.bind, task, task.kernel, lapack=library)
+    return Candidate(f"numpy.{name}", build, pool="numpy", prior=2, takes_any_length=True)
+
+
+def _offering(routines: Callable[[Block], list[str]]) -> Offering:
+    """The first routine's candidate is named after the primitive, whichever way it is computed."""
+
+    def offer(task: Task, search: Search) -> Iterator[Candidate]:
         require_room_for_evd(task)
-        return [_candidate(task, run, True, leads_if_large)]
+        if _addresses(task.dtype):
+            require_32_bit_offsets(task)
+            usual, *others = routines(task.results[0])
+            yield _driven(task, task.primitive or task.name, usual)
+            yield from (_driven(task, routine, routine) for routine in others)
+        else:
+            run: Runner = functools.partial(_primitive, require_primitive(task, _PRIMITIVES))
+            yield Candidate(f"numpy.{task.primitive}", lambda: run, True, "numpy", prior=3)
 
     return offer
 
 
-def _namesake(function: Runner) -> Offering:
-    """There is nothing to guard, unless input that is not finite must be noticed."""
+def _substitutions(x: Block) -> list[str]:
+    return ["trsv"] if x.cols == 1 else lapack.substitutions(x)[::-1]
 
-    def offer(task: Task, search: Search) -> list[Candidate]:
-        run = function if task.check_finite else functools.partial(call_with_room, function)
-        return [_candidate(task, run, task.check_finite, leads_if_large=True)]
 
-    return offer
+def _eigensolvers(values: Block) -> list[str]:
+    return lapack.eigensolvers(values) if values.rows > _LARGEST_UNDIVIDED else ["evd"]
+
+
+def _products(task: Task, search: Search) -> Iterator[Candidate]:
+    """The ufunc needs no guard, unless input that is not finite must be noticed."""
+    ufunc, is_guarded = functools.partial(namesakes.matmul, order="C"), task.check_finite
+    run = ufunc if is_guarded else functools.partial(native.call_with_room, ufunc)
+    yield Candidate(
+        "numpy.matmul", lambda: run, is_guarded, "numpy", prior=1, takes_any_length=not is_guarded
+    )
+    # Where cpp has no kernel, the ufunc's own overhead would be most of a small product's time.
+    if task.dtype.kind == "c" and task.nbytes < 2**20 and _addresses(task.dtype):
+        routine = lapack.products(task.results[0])[0]
+        yield _driven(task, routine, routine)
 
 
 class Numpy(Backend):
@@ -72,18 +112,22 @@ class Numpy(Backend):
     effort = Effort.MEASURE
     module = "numpy"
     table: ClassVar = {
-        "matmul": _namesake(functools.partial(namesakes.matmul, order="C")),
-        "solve_triangular": _primitive(_solve_triangular, leads_if_large=False),
-        "cho_solve": _primitive(_solve_triangular, leads_if_large=False),
-        "lu_solve": _primitive(_solve_triangular, leads_if_large=False),
-        "cholesky": _primitive(numpy_linalg.cholesky),
-        "solve": _primitive(numpy_linalg.solve),
-        "inv": _primitive(numpy_linalg.inv),
-        "det": _primitive(numpy_linalg.det, leads_if_large=False),
-        "slogdet": _namesake(lambda a: numpy_linalg.slogdet(np.ascontiguousarray(a))),
-        "eigh": _primitive(numpy_linalg.eigh),
-        "eigvalsh": _primitive(numpy_linalg.eigvalsh),
+        "matmul": _products,
+        "solve_triangular": _offering(_substitutions),
+        "cho_solve": _offering(_substitutions),
+        "lu_solve": _offering(_substitutions),
+        "cholesky": _offering(lambda _: ["potrf"]),
+        "lu_factor": _offering(lambda _: ["getrf"]),
+        "solve": _offering(lambda _: ["getrf"]),
+        "inv": _offering(lambda _: ["getrf"]),
+        "det": _offering(lambda _: ["getrf"]),
+        "slogdet": _offering(lambda _: ["getrf"]),
+        "eigh": _offering(_eigensolvers),
+        "eigvalsh": _offering(_eigensolvers),
     }
 
     def version(self) -> str:
         return np.__version__
+
+    def blas_identity(self) -> str:
+        return blas.identity("numpy")

@@ -4,10 +4,11 @@ import functools
 from collections.abc import Callable, Iterator
 from typing import ClassVar
 
-from linwise.backends import kernels
+from linwise.backends import kernels, lapack
 from linwise.backends.base import Backend, Candidate, Offering, Search, require_32_bit_offsets
-from linwise.core import native
+from linwise.core import blas, native
 from linwise.core.effort import Effort
+from linwise.core.problem import DType
 from linwise.tasks.base import Runner, Task
 from linwise.tasks.blocks import Block
 from linwise.tasks.eigh import LARGEST_FOR_EVD
@@ -23,19 +24,15 @@ def _offering(routines: Callable[[Block], list[str]]) -> Offering:
             return
         for routine in routines(task.results[0]):
             build = functools.partial(_build, task, routine)
-            yield Candidate(f"scipy.{routine}", build, pool="scipy", prior=2)
+            yield Candidate(f"scipy.{routine}", build, pool="scipy", prior=2, takes_any_length=True)
 
     return offer
-
-
-def _substitutions(x: Block) -> list[str]:
-    return ["trsv", "trsm"] if x.cols <= 4 else ["trsm"]
 
 
 def _eigensolvers(values: Block) -> list[str]:
     if values.rows > LARGEST_FOR_EVD:
         return ["evr"]  # Only for want of another: it loses a graded matrix's small values.
-    return ["evd", "ev"] if values.rows <= 64 else ["evd"]
+    return lapack.eigensolvers(values)
 
 
 class Scipy(Backend):
@@ -43,10 +40,10 @@ class Scipy(Backend):
     effort = Effort.MEASURE
     module = "scipy.linalg"
     table: ClassVar = {
-        "matmul": _offering(lambda c: ["gemv", "gemm"] if 1 in (c.rows, c.cols) else ["gemm"]),
-        "solve_triangular": _offering(lambda x: [*_substitutions(x), "trtrs"]),
-        "cho_solve": _offering(_substitutions),
-        "lu_solve": _offering(_substitutions),
+        "matmul": _offering(lapack.products),
+        "solve_triangular": _offering(lambda x: [*lapack.substitutions(x), "trtrs"]),
+        "cho_solve": _offering(lapack.substitutions),
+        "lu_solve": _offering(lapack.substitutions),
         "cholesky": _offering(lambda _: ["potrf"]),
         "lu_factor": _offering(lambda _: ["getrf"]),
         "solve": _offering(lambda _: ["getrf"]),
@@ -62,31 +59,29 @@ class Scipy(Backend):
 
         return str(scipy.__version__)
 
+    def blas_identity(self) -> str:
+        return blas.identity("scipy")
+
 
 def _takes_32_bit_integers(getrf: object) -> bool:
     """SciPy reports its build from 1.18. A capsule is named after its C signature in any."""
     import scipy
 
-    blas = scipy.show_config("dicts")["Build Dependencies"]["blas"]
-    return not blas.get("cython blas ilp64") and "(int *" in repr(getrf)
+    build = scipy.show_config("dicts")["Build Dependencies"]["blas"]
+    return not build.get("cython blas ilp64") and "(int *" in repr(getrf)
 
 
 @functools.cache
-def _capsules(code: str) -> dict[str, object]:
+def _capsules(dtype: DType) -> dict[str, object]:
     from scipy.linalg import cython_blas, cython_lapack
 
     exported = vars(cython_blas)["__pyx_capi__"] | vars(cython_lapack)["__pyx_capi__"]
     if not _takes_32_bit_integers(exported["dgetrf"]):
         return {}
-    prefix = "sdcz"["fdFD".index(code)]
-    family = "sy" if code in "fd" else "he"
-    return {
-        name: exported[prefix + family * name.startswith("ev") + name]
-        for name in native.extension.lapack_routines
-    }
+    return {name: exported[theirs] for name, theirs in lapack.routine_names(dtype)}
 
 
 def _build(task: Task, routine: str) -> Runner | None:
-    if not (native.kernel_libraries() and _capsules(task.dtype.char)):
+    if not (native.kernel_libraries() and _capsules(task.dtype)):
         return None
-    return kernels.bind(task, task.kernel, lapack=(_capsules(task.dtype.char), routine))
+    return kernels.bind(task, task.kernel, lapack=(_capsules(task.dtype), routine, False))

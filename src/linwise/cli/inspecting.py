@@ -1,5 +1,6 @@
 """The commands that only look: `show`, `explain`, `report` and `backends`."""
 
+import contextlib
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -8,12 +9,16 @@ from typer import Argument
 from linwise import backends as registry
 from linwise.cli import options, output
 from linwise.core.errors import Declined, Invalid, Unplanned, UsageError, cause_of
-from linwise.ops import read_problem
+from linwise.core.family import Family
+from linwise.ops import OPS, read_problem
 from linwise.planning import explanation
 from linwise.planning.decider import Decider
+from linwise.planning.ranking import why_expired
 from linwise.planning.settings import Settings
 from linwise.wisdom.files import write_out
-from linwise.wisdom.records import cost_of
+from linwise.wisdom.records import Entry, backend_of, fastest
+
+_EVIDENCE = {None: "samples", "call": "one call", "program": "a program's calls"}
 
 
 def show(
@@ -23,15 +28,17 @@ def show(
     decider = Decider(Settings.resolve(wisdom, threads=threads))
     rows: list[dict[str, Any]] = []
     for profile, key, entry in decider.store.everything().entries():
-        timed = [name for name in entry if entry[name].seconds]
-        best = min(timed, key=lambda name: cost_of(entry[name]), default=None)
+        best, differences = fastest(entry), profile.differences(decider.profile)
         rows.append(
             {
                 "problem": key,
                 "fastest": best,
                 "seconds": best and entry[best].seconds,
                 "effort": best and entry[best].effort,
-                "differences": profile.differences(decider.profile),
+                "differences": differences,
+                "evidence": best and _EVIDENCE[entry[best].evidence],
+                "adopted": sorted(name for name in entry if entry[name].adopted),
+                "expired": {} if differences else _expired(key, entry),
             }
         )
     rows.sort(key=lambda row: (row["differences"], row["problem"]))
@@ -39,14 +46,36 @@ def show(
         return output.print_json(rows)
     print(f"{len(rows)} entries in {decider.store.path}")
     if rows:
-        output.print_table(("problem", "fastest", "time", "effort", "applies"), map(_shown, rows))
+        headers = "problem", "fastest", "time", "effort", "applies", "note"
+        output.print_table(headers, map(_shown, rows))
     return None
+
+
+def _expired(key: str, entry: Entry) -> dict[str, str]:
+    """The reason for each. Only the program that defines a function can tell about its variants."""
+    reasons = {}
+    for name, record in entry.items() if key.partition("(")[0] in OPS else ():
+        if backend := registry.find_backend(backend_of(name)):
+            with contextlib.suppress(Declined):
+                reasons[name] = why_expired(record, backend.version(), backend)
+    return {name: reason for name, reason in reasons.items() if reason}
+
+
+def _note(row: dict[str, Any]) -> str:
+    notes = ["adopted from another machine"] * bool(row["adopted"])
+    reasons = {backend_of(name): why for name, why in row["expired"].items()}
+    notes += [f"expired for {backend}: {why}" for backend, why in reasons.items()]
+    if Family.is_key(row["problem"]):
+        notes.append("a range, served by its nearest timed member")
+    elif row["effort"] == "measure":
+        notes.append(f"timed on {row['evidence']}")
+    return "; ".join(notes)
 
 
 def _shown(row: dict[str, Any]) -> list[str]:
     time = explanation.duration(row["seconds"]) if row["seconds"] else ""
     applies = f"no: {', and '.join(row['differences'])}" if row["differences"] else "here"
-    return [row["problem"], row["fastest"] or "", time, row["effort"] or "", applies]
+    return [row["problem"], row["fastest"] or "", time, row["effort"] or "", applies, _note(row)]
 
 
 def explain(

@@ -52,6 +52,12 @@ def print_explanation(explanation: Explanation) -> None:
         print(f"on {printable(profile.cpu)}; {pools}")
     if explanation.candidates:
         print_table(Row._fields, explanation.rows())
+    if stretches := explanation.stretches:
+        rows = [
+            (f"{s.first} to {s.last}", s.candidate or "nobody", " ".join(map(str, s.timed)))
+            for s in stretches
+        ]
+        print_table(("sizes", "served by", "timed at"), rows)
     print(printable(explanation.verdict), end="\n\n", flush=True)
 
 

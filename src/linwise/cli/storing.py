@@ -7,6 +7,7 @@ from typer import Argument, Option
 
 from linwise.cli import options, output
 from linwise.core.errors import UsageError
+from linwise.core.family import Family
 from linwise.planning.decider import Decider
 from linwise.planning.settings import Settings
 from linwise.wisdom.document import Document
@@ -50,8 +51,14 @@ def forget(
     as_json: options.AsJson = False,
 ) -> None:
     """Remove the named problems from the store, or all of them. System wisdom stays."""
-    keys = [str(problem) for problem in options.workload_of(problems, None)] if problems else None
-    count = Decider(Settings.resolve(wisdom)).store.forget(keys)
+    items = options.workload_of(problems, None) if problems else {}
+    store = Decider(Settings.resolve(wisdom)).store
+    keys = [str(item) for item in items]
+    for family in (item for item in items if isinstance(item, Family)):
+        store.require_readable()
+        stored = {key for profile in store.profiles() for key in store.keys(profile)}
+        keys += [key for key in stored if (family.template.size_in(key) or 0) in family.sizes]
+    count = store.forget(keys or None)
     if as_json:
         output.print_json({"entries": count})
     else:

@@ -43,7 +43,3 @@ def instruction_sets() -> tuple[str, ...]:
     if not kernel_libraries():
         raise Declined(load_failure or "no kernel library loads; reinstall linwise")
     return tuple(kernel_libraries())
-
-
-def is_kernel(run: object) -> bool:
-    return not load_failure and isinstance(run, extension.Kernel)

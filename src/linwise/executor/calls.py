@@ -16,7 +16,7 @@ from linwise.core import native
 from linwise.core.errors import TriangleWarning, Unplanned
 from linwise.core.problem import Array, DType, Problem, leaves, map_leaves
 from linwise.executor import tensors
-from linwise.executor.route import Route, new_meter
+from linwise.executor.route import Band, Route, new_meter
 from linwise.ops.base import Call, Dress, Flags, Op
 from linwise.ops.recovery import recovery
 from linwise.tasks.base import Partial, Runner
@@ -34,6 +34,8 @@ class Entry(NamedTuple):
     recover: Runner  # Given what `run` returned, if that is None or a `Partial`, and the operands.
     dress: Dress | None
     meter: Array
+    review: Callable[[], None] | None = None  # Called when the meter reaches its limit.
+    band: Band | None = None
 
     def serve(self, operands: Sequence[Any]) -> Any:
         result = self.run(*operands)
@@ -98,17 +100,18 @@ class Executor:
         self.advise(problem, call._replace(operands=tuple(arrays)), args, kwargs)
         run = route.run if call.errors == "raise" else route.run_checking_finite
         dtypes, recover = tuple(x.dtype for x in arrays), self.recovery(call, route.reference)
-        entry = Entry((), dtypes, None, run, recover, dress, route.meter)
-        route.count_call()
+        entry = Entry((), dtypes, None, run, recover, dress, route.meter, route.review, route.band)
+        route.count_call(arrays)
         if call.out is None:
             self._remember(args, kwargs, entry)
-            return entry.serve(arrays)
-        result = entry.serve(arrays)
+        result = route.timed_if_first(entry.serve, arrays)
+        if call.out is None:
+            return result
         if call.out.shape != result.shape or call.out.dtype != result.dtype:
             # Casting and broadcasting into `out` have rules and errors of their own.
             return self.op.reference(*arrays, **call.flags, out=call.out)
         np.copyto(call.out, result)
-        if native.is_kernel(run) and call.out.flags.c_contiguous and call.out.flags.aligned:
+        if call.out.flags.c_contiguous and call.out.flags.aligned:
             self._remember(args, kwargs, entry)
         return call.out
 

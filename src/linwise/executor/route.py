@@ -1,41 +1,88 @@
 """A route: the ready callable for one problem, and how it came to be chosen."""
 
-from typing import Literal, TypeAlias
+from collections import Counter
+from collections.abc import Callable, Sequence
+from time import perf_counter
+from typing import Any, Literal, NamedTuple, TypeAlias
 
 import numpy as np
 
+from linwise.core.problem import Array
 from linwise.tasks.base import Runner
 from linwise.timing.contest import Contest
 from linwise.wisdom.records import backend_of
 
 Source: TypeAlias = Literal["measured", "wisdom", "nearby", "estimate"]
 
-_NEVER = np.iinfo(np.int64).max
+_NEVER = 2**62
+_RETIRED = -1
 
 
 def new_meter() -> "np.ndarray[tuple[int], np.dtype[np.int64]]":
-    """The calls so far, and the count at which to ask again. The native hit path shares it."""
+    """The calls so far, and the count at which to review. The native hit path shares it."""
     return np.array([0, _NEVER], np.int64)
 
 
+class Band(NamedTuple):
+    """The other lengths that a route serves."""
+
+    axes: tuple[int, ...]  # Where each operand has the length, or -1.
+    shortest: int
+    longest: int
+    tally: dict[int, int]  # Calls by length.
+
+    def length_of(self, operands: Sequence[Array]) -> int:
+        position = next(i for i, axis in enumerate(self.axes) if axis >= 0)
+        return int(operands[position].shape[self.axes[position]])
+
+
 class Route:
+    band: Band | None = None
+    on_review: Callable[["Route"], None] | None = None
+    on_first_call: Callable[[float], None] | None = None  # Is told how long it took.
+
     def __init__(
         self, contest: Contest, candidate: str, source: Source, run: Runner, seconds: float
     ) -> None:
         self.problem, self.candidate, self.source = contest.problem, candidate, source
-        self.run, self.reference = run, contest.reference
-        self._contest = contest
+        self.contest, self.run, self.reference = contest, run, contest.reference
         self._run_checking_finite: Runner | None = None
         self.seconds = seconds  # A call's time, measured or guessed.
         self.timings: dict[str, float] = {}
+        self._earlier_calls: Counter[str] = Counter()  # Those of the routes that it replaced.
         self.meter = new_meter()
         self._counts = self.meter.data  # Python reads a memoryview several times faster.
 
     @property
     def run_checking_finite(self) -> Runner:
         if self._run_checking_finite is None:
-            self._run_checking_finite = self._contest.build_checking_finite(self.candidate)
+            self._run_checking_finite = self.contest.build_checking_finite(self.candidate)
         return self._run_checking_finite
+
+    @run_checking_finite.setter
+    def run_checking_finite(self, run: Runner) -> None:
+        self._run_checking_finite = run
+
+    def serving_by(self, run: Runner, band: Band | None) -> "Route":
+        """A new route for the same choice."""
+        route = Route(self.contest, self.candidate, self.source, run, self.seconds)
+        route.timings, route.band = self.timings, band and band._replace(tally={})
+        return route
+
+    def succeed(self, old: "Route") -> None:
+        old.retire()
+        self._earlier_calls = old.calls_by_problem()
+
+    def spans(self, length: int) -> bool:
+        return self.band is not None and self.band.shortest <= length <= self.band.longest
+
+    def calls_by_problem(self) -> Counter[str]:
+        calls = self._earlier_calls.copy()
+        if self.band and (length := self.contest.length):
+            calls.update({length.template.key(n): c for n, c in self.band.tally.copy().items()})
+        else:
+            calls[self.contest.key] += self.calls
+        return calls
 
     @property
     def backend(self) -> str:
@@ -46,16 +93,45 @@ class Route:
         return self._counts[0]
 
     @property
-    def has_expired(self) -> bool:
+    def is_due(self) -> bool:
+        """For review, unless it is retired."""
         return self._counts[0] >= self._counts[1]
 
-    def count_call(self) -> None:
+    @property
+    def is_retired(self) -> bool:
+        return self._counts[1] == _RETIRED
+
+    def count_call(self, operands: Sequence[Array] = ()) -> None:
         self._counts[0] += 1
+        if self.band and operands:
+            length = self.band.length_of(operands)
+            self.band.tally[length] = self.band.tally.get(length, 0) + 1
 
-    def expire_after(self, calls: float) -> None:
-        self.meter[1] = self.calls + int(min(calls, _NEVER // 2))
+    def timed_if_first(self, serve: Callable[[Any], Any], operands: Sequence[Array]) -> Any:
+        if (listener := self.on_first_call) is None:
+            return serve(operands)
+        self.on_first_call, start = None, perf_counter()
+        result = serve(operands)
+        listener(perf_counter() - start)
+        return result
 
-    def succeed(self, older: "Route") -> None:
-        """Takes over the count, and sends the executor's entries for `older` to the planner."""
-        self.meter[:] = older.calls, min(self._counts[1] + older.calls, _NEVER)
-        older.expire_after(0)
+    def review_after(self, calls: float) -> None:
+        # A retirement by another thread can be lost only between these two steps, which run no
+        # code that would let that thread in.
+        limit = self.calls + int(min(calls, _NEVER))
+        if self._counts[1] != _RETIRED:
+            self._counts[1] = limit
+
+    def review(self) -> None:
+        """Puts off the next review first, so that one that is interrupted is tried again."""
+        self.review_after(max(self.calls, 1) if self.on_review else _NEVER)
+        if self.on_review and not self.is_retired:
+            self.on_review(self)
+
+    def stop_reviews(self) -> None:
+        self.on_review = None
+        self.review_after(_NEVER)
+
+    def retire(self) -> None:
+        """The executor's entries for it then go back to the planner."""
+        self._counts[1] = _RETIRED

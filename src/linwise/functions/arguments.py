@@ -1,18 +1,12 @@
 """The problem that a call of a user's own function poses."""
 
-import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
 from linwise.arrays import kind_named, kind_of_type
 from linwise.core.problem import Operand, Problem
-
-
-def dotted_name(function: Callable[..., Any]) -> str:
-    name = f"{function.__module__}.{getattr(function, '__qualname__', type(function).__name__)}"
-    return re.sub(r"[^\w.]", "", name.replace("<locals>.", "").replace("<lambda>", "anonymous"))
 
 
 def described(value: Any) -> Any:

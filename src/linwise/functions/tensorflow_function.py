@@ -15,8 +15,9 @@ from linwise.core.errors import Unplanned, one_line
 from linwise.core.interruptions import own
 from linwise.executor.route import Route
 from linwise.functions import graphs
-from linwise.functions.arguments import dotted_name, problem_for
+from linwise.functions.arguments import problem_for
 from linwise.functions.decorated import Decorated
+from linwise.functions.naming import dotted_name
 from linwise.planning.decider import Decider
 from linwise.tasks.base import Runner
 from linwise.timing.contest import Contest
@@ -64,7 +65,7 @@ class TunedFunction(Decorated):
             return self._function(*args, **kwargs)
         key = _signature((args, kwargs)) if kwargs else tuple([_signature(x) for x in args])
         route = self._routes.get(key)
-        if route.has_expired if route else key not in self._routes:
+        if route.is_retired if route else key not in self._routes:
             if len(self._routes) >= _MOST_SIGNATURES:
                 self._routes.clear()
             route = self._routes[key] = self._choose(args, kwargs)
@@ -123,8 +124,8 @@ class TunedFunction(Decorated):
             Variant(mode, tf.__version__, how, _LEAST_EFFORT.get(mode, Effort.MEASURE))
             for mode, how in builds.items()
         ]
-        problem = problem_for(name, args, kwargs | {"graph": digest})
-        return VariantContest(problem, variants, lambda: (args, kwargs), self._tolerance)
+        problem = problem_for(self._filed_name, args, kwargs | {"graph": digest})
+        return VariantContest(problem, variants, lambda: (args, kwargs), self._tolerance, name)
 
     def _compile(self, digest: str, traced: Any, *arguments: Any) -> Runner:
         from linwise.backends.aot import export

@@ -2,32 +2,21 @@
 
 import copy
 import functools
-import hashlib
 import inspect
 from collections.abc import Callable
 from typing import Any, TypeVar
 
 from linwise.arrays import kind_named, kind_of_type
 from linwise.core.errors import UsageError
-from linwise.core.interruptions import own
-from linwise.functions.arguments import dotted_name, problem_for
+from linwise.functions.arguments import problem_for
 from linwise.functions.decorated import Decorated
+from linwise.functions.naming import dotted_name, fingerprint
 from linwise.planning.decider import Decider
 from linwise.tasks.base import Runner
 from linwise.timing.contest import Contest
 from linwise.timing.variant_contest import Variant, VariantContest
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
-
-
-def _fingerprint(function: Callable[..., Any]) -> str:
-    try:
-        text = inspect.getsource(function)
-    except own(OSError, TypeError):
-        code = getattr(function, "__code__", None)
-        constants = code and [value for value in code.co_consts if not inspect.iscode(value)]
-        text = repr(code and (code.co_code, code.co_names, constants))
-    return hashlib.sha256(text.encode()).hexdigest()[:8]
 
 
 def _copied(value: Any) -> Any:
@@ -62,7 +51,7 @@ class Tunable(Decorated):
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         args, kwargs = self._canonical(args, kwargs)
-        problem = problem_for(self._name, args, kwargs)
+        problem = problem_for(self._filed_name, args, kwargs)
         route = self._decider.route(problem, contest=lambda: self.contest(*args, **kwargs))
         route.count_call()
         # Closures of one definition share a route, so it may have been built for another.
@@ -78,13 +67,13 @@ class Tunable(Decorated):
             return lambda args, kwargs: function(*args, **kwargs)
 
         # An edit of the first changes what is right, and so expires them all.
-        first = _fingerprint(self._first)
+        first = fingerprint(self._first)
         variants = [
-            Variant(name, f"{first}-{_fingerprint(function)}", functools.partial(build, function))
+            Variant(name, f"{first}-{fingerprint(function)}", functools.partial(build, function))
             for name, function in self._functions.items()
         ]
-        problem = problem_for(self._name, args, kwargs)
-        contest = VariantContest(problem, variants, sample, self._tolerance)
+        problem = problem_for(self._filed_name, args, kwargs)
+        contest = VariantContest(problem, variants, sample, self._tolerance, self._name)
         contest.trusts_expired_checks = False
         return contest
 

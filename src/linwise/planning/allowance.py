@@ -1,10 +1,16 @@
 """The time that ordinary calls may spend on tuning, shared by every planner in the process."""
 
-from collections.abc import Callable
+import contextlib
+import time
+from collections.abc import Iterator
 
-_INITIAL = 0.25
-SHARE_OF_WORK = 0.1
+AT_A_FIRST_CALL = 0.012
+_SHARE_OF_RUN = 0.01
+_SHARE_OF_WORK = 0.05
+# A problem that keeps being called may borrow this, so a burst of new ones cannot starve it.
+_OVERDRAFT = 0.02
 
+_started = time.monotonic()
 _spent = 0.0
 
 
@@ -13,12 +19,28 @@ def cost_of(candidates: int, seconds_a_call: float, nbytes: int) -> float:
     return nbytes / 1e9 + candidates * (1e-3 + nbytes / 3e9) + (2 * candidates + 8) * seconds_a_call
 
 
-def balance(needed: float, seconds_worked: Callable[[], float]) -> float:
-    """What is left. Earnings are added up only if `needed` exceeds the rest."""
-    left = _INITIAL - _spent
-    return left if left >= 2 * needed else left + SHARE_OF_WORK * seconds_worked()
+def _balance() -> float:
+    return AT_A_FIRST_CALL + _SHARE_OF_RUN * (time.monotonic() - _started) - _spent
+
+
+def for_first_call() -> float:
+    return min(_balance(), AT_A_FIRST_CALL)
+
+
+def for_busy_problem(seconds_worked: float) -> float:
+    return max(min(_balance() + _OVERDRAFT, _OVERDRAFT), _SHARE_OF_WORK * seconds_worked)
 
 
 def spend(seconds: float) -> None:
+    """Debt stops at the overdraft: beyond it a problem has paid out of its own work."""
     global _spent
-    _spent += seconds
+    _spent += min(seconds, max(_balance() + _OVERDRAFT, 0))
+
+
+@contextlib.contextmanager
+def spending() -> Iterator[None]:
+    start = time.monotonic()
+    try:
+        yield
+    finally:
+        spend(time.monotonic() - start)

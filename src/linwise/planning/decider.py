@@ -1,5 +1,6 @@
-"""Decides what serves a problem: by wisdom, by measuring, by a neighbour's wisdom or by a guess."""
+"""Gives each problem its route, measuring first where the settings and the allowance say so."""
 
+import functools
 import itertools
 import math
 import threading
@@ -7,40 +8,35 @@ import time
 import warnings
 import weakref
 from collections.abc import Callable, Iterator
-from typing import NamedTuple, Protocol
+from typing import Protocol, TypeVar
 
 from linwise.backends import Candidate
-from linwise.core import interlock, native, system
+from linwise.core import blas, interlock, native, system
 from linwise.core.effort import Effort
 from linwise.core.errors import NoBackendError, WisdomMiss, WisdomWarning, one_line
 from linwise.core.interruptions import own
 from linwise.core.problem import Problem
-from linwise.executor.route import Route, Source
-from linwise.planning import allowance
+from linwise.executor.route import Route
+from linwise.planning import allowance, choices, lending
+from linwise.planning.choices import Choice
+from linwise.planning.learning import Learner
 from linwise.planning.ranking import Ranking
-from linwise.planning.routes import Routes
+from linwise.planning.routes import Key, Routes
 from linwise.planning.settings import Settings
 from linwise.timing.contest import Contest
 from linwise.timing.contests import contest_for, needs_callers_thread
-from linwise.timing.failures import Setback
-from linwise.wisdom import shipped
 from linwise.wisdom.profile import Profile
 from linwise.wisdom.records import Entry
+from linwise.wisdom.view import View, Views
 
-_CLOSE = 1.2  # A problem whose sizes are all within this factor lends its choice.
-_INDICATIVE = 4.0  # Within this factor it still beats a guess.
+_Result = TypeVar("_Result")
 
 _deciders: "weakref.WeakSet[Decider]" = weakref.WeakSet()
-
-
-class Choice(NamedTuple):
-    candidate: str
-    source: Source
-    basis: str | None = None  # The problem whose wisdom was borrowed.
+_imposers: set[int] = set()
 
 
 class Observer(Protocol):
-    """Hears of each problem before it is decided, and of its route afterwards."""
+    """Hears of each problem before it is decided, and of its routes afterwards."""
 
     def meet(self, problem: Problem) -> None: ...
 
@@ -48,74 +44,204 @@ class Observer(Protocol):
 
 
 class Decider:
-    """`route` is safe from any thread. The rest needs `lock` if the decider is shared."""
+    """`route` and `pinned` are safe from any thread. The rest needs `lock` if it is shared."""
 
-    def __init__(self, settings: Settings, observer: Observer | None = None) -> None:
-        self.settings, self.store, self.routes = settings, settings.open_store(), Routes()
+    def __init__(
+        self, settings: Settings, observer: Observer | None = None, is_tuning: bool = False
+    ) -> None:
+        self._settings, self.store, self.routes = settings, settings.open_store(), Routes()
+        self._is_tuning = is_tuning  # On request, whatever is imposed on the process's planners.
         self.lock = threading.RLock()
         self.progress: Callable[[str], None] = lambda step: None
         self._observer, self._has_warned = observer, False
-        self._profile: Profile | None = None
+        self._views = Views(self.store, settings.threads)
         _deciders.add(self)
 
-    # Not `functools.cached_property`: in Python 3.11 a forked child can inherit its lock, held.
+    @property
+    def settings(self) -> Settings:
+        is_imposed = _imposers and not self._is_tuning
+        return self._settings._replace(wisdom_only=True) if is_imposed else self._settings
+
+    @property
+    def view(self) -> View:
+        return self._views.current()
+
     @property
     def profile(self) -> Profile:
-        if self._profile is None:
-            self._profile = Profile.here(self.settings.threads)
-        return self._profile
+        return self.view.profile
 
     def entry(self, key: str) -> Entry:
         self.store.refresh()
-        return self.store.entry(self.profile, key)
+        return self.view.entry(key)
 
     def contest(self, problem: Problem) -> Contest:
-        return contest_for(problem, self.profile.threads, self.entry)
+        contest = contest_for(problem, self.profile.threads, self.entry)
+        if self.settings.wisdom_only and (most := self.view.profiles[-1].threads) > contest.threads:
+            # Wisdom tuned without regard to a limit may know only candidates that exceed it.
+            ranking = self.ranking(contest)
+            if ranking.entry and not any(ranking.serving_order()):
+                return contest_for(problem, most, self.entry)
+        return contest
 
-    def ranking(self, contest: Contest) -> Ranking:
+    def ranking(self, contest: Contest, view: View | None = None, exact: bool = False) -> Ranking:
+        """Its own records, or else those of a problem that speaks for it.
+
+        With `exact` only a tuned range may speak for it, and no other profile.
+        """
+        self.store.refresh()
+        view = view or self.view
+        entry_of = view.own_entry if exact else view.entry
         accepts_expired = self.settings.wisdom_only and contest.trusts_expired_checks
-        return Ranking(contest, self.entry(contest.key), self.settings.backends, accepts_expired)
+        ranking_by = functools.partial(
+            Ranking, contest, named=self.settings.backends, accepts_expired=accepts_expired
+        )
+        for key in contest.keys:
+            if entry := entry_of(key):
+                return ranking_by(entry)
+        similar = () if exact else lending.of_similar_length(view, contest)
+        for key in itertools.chain(lending.in_tuned_ranges(view, contest), similar):
+            if any((lent := ranking_by(entry_of(key), basis=key)).serving_order()):
+                return lent
+        return ranking_by({})
 
-    def route(
-        self, problem: Problem, at_once: bool = False, contest: Callable[[], Contest] | None = None
-    ) -> Route:
-        """An ordinary call measures only what the allowance pays for; `at_once` is for `plan`."""
-        old = self.routes.get(problem)
-        if old and not old.has_expired and not at_once:
-            return old
+    def route(self, problem: Problem, contest: Callable[[], Contest] | None = None) -> Route:
+        """For an ordinary call, which measures only what the allowance pays for."""
+        key = problem, blas.thread_counter()()
+        if route := self._standing(key):
+            return route
         with self.lock:
-            if (newer := self.routes.get(problem)) and newer is not old and not at_once:
-                return newer
+            if route := self._standing(key):
+                return route
             if self._observer:
                 self._observer.meet(problem)
-            # Users' own code and a framework's tapes belong to the caller's thread.
+            # Users' own code belongs to the caller's thread.
             if contest:
-                route = self._decide(contest(), at_once)
-            elif needs_callers_thread(problem):
-                route = self._decide_for_op(problem, at_once)
-            else:
-                route = native.call_with_room(self._decide_for_op, problem, at_once)
-            self.routes.add(route)
+                return self._decide(key, contest())
+            return _safely(problem, lambda: self._decide(key, self.contest(problem)))
+
+    def current_route(self, problem: Problem) -> Route | None:
+        route = self.routes.get((problem, blas.thread_counter()()))
+        return route if route and not route.is_retired else None
+
+    def _standing(self, key: Key) -> Route | None:
+        while (route := self.routes.get(key)) and route.is_due and not route.is_retired:
+            route.review()
+        return route if route and not route.is_retired else None
+
+    def plan(self, problem: Problem) -> Route:
+        """Tunes it now, unless it is known. The route keeps its candidate for good."""
+        key = problem, blas.thread_counter()()
+        with self.lock:
             if self._observer:
-                self._observer.follow(route)
+                self._observer.meet(problem)
+            route = _safely(problem, lambda: self._tune(key, self.contest(problem)))
+            return self._pin(route)
+
+    def pinned(self, problem: Problem, candidate: str) -> Route:
+        """A plan's route. Another serves only where that one cannot, as after some forks."""
+        if route := self._standing((problem, candidate)):
             return route
+        with self.lock:
+            if self._observer:
+                self._observer.meet(problem)
+            return self._pin(_safely(problem, lambda: self._again(problem, candidate)), candidate)
 
-    def _decide_for_op(self, problem: Problem, at_once: bool) -> Route:
-        with interlock.holding_off_forks():
-            return self._decide(self.contest(problem), at_once)
+    def _again(self, problem: Problem, candidate: str) -> Route:
+        old = self.routes.get((problem, candidate))
+        contest = old.contest if old else self.contest(problem)
+        if Ranking(contest, {}, self.settings.backends).obstacle(candidate):
+            return self.choose(contest, self.view)
+        choice = Choice(candidate, old.source if old else "wisdom")
+        return self._build_first(self.ranking(contest), iter([choice]))
 
-    def _decide(self, contest: Contest, at_once: bool) -> Route:
-        ranking, measured, shortfall = self.ranking(contest), False, 0.0
-        if untried := self.untried(ranking, in_haste=not at_once):
-            if at_once or not self._is_casual(contest):
-                measured = self.measure(ranking, untried, self.settings.time_limit)
-            elif ranking.entry or not any(self._borrowed(contest, _CLOSE)):
-                measured, shortfall = self._measure_if_affordable(ranking, untried)
-            ranking = self.ranking(contest) if measured else ranking
-        route = self._build_first(ranking, measured)
-        if shortfall:
-            route.expire_after(1 + shortfall / allowance.SHARE_OF_WORK / route.seconds)
+    def _pin(self, route: Route, candidate: str | None = None) -> Route:
+        pinned = route.serving_by(route.run, band=None)
+        self.install((route.problem, candidate or route.candidate), pinned)
+        return pinned
+
+    def _tune(self, key: Key, contest: Contest) -> Route:
+        measured = self._measure_now(contest)
+        if measured and contest.length:
+            self.routes.retire_bands(contest.length.template, key[1])
+        return self._settle(key, self.choose(contest, self.view, measured))
+
+    def _measure_now(self, contest: Contest) -> bool:
+        ranking = self.ranking(contest, exact=True)
+        untried = self.untried(ranking)
+        return bool(untried) and self.measure(ranking, untried, self.settings.time_limit)
+
+    def _decide(self, key: Key, contest: Contest) -> Route:
+        ranking = self.ranking(contest)
+        is_known = ranking.entry and not ranking.basis
+        if not is_known and (route := self._of_another_length(key, ranking)):
+            return route
+        return self._decide_by(key, ranking)
+
+    def _of_another_length(self, key: Key, ranking: Ranking) -> Route | None:
+        """One route serves a whole band, so that a new length costs nothing."""
+        if self._observer or (length := ranking.contest.length) is None:
+            return None
+        if route := self.routes.spanning(length.template, length.size, key[1]):
+            return route
+        if (size := ranking.basis and length.template.size_in(ranking.basis)) and length.size > 1:
+            anchor = length.problem_at(size), key[1]
+            if not (route := self._standing(anchor)):
+                route = self._decide_by(anchor, self.ranking(self.contest(anchor[0])))
+        return route if route and route.spans(length.size) else None
+
+    def _decide_by(self, key: Key, ranking: Ranking) -> Route:
+        contest, view, measured = ranking.contest, self.view, False
+        if not self._is_casual(contest):
+            measured = bool(self.untried(ranking, in_haste=True)) and self._measure_now(contest)
+        elif not any(ranking.serving_order()) and not self._has_close_neighbour(ranking):
+            budget = allowance.for_first_call()
+            if _cost_of(contest, 2) <= budget and (untried := self._worth_a_glance(ranking)):
+                measured = self.measure_within(budget, ranking, untried)
+        route = self.choose(contest, view, measured, None if measured else ranking)
+        is_unknown = not ranking.entry and not measured and self._is_casual(contest)
+        if is_unknown and not self._has_close_neighbour(ranking):
+            route.on_first_call = functools.partial(self._note_first_call, view, route)
+        return self._settle(key, route)
+
+    def _has_close_neighbour(self, ranking: Ranking) -> bool:
+        close = choices.borrowed(self.settings, self.view, ranking.contest, choices.CLOSE)
+        return not ranking.entry and any(close)
+
+    def _worth_a_glance(self, ranking: Ranking) -> list[Candidate]:
+        """Importing SciPy would take longer than most scripts spend on linear algebra."""
+        untried = self.untried(ranking, in_haste=True)
+        backend = ranking.contest.backend("scipy")
+        if self.settings.backends or (backend and backend.is_loaded()):
+            return untried
+        return [candidate for candidate in untried if candidate.pool != "scipy"] or untried
+
+    def _note_first_call(self, view: View, route: Route, seconds: float) -> None:
+        """So that `wisdom_only` serves whatever a program has run."""
+        contest, facts = route.contest, {route.candidate: {"seconds": max(seconds, 1e-9)}}
+        route.seconds = min(seconds, 4 * route.seconds)  # A first call may start threads.
+        with self.lock, interlock.holding_off_forks():
+            view.learn(contest.key, contest.records(Effort.MEASURE, facts, "call"))
+
+    def _settle(self, key: Key, route: Route) -> Route:
+        if self._is_casual(route.contest):
+            Learner(self, self.view, key).follow(route)
+        self.install(key, route)
         return route
+
+    def install(self, key: Key, route: Route) -> None:
+        self.routes.add(key, route)
+        if self._observer:
+            self._observer.follow(route)
+
+    def between_calls(self, step: Callable[[], None], route: Route) -> None:
+        """Leaves it for a later review rather than keep a call waiting for another thread."""
+        lock = self.lock
+        if lock.acquire(blocking=False):
+            try:
+                if not route.is_retired:
+                    _safely(route.problem, step)
+            finally:
+                lock.release()
 
     def untried(self, ranking: Ranking, in_haste: bool = False) -> list[Candidate]:
         effort = self.settings.effort
@@ -127,7 +253,9 @@ class Decider:
             return untried
         return [] if any(ranking.serving_order()) else ranking.condemned_on_hearsay()
 
-    def measure(self, ranking: Ranking, untried: list[Candidate], limit: float | None) -> bool:
+    def measure(
+        self, ranking: Ranking, untried: list[Candidate], limit: float | None, hurry: bool = False
+    ) -> bool:
         """Times the untried against the standing winner and records what was finished."""
         from linwise.timing.tuner import Tuner
 
@@ -137,81 +265,51 @@ class Decider:
         winner = next(ranking.serving_order(), None)
         if winner and ranking.is_at_hand(winner) and (holder := contest.candidate(winner)):
             untried = untried if winner in (c.name for c in untried) else [holder, *untried]
-        tuner = Tuner(contest, effort, time.monotonic() + (limit or math.inf), self.progress)
+        deadline = time.monotonic() + (limit or math.inf)
+        tuner = Tuner(contest, effort, deadline, self.progress, hurry)
         try:
             tuner.run(untried)
         finally:
             if results := tuner.results():
-                self.store.learn(self.profile, contest.key, results)
+                self.view.learn(contest.key, results)
         return bool(results)
 
-    def _is_casual(self, contest: Contest) -> bool:
-        """Naming a heavy backend is consent to wait for it."""
-        named = [contest.backend(name) for name in self.settings.backends or ()]
-        wants_heavy = any(backend and backend.is_heavy for backend in named)
-        casual = self.settings.effort == Effort.MEASURE and not wants_heavy
-        return casual and contest.draws_on_allowance
-
-    def _measure_if_affordable(
-        self, ranking: Ranking, untried: list[Candidate]
-    ) -> tuple[bool, float]:
-        """Whether it measured, and how far the allowance fell short."""
+    def measure_within(self, budget: float, ranking: Ranking, untried: list[Candidate]) -> bool:
         contest = ranking.contest
-        cost = allowance.cost_of(len(untried), contest.rough_seconds, contest.nbytes)
-        cost += len(untried) * contest.setup_seconds
-        balance = allowance.balance(cost, self.routes.seconds_worked)
-        if cost > balance or not contest.has_room:
-            return False, max(cost - balance, cost / 2)
-        start = time.monotonic()
-        try:
-            limit = min(self.settings.time_limit or math.inf, balance + cost + 0.25)
-            return self.measure(ranking, untried, limit), 0
-        finally:
-            allowance.spend(time.monotonic() - start)
+        if _cost_of(contest, len(untried)) > budget or not contest.has_room:
+            return False
+        import numpy.random  # noqa: F401 (Imports are paid for once, and not by this problem.)
+
+        import linwise.timing.tuner  # noqa: F401
+
+        with allowance.spending():
+            limit = min(self.settings.time_limit or math.inf, budget + contest.setup_seconds * 10)
+            return self.measure(ranking, untried, limit, hurry=True)
+
+    def _is_casual(self, contest: Contest) -> bool:
+        """Whether it tunes as it goes. Naming a heavy backend is consent to wait for it."""
+        if self.settings.effort != Effort.MEASURE or self.settings.wisdom_only:
+            return False
+        named = map(contest.backend, self.settings.backends or ())
+        return contest.draws_on_allowance and not any(b and b.is_heavy for b in named)
 
     def choices(self, ranking: Ranking, measured: bool = False) -> Iterator[Choice]:
-        """Everyone who could serve, best first."""
-        for name in ranking.serving_order():
-            yield Choice(name, "measured" if measured else "wisdom")
-        if self.settings.wisdom_only:
-            return
-        for choice in self._guesses(ranking.contest):
-            record = ranking.entry.get(choice.candidate)
-            is_rejected = record and record.rejected and not ranking.has_expired(choice.candidate)
-            if not is_rejected and choice.candidate not in ranking.contest.failures:
-                yield choice
+        return choices.choices(self.settings, self.view, ranking, measured)
 
-    def _guesses(self, contest: Contest) -> Iterator[Choice]:
-        yield from self._borrowed(contest, _INDICATIVE)
-        if self.settings.effort == Effort.ESTIMATE:
-            for key, entry in shipped.near(contest.key, _INDICATIVE):
-                theirs = Ranking(contest, entry, self.settings.backends, accepts_expired=True)
-                for name in filter(theirs.is_at_hand, theirs.serving_order()):
-                    yield Choice(name, "estimate", key)
-        for name in Ranking(contest, {}, self.settings.backends).by_prior(self.settings.effort):
-            yield Choice(name, "estimate")
+    def choose(
+        self, contest: Contest, view: View, measured: bool = False, ranking: Ranking | None = None
+    ) -> Route:
+        """By what is known now."""
+        ranking = ranking or self.ranking(contest, view)
+        band = None if self._observer or ranking.basis else lending.band_for(view, contest)
+        known = choices.choices(self.settings, view, ranking, measured)
+        route = self._build_first(ranking, itertools.chain(known, choices.last_resorts(ranking)))
+        if (winner := contest.candidate(route.candidate)) and winner.takes_any_length:
+            route.band = band
+        return route
 
-    def _borrowed(self, contest: Contest, factor: float) -> Iterator[Choice]:
-        for key, entry in self.store.near(self.profile, contest.key, factor):
-            theirs = Ranking(contest, entry, self.settings.backends)
-            for name in filter(theirs.is_at_hand, theirs.serving_order()):
-                yield Choice(name, "nearby", key)
-
-    def _last_resorts(self, ranking: Ranking) -> Iterator[Choice]:
-        """Neither a stored rejection nor a passing failure may leave a problem unserved."""
-        from linwise.timing.tuner import Tuner
-
-        contest = ranking.contest
-        for candidate in ranking.condemned_on_hearsay():
-            if Tuner(contest, Effort.MEASURE, math.inf, self.progress).passes_check(candidate):
-                yield Choice(candidate.name, "estimate")
-        for name, failure in contest.failures.items():
-            if isinstance(failure, Setback) and ranking.is_at_hand(name):
-                yield Choice(name, "estimate")
-
-    def _build_first(self, ranking: Ranking, measured: bool) -> Route:
+    def _build_first(self, ranking: Ranking, choices: Iterator[Choice]) -> Route:
         contest, failures = ranking.contest, dict[str, str]()
-        choices = itertools.chain(self.choices(ranking, measured), self._last_resorts(ranking))
         for name, source, _ in choices:
             if name in failures or (candidate := contest.candidate(name)) is None:
                 continue
@@ -221,7 +319,7 @@ class Decider:
                 failures[name] = one_line(error)
                 self._warn_once(f"{name} could not be loaded ({failures[name]}); using the next")
                 continue
-            if source == "wisdom" and ranking.has_expired(name):
+            if source == "wisdom" and name in ranking.entry and ranking.has_expired(name):
                 self._warn_once(f"the wisdom for {contest.key} predates an upgrade; tune it again")
             timings = {n: r.seconds for n, r in ranking.entry.items() if r.seconds is not None}
             seconds = timings.get(name, contest.rough_seconds) or 1e-6
@@ -245,11 +343,35 @@ class Decider:
             warnings.warn(message, WisdomWarning, stacklevel=2)
 
 
+def _cost_of(contest: Contest, candidates: int) -> float:
+    cost = allowance.cost_of(candidates, contest.rough_seconds, contest.nbytes)
+    return cost + candidates * contest.setup_seconds
+
+
+def _safely(problem: Problem, step: Callable[[], _Result]) -> _Result:
+    """With room on the stack and no fork meanwhile, unless a framework's tapes need this thread."""
+    if needs_callers_thread(problem):
+        return step()
+
+    def undisturbed() -> _Result:
+        with interlock.holding_off_forks():
+            return step()
+
+    result: _Result = native.call_with_room(undisturbed)
+    return result
+
+
 def _listed(reasons: dict[str, str]) -> str:
     return "; ".join(f"{name}: {reason}" for name, reason in reasons.items())
 
 
-def expire_every_route() -> None:
+def impose_wisdom_only(imposer: int, is_imposed: bool) -> None:
+    """On every planner in the process, as for a cluster's worker. They all choose again."""
+    (_imposers.add if is_imposed else _imposers.discard)(imposer)
+    _expire_every_route()
+
+
+def _expire_every_route() -> None:
     for decider in list(_deciders):
         decider.routes.expire_all()
 
@@ -258,7 +380,7 @@ def _start_afresh_in_child() -> None:
     """Another thread may have held the lock, and some backends do not survive a fork."""
     for decider in _deciders:
         decider.lock = threading.RLock()
-    expire_every_route()
+    _expire_every_route()
 
 
 system.after_fork(_start_afresh_in_child)

@@ -1,11 +1,16 @@
 """Says who serves a problem and why, without measuring anything."""
 
+import itertools
+import math
+from collections.abc import Mapping
 from typing import NamedTuple
 
-from msgspec import Struct
+from msgspec import UNSET, Struct, UnsetType
 
 from linwise.core.errors import printable
+from linwise.core.family import Family
 from linwise.planning.decider import Decider
+from linwise.planning.ranking import Ranking
 from linwise.timing.contest import Contest
 from linwise.wisdom.profile import Profile
 from linwise.wisdom.records import backend_of
@@ -27,6 +32,15 @@ class Row(NamedTuple):
     note: str
 
 
+class Stretch(Struct):
+    """Members of a range that one candidate serves."""
+
+    first: int
+    last: int
+    candidate: str | None
+    timed: list[int]
+
+
 class Explanation(Struct):
     problem: str
     winner: str | None
@@ -36,9 +50,13 @@ class Explanation(Struct):
     candidates: list[Standing]
     is_complete: bool = True  # Nothing that the effort includes is left to time.
     profile: Profile | None = None  # If it is not this machine's.
+    stretches: list[Stretch] | UnsetType = UNSET  # For a range.
 
     @property
     def verdict(self) -> str:
+        if self.stretches and self.winner:
+            timed = sum(len(stretch.timed) for stretch in self.stretches)
+            return f"served throughout, by the timings of {timed} sizes ({self.source})"
         served = f"served by {self.winner} ({self.source})" if self.winner else "not served"
         return f"{served}: {self.reason}" if self.reason else served
 
@@ -73,6 +91,8 @@ def explain(decider: Decider, contest: Contest, measured: bool = False) -> Expla
     reason = None
     if source not in ("wisdom", "measured"):
         reason = decider.why_missing(ranking) + (f"; going by {basis}" if basis else "")
+    elif basis:
+        reason = f"going by {basis}"
 
     best = ranking.entry[winner].seconds if winner in ranking.entry else None
     standings = []
@@ -81,6 +101,8 @@ def explain(decider: Decider, contest: Contest, measured: bool = False) -> Expla
         note = "winner" if name == winner else ranking.objection(name)
         if note is None and ratio and ratio < 1:
             note = ranking.why_passed_over(name)
+        if record.evidence == "call":
+            note = "; ".join(filter(None, (note, "a guess, timed on one call")))
         standings.append(Standing(name, record.seconds, record.spread, ratio, note))
     untried = [candidate.name for candidate in decider.untried(ranking)]
     notes = dict.fromkeys(untried, "not timed yet")
@@ -92,6 +114,26 @@ def explain(decider: Decider, contest: Contest, measured: bool = False) -> Expla
     ]
     backend = winner and backend_of(winner)
     return Explanation(contest.key, winner, backend, source, reason, standings, not untried)
+
+
+def explain_range(
+    decider: Decider, family: Family, timed: Mapping[int, Ranking], measured: bool
+) -> Explanation:
+    """Each member goes by the nearest size that was timed. The winner is the largest one's."""
+    sizes = sorted(timed)
+    ends = [*(math.isqrt(low * high) for low, high in itertools.pairwise(sizes)), sizes[-1]]
+    stretches: list[Stretch] = []
+    for size, end in zip(sizes, ends, strict=True):
+        winner = next(timed[size].serving_order(), None)
+        if not stretches or stretches[-1].candidate != winner:
+            stretches.append(Stretch(stretches[-1].last + 1 if stretches else size, 0, winner, []))
+        stretches[-1].last = end
+        stretches[-1].timed.append(size)
+    winner = stretches[-1].candidate if all(each.candidate for each in stretches) else None
+    source = winner and ("measured" if measured else "wisdom")
+    is_complete = not any(decider.untried(ranking) for ranking in timed.values())
+    backend = winner and backend_of(winner)
+    return Explanation(str(family), winner, backend, source, None, [], is_complete, None, stretches)
 
 
 def unplanned(problem: str, reason: Exception) -> Explanation:

@@ -2,15 +2,23 @@
 
 from collections.abc import Iterator, Sequence
 
-from linwise.backends import Candidate
+from linwise.backends import Backend, Candidate
 from linwise.core.effort import Effort
 from linwise.timing.contest import Contest
 from linwise.timing.failures import sounds_passing
-from linwise.wisdom.records import Entry, backend_of, collapses, cost_of
+from linwise.wisdom.records import Entry, Record, backend_of, collapses, cost_of
 
 HEAVY_MARGIN = 1.25
 _FORKED = "it would hang in this process, which was forked after loading it"
 _WIDEST_NOISE = 0.05
+
+
+def why_expired(record: Record, version: str, backend: Backend | None) -> str | None:
+    if record.version != version:
+        return f"timed with version {record.version}, now {version}"
+    if record.blas and backend and record.blas != (blas := backend.blas_identity()):
+        return f"timed on {record.blas}, now {blas}"
+    return None
 
 
 class Ranking:
@@ -22,8 +30,10 @@ class Ranking:
         entry: Entry,
         named: Sequence[str] | None,
         accepts_expired: bool = False,
+        basis: str | None = None,
     ) -> None:
         self.contest, self.entry = contest, entry
+        self.basis = basis  # The problem whose entry it is, if not the contest's.
         self._named, self._accepts_expired = contest.permits(named), accepts_expired
         self.costs = {name: cost_of(record) for name, record in entry.items() if record.seconds}
 
@@ -31,13 +41,26 @@ class Ranking:
         return self._named or self.contest.backend_names(effort, with_plug_ins)
 
     def serving_order(self) -> Iterator[str]:
-        waiting = sorted(self.costs, key=lambda name: (self.costs[name], name))
+        tiers = self._tiers()
+        waiting = sorted(self.costs, key=lambda name: (tiers[name], self.costs[name], name))
         while best := next((name for name in waiting if self._may_serve(name)), None):
             noise = min(self.entry[best].spread or 0, _WIDEST_NOISE)
             level = [name for name in waiting if self.costs[name] <= self.costs[best] * (1 + noise)]
+            level = [name for name in level if tiers[name] == tiers[best]]
             chosen = min(filter(self._may_serve, level), key=self._threads)
             waiting.remove(chosen)
             yield chosen
+
+    def _tiers(self) -> dict[str, tuple[int, float]]:
+        has_bouts = any(record.evidence == "program" for record in self.entry.values())
+        by_bout = has_bouts and not self.is_thorough
+        return {name: self.entry[name].tier(by_bout) for name in self.costs}
+
+    @property
+    def is_thorough(self) -> bool:
+        """Whether it holds a timing that was made here, with patience, and can still serve."""
+        patient = (n for n in self.costs if self.entry[n].effort != "measure")
+        return any(not self.entry[name].adopted and not self.obstacle(name) for name in patient)
 
     def untried(self, effort: Effort, with_plug_ins: bool = True) -> list[Candidate]:
         return [
@@ -47,6 +70,7 @@ class Ranking:
             if name not in self.entry
             or self.has_expired(name)
             or Effort.named(self.entry[name].effort) < effort
+            or self.entry[name].evidence == "call"
             or sounds_passing(self.entry[name].rejected or "")
         ]
 
@@ -73,7 +97,11 @@ class Ranking:
         return sorted(filter(None, map(self.contest.candidate, names)), key=lambda c: c.prior)
 
     def has_expired(self, name: str) -> bool:
-        return self.entry[name].version != self._version(name)
+        return self.why_expired(name) is not None
+
+    def why_expired(self, name: str) -> str | None:
+        version = self.contest.offer(backend_of(name), Effort.MEASURE).version
+        return why_expired(self.entry[name], version, self.contest.backend(backend_of(name)))
 
     def objection(self, name: str) -> str | None:
         """Why a candidate with a record cannot serve."""
@@ -87,6 +115,8 @@ class Ranking:
         record = self.entry[name]
         if self._is_not_worth_loading(name):
             return f"not loaded, and not {HEAVY_MARGIN} times as fast as one that is"
+        if len(set((tiers := self._tiers()).values())) > 1 and tiers[name] > min(tiers.values()):
+            return "the winner's timing is the stronger evidence"
         if record.seconds and collapses(record.seconds, record.contended):
             return f"{self.costs[name] / record.seconds:.0f} times slower after a NumPy product"
         return "no faster beyond noise, and uses more threads"
@@ -101,17 +131,14 @@ class Ranking:
             return "its backend does not offer it here"
         if (backend := self.contest.backend(backend_of(name))) and backend.would_hang():
             return _FORKED
-        if name in self.entry and self.has_expired(name) and not self._accepts_expired:
-            return f"expired: timed with {self.entry[name].version}, now {self._version(name)}"
+        if name in self.entry and not self._accepts_expired and (why := self.why_expired(name)):
+            return f"expired: {why}"
         return None
 
     def is_at_hand(self, name: str) -> bool:
         """Whether using it loads nothing that the user has not asked for."""
         backend = self.contest.backend(backend_of(name))
         return not backend or not backend.is_heavy or backend.is_loaded() or bool(self._named)
-
-    def _version(self, name: str) -> str:
-        return self.contest.offer(backend_of(name), Effort.MEASURE).version
 
     def _may_serve(self, name: str) -> bool:
         return not self._is_not_worth_loading(name) and not self.obstacle(name)

@@ -1,35 +1,56 @@
-"""The routes of the problems met lately, and the work that they have done."""
+"""The routes of the problems met lately, and the calls that they have served."""
 
-import time
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from typing import TypeAlias
 
+from linwise.core.family import Template
 from linwise.core.problem import Problem
 from linwise.executor.route import Route
 
 MOST_ROUTES = 4096
-_PAUSE_A_ROUTE = 2e-5
+
+# A problem, and the BLAS's thread count at its calls or the candidate that a plan is pinned to.
+Key: TypeAlias = tuple[Problem, int | str]
 
 
-class Routes(dict[Problem, Route]):
-    _retired_seconds = _counted_seconds = _recount_at = 0.0
+class Routes(dict[Key, Route]):
+    def __init__(self) -> None:
+        super().__init__()
+        self._banded: dict[tuple[Template, int | str], dict[int, Route]] = defaultdict(dict)
 
-    def add(self, route: Route) -> None:
-        if old := self.pop(route.problem, None):
+    def add(self, key: Key, route: Route) -> None:
+        if old := self.pop(key, None):
             route.succeed(old)
         elif len(self) >= MOST_ROUTES:
-            retired = self.pop(next(iter(self)))
-            retired.expire_after(0)
-            self._retired_seconds += retired.calls * retired.seconds
-        self[route.problem] = route
+            self.pop(next(iter(self))).retire()
+        self[key] = route
+        if route.band and (length := route.contest.length):
+            self._banded[length.template, key[1]][length.size] = route
+
+    def _bands(self, template: Template, circumstance: int | str) -> list[Route]:
+        routes = self._banded.get((template, circumstance), {})
+        return [route for route in routes.values() if not route.is_retired]
+
+    def spanning(self, template: Template, size: int, circumstance: int | str) -> Route | None:
+        """The newest that serves this length, as in the executor's table."""
+        routes = reversed(self._bands(template, circumstance))
+        return next((route for route in routes if route.spans(size)), None)
+
+    def retire_bands(self, template: Template, circumstance: int | str) -> None:
+        for route in self._bands(template, circumstance):
+            route.retire()
 
     def expire_all(self) -> None:
         """The next call of each problem chooses again."""
         for route in list(self.values()):
-            route.expire_after(0)
+            route.retire()
 
-    def seconds_worked(self) -> float:
-        """A program that keeps meeting new problems would spend its time adding this up."""
-        if time.monotonic() >= self._recount_at:
-            served = sum(route.calls * route.seconds for route in self.values())
-            self._counted_seconds = self._retired_seconds + served
-            self._recount_at = time.monotonic() + len(self) * _PAUSE_A_ROUTE
-        return self._counted_seconds
+    def served(self) -> Iterator[tuple[str, Route, int]]:
+        """Each problem, its latest route and the calls of all its routes."""
+        latest, calls = dict[str, Route](), Counter[str]()
+        for route in list(self.values()):
+            for key, count in route.calls_by_problem().items():
+                latest[key] = route
+                calls[key] += count
+        return ((key, route, calls[key]) for key, route in latest.items())

@@ -9,7 +9,7 @@ from linwise.core.errors import UsageError
 from linwise.ops import op_named, read_problem
 from linwise.wisdom.document import Document
 from linwise.wisdom.profile import Profile
-from linwise.wisdom.records import backend_of, cost_of
+from linwise.wisdom.records import backend_of, fastest
 
 _FIRST_OPERAND_WIDTH = re.compile(r"(\d{1,18})\]")
 
@@ -44,11 +44,10 @@ def series_of(document: Document, profile: Profile) -> list[Series]:
     for key in document.keys(profile):
         entry = document.entry(profile, key)
         timed = {name: record.seconds for name, record in entry.items() if record.seconds}
-        if not timed:
+        if (winner := fastest(entry)) is None:
             continue
         slowest_first = sorted(timed.items(), key=lambda item: -item[1])
         seconds = {backend_of(name): time for name, time in slowest_first}
-        winner = min(timed, key=lambda name: cost_of(entry[name]))
         size = int(found[1]) if (found := _FIRST_OPERAND_WIDTH.search(key)) else 1
         families[_with_size_named(key, size)].append(Point(size, _flops(key), seconds, winner))
     return [

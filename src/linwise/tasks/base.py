@@ -56,6 +56,8 @@ class Task(ABC):
     primitive: str | None  # What an array library must supply, if one can keep the contract.
     tolerance: ClassVar[float] = 30  # The largest `error` accepted, as in LAPACK's tests.
     iteration_seconds: float = 0  # A guess for the steps that run far below a product's speed.
+    # For each input and result, the axis whose length a kernel must read from each call, or -1.
+    free_axes: Sequence[int] = ()
 
     # Plug-ins may read these from any task.
     lower = transpose = conjugate = unit_diagonal = check_finite = False

@@ -70,41 +70,49 @@ class LinearSystem(Task):
     def adapt(self, run: Runner) -> Runner:
         if not self._is_worth_folding():
             return run
-        fold = _Fold(self.inputs[-1], self.results[0], self._own)
+        fold = _Fold(self.inputs, self.results[0], self._own)
 
         def run_folded(*operands: Array) -> Any:
-            x = run(*operands[:-1], fold.folded(operands[-1]))
+            x = run(*operands[:-1], fold.folded(*operands))
             return fold.unfolded(x) if type(x) is np.ndarray else with_doubts(x, *operands)
 
         def with_doubts(x: Any, *operands: Array) -> Any:
             *matrices, b = operands
+            task = type(self)(*operands, **self.options)  # type: ignore[arg-type]
             # One bad right-hand side must not cast doubt on those that it was folded in with.
-            if (is_doubtful := not_finite(self.inputs[-1:], [b])) is not False:
-                x = run(*matrices, fold.folded(np.where(np.isfinite(b), b, 0)))
+            if (is_doubtful := not_finite(task.inputs[-1:], [b])) is not False:
+                x = run(*matrices, fold.folded(*matrices, np.where(np.isfinite(b), b, 0)))
             if type(x) is Partial:
-                marks = np.zeros(self._own, bool)
+                marks = np.zeros(task._own, bool)
                 marks.flat[x.doubtful] = True
                 x, is_doubtful = x.result, is_doubtful | marks
-            return None if x is None else outcome(self, fold.unfolded(x), is_doubtful)
+            return None if x is None else outcome(task, fold.unfolded(x), is_doubtful)
 
         return run_folded
 
 
 class _Fold:
-    """Moves the stack's axes along which A does not change into the columns of b, and back."""
+    """Moves the stack's axes along which A does not change into the columns of b, and back.
 
-    def __init__(self, b: Block, x: Block, own: Sequence[int]) -> None:
-        depth = len(own)
+    The stack's first axis may have any length.
+    """
+
+    def __init__(self, inputs: Sequence[Block], x: Block, own: Sequence[int]) -> None:
+        b, depth = inputs[-1], len(own)
         shared = [axis for axis in range(depth) if own[axis] != x.stack[axis]]
         kept = [axis for axis in range(depth) if axis not in shared]
         self._order = (*kept, *shared, depth + 1, depth)
         self._restore = tuple(sorted(range(depth + 2), key=self._order.__getitem__))
-        self._whole, self._by_columns = (*x.stack, b.rows, b.cols), x.by_columns
-        self._grouped = tuple(self._whole[axis] for axis in self._order)
-        self._lines = (*own, -1, b.rows)
+        self._rest, self._by_columns = (*x.stack[1:], b.rows, b.cols), x.by_columns
+        self._grouped = tuple((-1, *self._rest)[axis] for axis in self._order)
+        firsts = [block.stack[:1] if len(block.stack) == depth else () for block in inputs]
+        self._has_length = firsts.index(x.stack[:1])  # An input's position.
+        columns = b.cols * math.prod(x.stack[axis] for axis in shared)
+        self._lines = (*own, -1, b.rows) if 0 in shared else (-1, *own[1:], columns, b.rows)
 
-    def folded(self, b: Array) -> Array:
-        b = b if b.shape == self._whole else np.broadcast_to(b, self._whole)
+    def folded(self, *operands: Array) -> Array:
+        b, whole = operands[-1], (len(operands[self._has_length]), *self._rest)
+        b = b if b.shape == whole else np.broadcast_to(b, whole)
         return b.transpose(self._order).reshape(self._lines).mT
 
     def unfolded(self, x: Array) -> Array:

@@ -1,8 +1,9 @@
 """A contest: one problem, the candidates offered for it, and the means to judge them."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Iterable, Mapping, Sequence
+from datetime import UTC, datetime
+from typing import Any, NamedTuple, cast
 
 from linwise.backends import Backend, Candidate, Search
 from linwise.core import system
@@ -10,9 +11,10 @@ from linwise.core.effort import Effort
 from linwise.core.errors import Declined, TooLargeError, one_line
 from linwise.core.interruptions import own
 from linwise.core.problem import Problem
+from linwise.ops.lengths import Length
 from linwise.tasks.base import Runner
-from linwise.timing.failures import Rejected
-from linwise.wisdom.records import backend_of
+from linwise.timing.failures import Rejected, Setback
+from linwise.wisdom.records import EffortName, Entry, Evidence, Record, backend_of
 
 _TUNING_FOOTPRINT = 4  # Operands and results, then copies to work in and to check with.
 
@@ -32,6 +34,8 @@ class Contest(ABC):
     nbytes = 0
     setup_seconds = 0.0  # To build one candidate.
     draws_on_allowance = False  # Otherwise the first call measures at once.
+    learns_from_calls = False  # Its candidates can take turns at serving a program.
+    length: Length | None = None
     least_care = Effort.MEASURE  # Candidates are timed for at least as long as at this effort.
     uses_worker = True  # For heavy backends.
     tolerates_writes = False  # To the sample, by candidates.
@@ -41,6 +45,19 @@ class Contest(ABC):
         self.problem, self.key, self.threads = problem, str(problem), threads
         self.failures: dict[str, Rejected] = {}  # Seen just now, as against stored.
         self._offers: dict[tuple[str, Effort], Offer] = {}
+
+    @property
+    def keys(self) -> Sequence[str]:
+        """Where to look for its wisdom: under `key`, then wherever earlier releases put it."""
+        return [self.key]
+
+    def stretch(self) -> bool:
+        """Makes the runners built from now on take any length, if they can."""
+        return False
+
+    def miniature(self) -> "Contest":
+        """The same problem at a size that is cheap to check."""
+        return self
 
     @abstractmethod
     def backend(self, name: str) -> Backend | None: ...
@@ -110,9 +127,32 @@ class Contest(ABC):
             return Offer("", {}, f"it is broken: {one_line(error)}")
         return Offer(version, offered, None if offered else "it offers nothing for this problem")
 
+    def records(
+        self, effort: Effort, timings: Mapping[str, Any], evidence: Evidence | None = None
+    ) -> Entry:
+        """For the candidates whose times and spreads are given, and for lasting failures."""
+        now, effort_name = datetime.now(UTC), cast("EffortName", str(effort))
+
+        def record(name: str, **facts: Any) -> Record:
+            version = self.offer(backend_of(name), effort).version
+            backend = self.backend(backend_of(name))
+            blas = backend.blas_identity() if backend else None
+            return Record(version, effort_name, now, blas=blas, **facts)
+
+        lasting = {name: why for name, why in self.failures.items() if type(why) is not Setback}
+        entry = {name: record(name, rejected=str(why)) for name, why in lasting.items()}
+        for name, facts in timings.items():
+            rounded = {fact: _rounded(value) for fact, value in facts.items() if value is not None}
+            entry[name] = record(name, evidence=evidence, **rounded)
+        return entry
+
     def candidate(self, name: str) -> Candidate | None:
         """Names from wisdom are only ever matched against what a backend offers."""
         for effort in (Effort.MEASURE, Effort.EXHAUSTIVE):
             if found := self.offer(backend_of(name), effort).candidates.get(name):
                 return found
         return None
+
+
+def _rounded(value: float) -> float:
+    return float(f"{value:.4g}")

@@ -6,26 +6,30 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
+from msgspec.structs import replace
 
 from linwise import backends
 from linwise.arrays import KINDS, kind_named, own_backends
 from linwise.backends import Backend, Candidate, Search
 from linwise.backends.base import TensorBackend
 from linwise.core.effort import Effort
-from linwise.core.errors import Declined, ImpossibleShapeError
+from linwise.core.errors import Declined, ImpossibleShapeError, Unplanned
 from linwise.core.interruptions import own
-from linwise.core.problem import Problem
+from linwise.core.problem import Operand, Problem, map_leaves
 from linwise.ops import op_named
+from linwise.ops.lengths import free_axes, length_of
 from linwise.ops.recovery import recovery
 from linwise.tasks.base import Partial, Runner, parts
 from linwise.tasks.guard import guarded
 from linwise.timing.contest import Contest
 
+_MINIATURE_SIDE = 40  # Too small to wake the BLAS's threads for the check.
+
 
 class OpContest(Contest):
     """It can be rebuilt from its problem, so a worker process can hold it."""
 
-    draws_on_allowance = True
+    draws_on_allowance = learns_from_calls = True
 
     def __init__(self, problem: Problem, threads: int) -> None:
         super().__init__(problem, threads)
@@ -36,6 +40,27 @@ class OpContest(Contest):
         self.rough_seconds, self.nbytes = self.task.rough_seconds, self.task.nbytes
         if any(block.size * block.dtype.itemsize >= 2**63 for block in self.task.results):
             raise ImpossibleShapeError(f"the result of {problem} is larger than any array can be")
+        self.length = length_of(problem, self.posed)
+
+    def stretch(self) -> bool:
+        if self.length and not self.task.free_axes:
+            longer = self.op.call_of(self.length.problem_at(self.length.size + 1))
+            self.task.free_axes = free_axes(self.task, self.op.task(longer).simplified()) or ()
+        return bool(self.task.free_axes)
+
+    def miniature(self) -> Contest:
+        def shrunk(leaf: object) -> object:
+            if not isinstance(leaf, Operand):
+                return leaf
+            return replace(leaf, shape=tuple(min(side, _MINIATURE_SIDE) for side in leaf.shape))
+
+        problem = replace(self.problem, args=map_leaves(shrunk, self.problem.args))
+        try:
+            small = OpContest(problem, self.threads)
+        except Unplanned:
+            return self
+        small.task.iteration_seconds = self.rough_seconds  # So it is offered the same threads.
+        return small
 
     def backend(self, name: str) -> Backend | None:
         return backends.find_backend(name)
@@ -90,7 +115,7 @@ def _doubt_all(*operands: Any) -> None:
 class TensorContest(OpContest):
     """For tensors that never leave their framework: the choice is among its own modes."""
 
-    uses_worker = False
+    uses_worker = learns_from_calls = False
     setup_seconds = 0.1
 
     def __init__(self, problem: Problem, threads: int) -> None:
@@ -100,6 +125,9 @@ class TensorContest(OpContest):
 
     def backend_names(self, effort: Effort, with_plug_ins: bool = True) -> Sequence[str]:
         return own_backends(self.problem.kind)
+
+    def stretch(self) -> bool:
+        return False
 
     def _candidates(self, backend: Backend, search: Search) -> list[Candidate]:
         if backend.name not in own_backends(self.problem.kind):

@@ -9,7 +9,7 @@ import time
 from typing import Any
 
 from linwise.backends import Backend
-from linwise.core import interlock, system
+from linwise.core import blas, interlock, system
 from linwise.core.errors import one_line
 from linwise.core.interruptions import own
 from linwise.timing.contest import Contest
@@ -19,17 +19,21 @@ from linwise.timing.worker import LINGER
 _SLOWEST_TOLERATED = 2000  # Times the rough estimate.
 # These come from outside the worker: the kernel short of memory, a user, a scheduler.
 _SENT_SIGNALS = signal.SIGKILL, signal.SIGTERM, signal.SIGINT, signal.SIGHUP, signal.SIGXCPU
+_THREAD_LIMITS = "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"
 
 
 class _Worker:
-    def __init__(self) -> None:
+    def __init__(self, blas_threads: int) -> None:
+        # A limit that was set from Python is not inherited.
+        is_limited = 0 < blas_threads < system.usable_cores()
+        limits = dict.fromkeys(_THREAD_LIMITS, str(blas_threads)) if is_limited else {}
         self.connection, far_end = multiprocessing.Pipe()
         self.idle_since, self.has_a_past = time.monotonic(), False
         with far_end:
             self.process = subprocess.Popen(
                 [sys.executable, "-P", "-m", "linwise.timing.worker", str(far_end.fileno())],
                 pass_fds=[far_end.fileno()],
-                env=os.environ | {"PYTHONPATH": os.pathsep.join(map(str, sys.path))},
+                env=os.environ | limits | {"PYTHONPATH": os.pathsep.join(map(str, sys.path))},
                 stdin=subprocess.DEVNULL,
                 stdout=subprocess.DEVNULL,
                 stderr=subprocess.DEVNULL,
@@ -43,8 +47,8 @@ class _Worker:
         self.connection.close()
 
 
-# By the module they have imported, so that it is paid for once.
-_idle: dict[str, _Worker] = {}
+# By the module they have imported, so that it is paid for once, and by their thread limit.
+_idle: dict[tuple[str, int], _Worker] = {}
 
 
 def _stop_idle_workers() -> None:
@@ -61,7 +65,7 @@ class RemoteStopwatch:
 
     def __init__(self, contest: Contest, backend: Backend, deadline: float) -> None:
         self._contest, self._deadline = contest, deadline
-        self._module = backend.module or backend.name
+        self._kind = backend.module or backend.name, blas.thread_counter()()
         self._timeout = backend.timeout + _SLOWEST_TOLERATED * contest.rough_seconds
         self._worker: _Worker | None = None
         self._checked: set[str] = set()
@@ -86,16 +90,16 @@ class RemoteStopwatch:
             except own(OSError):
                 pass
             worker.idle_since, worker.has_a_past, self._worker = time.monotonic(), True, None
-            if _idle.setdefault(self._module, worker) is not worker:
+            if _idle.setdefault(self._kind, worker) is not worker:
                 worker.stop()
 
     def _hire(self) -> _Worker:
-        worker = _idle.pop(self._module, None)
+        worker = _idle.pop(self._kind, None)
         if worker and (worker.process.poll() or time.monotonic() - worker.idle_since > LINGER / 2):
             worker.stop()
             worker = None
         try:
-            worker = worker or _Worker()
+            worker = worker or _Worker(self._kind[1])
             worker.connection.send((self._contest.problem, self._contest.threads))
         except own(OSError) as error:
             raise Setback(f"no worker could be started: {one_line(error)}") from None

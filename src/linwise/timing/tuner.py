@@ -4,19 +4,18 @@ import contextlib
 import statistics
 import time
 from collections.abc import Callable, Iterator, Sequence
-from datetime import UTC, datetime
 from itertools import groupby
-from typing import Any, cast
 
-from linwise.backends import SPINNING_POOLS, Candidate
+from linwise.backends import SPIN_SECONDS, SPINNING_POOLS, Candidate
 from linwise.core import interlock
 from linwise.core.effort import Effort
 from linwise.core.interruptions import own
+from linwise.timing.bout import note_disturbance
 from linwise.timing.contest import Contest
-from linwise.timing.failures import OutOfTime, Rejected, Setback
+from linwise.timing.failures import OutOfTime, Rejected
 from linwise.timing.remote import RemoteStopwatch
 from linwise.timing.stopwatch import Stopwatch
-from linwise.wisdom.records import EffortName, Entry, Record, backend_of, collapses
+from linwise.wisdom.records import Entry, backend_of, collapses
 
 Progress = Callable[[str], None]
 
@@ -32,15 +31,23 @@ _MOST_FINALISTS = 5
 _SHORTEST_TURN = 1e-3
 _MOST_TURNS = 5
 _TRIALS_BESIDE_NUMPY = 4
-_SPIN_SECONDS = 0.13  # How long a spinning pool's idle threads stay awake.
 _THREADED_CALL = 1e-4  # Shorter ones seldom use a pool.
 _BRIEF_CALL = 1e-5  # Shorter ones suffer more from the machine's drift than from a pool.
 
 
 class Tuner:
-    def __init__(self, contest: Contest, effort: Effort, deadline: float, progress: Progress):
+    """In a `hurry` it never waits for other threads or wakes them: a caller is waiting."""
+
+    def __init__(
+        self,
+        contest: Contest,
+        effort: Effort,
+        deadline: float,
+        progress: Progress = lambda step: None,
+        hurry: bool = False,
+    ) -> None:
         self._contest, self._effort, self._deadline = contest, effort, deadline
-        self._progress = progress
+        self._progress, self._hurry = progress, hurry
         care = max(effort, contest.least_care)
         self._burst, self._rounds, self._contended_calls = _THOROUGHNESS[care]
         self._local = Stopwatch(contest)
@@ -65,6 +72,10 @@ class Tuner:
             light = [name for name in self._samples if not self._is_heavy(name)]
             fields = [list(self._samples), light]
             self._final(list(dict.fromkeys(n for field in fields for n in self._finalists(field))))
+            if self._hurry:
+                return
+            if self._effort < Effort.PATIENT:
+                self._retry_our_threads()
             for field in fields:
                 self._try_beside_numpy(field)
         except OutOfTime:
@@ -89,29 +100,19 @@ class Tuner:
 
     def _finish(self) -> None:
         self._contest.failures |= self._failures
+        note_disturbance()
         for stopwatch in self._remote.values():
             stopwatch.close()
 
     def results(self) -> Entry:
-        now, effort = datetime.now(UTC), cast("EffortName", str(self._effort))
-
-        def record(name: str, **facts: Any) -> Record:
-            version = self._contest.offer(backend_of(name), self._effort).version
-            return Record(version, effort, now, **facts)
-
-        lasting = {name: why for name, why in self._failures.items() if type(why) is not Setback}
-        entry = {name: record(name, rejected=str(why)) for name, why in lasting.items()}
+        timings = {}
         for name, samples in self._samples.items():
             median = statistics.median(samples)
             quartiles = statistics.quantiles(samples) if len(samples) > 2 else sorted(samples)
             spread = (quartiles[-1] - quartiles[0]) / median if len(samples) > 1 else None
-            entry[name] = record(
-                name,
-                seconds=_rounded(median),
-                spread=spread and round(spread, 3),
-                contended=_rounded(self._contended[name]) if name in self._contended else None,
-            )
-        return entry
+            contended = max(self._contended[name], 1e-9) if name in self._contended else None
+            timings[name] = {"seconds": max(median, 1e-9), "spread": spread, "contended": contended}
+        return self._contest.records(self._effort, timings)
 
     def _qualify(self, names: list[str]) -> None:
         """Checking multiplies with NumPy, so a backend's checks all come before its timings."""
@@ -135,6 +136,17 @@ class Tuner:
             if best < self._median(name) < min(_WORST_NOISE * best, self._burst):
                 with self._turn(name, "timing again") as stopwatch:
                     self._settle(name)
+                    bursts = self._samples[name], stopwatch.samples(name, self._burst)
+                    self._samples[name] = min(bursts, key=statistics.median)
+
+    def _retry_our_threads(self) -> None:
+        """The checks left NumPy's threads spinning on the cores that ours were timed on."""
+        best = min(map(self._median, self._samples), default=0)
+        for name in list(self._samples):
+            is_ours = self._candidates[name].pool == "linwise"
+            if is_ours and _BRIEF_CALL < best < self._median(name) < _WORST_NOISE * best:
+                with self._turn(name, "timing again") as stopwatch:
+                    self._await_quiet(name)
                     bursts = self._samples[name], stopwatch.samples(name, self._burst)
                     self._samples[name] = min(bursts, key=statistics.median)
 
@@ -170,7 +182,7 @@ class Tuner:
         """Works down from the fastest until one holds up."""
         for name in sorted(self._samples.keys() & field, key=self._median):
             seconds = self._median(name)
-            if self._candidates[name].pool in (None, "numpy") or seconds > _SPIN_SECONDS:
+            if self._candidates[name].pool in (None, "numpy") or seconds > SPIN_SECONDS:
                 return
             if name not in self._contended:
                 self._time_beside_numpy(name, seconds)
@@ -207,17 +219,19 @@ class Tuner:
         return pool if pool in SPINNING_POOLS else None
 
     def _settle(self, name: str, own_pool_too: bool = False) -> None:
+        if self._effort >= Effort.PATIENT:
+            self._await_quiet(name, own_pool_too)
+
+    def _await_quiet(self, name: str, own_pool_too: bool = False) -> None:
         """Waits out spinning threads, running the candidate meanwhile where that is harmless.
 
         After a sleep the caches are cold, and the next calls can take several times as long.
         """
-        if self._effort < Effort.PATIENT:
-            return
         own_pool = self._spinning_pool(name)
         pools = [pool for pool in SPINNING_POOLS if own_pool_too or pool != own_pool]
-        quiet_at = max(self._woken.get(pool, 0) for pool in pools) + _SPIN_SECONDS
+        quiet_at = max(self._woken.get(pool, 0) for pool in pools) + SPIN_SECONDS
         known = self._samples.get(name) or self._stand_ins.get(name, [0])
-        is_long = statistics.median(known) > _SPIN_SECONDS
+        is_long = statistics.median(known) > SPIN_SECONDS
         while (wait := quiet_at - time.monotonic()) > 0:
             if is_long or own_pool in pools:
                 time.sleep(wait)
@@ -238,7 +252,3 @@ class Tuner:
 
     def _median(self, name: str) -> float:
         return statistics.median(self._samples[name])
-
-
-def _rounded(seconds: float) -> float:
-    return float(f"{max(seconds, 1e-9):.4g}")

@@ -48,8 +48,10 @@ class VariantContest(Contest):
         variants: Iterable[Variant],
         sample: Callable[[], Sequence[Any]] = tuple,
         tolerance: float | None = None,
+        plain_name: str | None = None,
     ) -> None:
         super().__init__(problem, threads=1)
+        self._plain_name = plain_name or problem.op
         self._variants = {variant.name: variant for variant in variants}
         self._sample, self._tolerance = sample, tolerance
         self._expected: tuple[Any, Sequence[Any]] | None = None
@@ -59,6 +61,11 @@ class VariantContest(Contest):
         """For looking at the wisdom of a function that this process does not have."""
         versions = {backend_of(name): record.version for name, record in entry.items()}
         return cls(problem, [Variant(name, v, lambda: _absent) for name, v in versions.items()])
+
+    @property
+    def keys(self) -> Sequence[str]:
+        """Older wisdom knows a script's function only as `__main__.f`."""
+        return [self.key, self._plain_name + self.key.removeprefix(self.problem.op)]
 
     def backend(self, name: str) -> Backend | None:
         return self._variants.get(name)

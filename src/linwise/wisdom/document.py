@@ -9,6 +9,7 @@ import msgspec
 from msgspec import Raw, Struct
 
 from linwise.core.errors import WisdomError, cause_of
+from linwise.core.family import Family
 from linwise.core.interruptions import own
 from linwise.core.textfile import read_text
 from linwise.wisdom.profile import Profile
@@ -82,6 +83,7 @@ class Document:
         document = cls(origin, on_damage)
         try:
             for machine in document._decode(text):
+                document._check_ranges(machine, text)
                 if machine.profile not in document._machines:
                     document._machines[machine.profile] = {**machine.problems}
                     continue
@@ -116,6 +118,16 @@ class Document:
             self._on_damage(DamagedError(f"{self._origin} has a damaged machine: {error}"))
             self._unreadable_machines.append(bytes(text))
             return None
+
+    def _check_ranges(self, machine: Machine[Raw], text: str | bytes) -> None:
+        for key in [key for key in machine.problems if " for " in key]:
+            try:
+                Family.from_key(key)
+            except ValueError as error:
+                data = text.encode() if isinstance(text, str) else text
+                line = data.count(b"\n", 0, max(data.find(_encode(key)), 0)) + 1
+                where = f"{self._origin}, line {line}"
+                self._on_damage(DamagedError(f"{where} has a damaged range, {key}: {error}"))
 
     def _require_format(self, number: int) -> None:
         if number > FORMAT:

@@ -1,9 +1,11 @@
 """A kind of machine: what changes speed, and nothing that identifies a host or a user."""
 
-from msgspec import Struct
-from msgspec.structs import asdict
+import os
 
-from linwise.core import system
+from msgspec import Struct
+from msgspec.structs import asdict, replace
+
+from linwise.core import blas, system
 from linwise.core.errors import printable
 
 
@@ -17,18 +19,19 @@ class Profile(Struct, frozen=True, order=True):
 
     @classmethod
     def here(cls, thread_limit: int | None) -> "Profile":
-        from threadpoolctl import ThreadpoolController
-
-        cores = system.usable_cores()
-        pools = ThreadpoolController().select(user_api="blas").info()
+        """Unless it is given a limit, linwise's pool follows those set for OpenMP and the BLAS."""
+        cores, blas_limit = system.usable_cores(), blas.thread_counter()()
         return cls(
             system.cpu_model(),
             system.instruction_sets(),
             system.cache_sizes(),
             cores,
-            min(thread_limit or cores, cores),
-            min(max((pool["num_threads"] for pool in pools), default=1), cores),
+            min(thread_limit or min(blas_limit or cores, _openmp_limit() or cores), cores),
+            min(blas_limit or blas.largest_pool(), cores),
         )
+
+    def with_threads(self, threads: int, blas_threads: int) -> "Profile":
+        return replace(self, threads=threads, blas_threads=blas_threads)
 
     def differences(self, here: "Profile") -> list[str]:
         ours = asdict(here)
@@ -37,3 +40,9 @@ class Profile(Struct, frozen=True, order=True):
             for field, value in asdict(self).items()
             if value != ours[field]
         ]
+
+
+def _openmp_limit() -> int | None:
+    """The variable lists a count for each level of nesting."""
+    outermost = os.environ.get("OMP_NUM_THREADS", "").partition(",")[0].strip()
+    return int(outermost) if outermost.isdecimal() else None

@@ -14,6 +14,9 @@ from linwise.core.effort import Effort
 Seconds: TypeAlias = Annotated[float, Meta(gt=0, le=1e9)]
 EffortName: TypeAlias = Literal["measure", "patient", "exhaustive"]
 
+# What was timed, if not samples: one call of a program, or its calls shared among the candidates.
+Evidence: TypeAlias = Literal["call", "program"]
+
 _TOLERATED_STALL = 1.5e-4
 
 
@@ -27,10 +30,40 @@ class Record(Struct, frozen=True, omit_defaults=True):
     spread: Annotated[float, Meta(ge=0)] | None = None  # The interquartile range over the median.
     contended: Seconds | None = None  # The cost in a loop with a threaded NumPy product.
     rejected: str | None = None
+    blas: str | None = None  # The library that it ran on.
+    evidence: Evidence | None = None
+    adopted: bool = False  # From another machine.
 
     def __post_init__(self) -> None:
         if (self.seconds is None) == (self.rejected is None):
             raise ValueError("a record needs either `seconds` or `rejected`")
+
+    @property
+    def is_provisional(self) -> bool:
+        return self.effort == "measure" and self.evidence != "program"
+
+    @property
+    def strength(self) -> tuple[bool, Effort, int]:
+        weight = {"call": 0, None: 1, "program": 2}[self.evidence]
+        return not self.adopted, Effort.named(self.effort), weight
+
+    def tier(self, by_bout: bool) -> tuple[int, float]:
+        """Times taken in different ways cannot be compared, so the stronger evidence goes first.
+
+        The winner of a program's latest bout has beaten that of the one before.
+        """
+        if self.adopted or self.evidence == "call":
+            return 2 + (not self.adopted), 0
+        return (0, -self.date.timestamp()) if by_bout and self.evidence == "program" else (1, 0)
+
+    def is_outweighed_by(self, other: "Record") -> bool:
+        """Only among timings of the same code. A rejection and its retrial go by their dates."""
+        is_comparable = (self.version, self.blas or other.blas) == (
+            other.version,
+            other.blas or self.blas,
+        )
+        are_timings = self.seconds is not None and other.seconds is not None
+        return is_comparable and are_timings and self.strength < other.strength
 
 
 # By candidate name.
@@ -54,24 +87,40 @@ def cost_of(record: Record) -> float:
     )
 
 
+def fastest(entry: Mapping[str, Record]) -> str | None:
+    """By the records alone, whether or not it could serve here."""
+    timed = {name: record for name, record in entry.items() if record.seconds}
+    by_bout = all(record.effort == "measure" or record.adopted for record in timed.values())
+    return min(timed, key=lambda n: (timed[n].tier(by_bout), cost_of(timed[n])), default=None)
+
+
 def merged(first: Mapping[str, Record], second: Mapping[str, Record]) -> Entry:
-    """The newest record of each candidate. Content breaks ties, so order does not matter."""
+    """Each candidate's strongest record, and among equals the newest. Content breaks ties."""
     entry = dict(first)
     for name, record in second.items():
-        entry[name] = max(record, entry[name], key=_precedence) if name in entry else record
+        entry[name] = _better(record, entry[name]) if name in entry else record
     return entry
 
 
-def succeeding(old: Record, new: Record) -> Record:
-    """A new measurement, dated to win a merge even if another machine's clock runs ahead of ours.
+def covering(lower: Mapping[str, Record], upper: Mapping[str, Record]) -> Entry:
+    """The upper layer's records, unless they are outweighed."""
+    kept = {n: r for n, r in upper.items() if n not in lower or not r.is_outweighed_by(lower[n])}
+    return {**lower, **kept}
 
-    It keeps the standing that a higher effort gave the candidate.
-    """
-    if new.date <= old.date and _is_credible(old.date):
-        new = replace(new, date=old.date + timedelta(microseconds=1))
-    if old.version == new.version:
-        new = replace(new, effort=max(old.effort, new.effort, key=Effort.named))
-    return new
+
+def _better(one: Record, other: Record) -> Record:
+    if one.is_outweighed_by(other) or other.is_outweighed_by(one):
+        return max(one, other, key=lambda record: record.strength)
+    return max(one, other, key=_precedence)
+
+
+def succeeding(old: Entry, new: Entry) -> Entry:
+    """New measurements, dated to come last even if another machine's clock runs ahead of ours."""
+    dates = [record.date for record in old.values() if _is_credible(record.date)]
+    if not dates or min(record.date for record in new.values()) > max(dates):
+        return new
+    date = max(dates) + timedelta(microseconds=1)
+    return {name: replace(record, date=date) for name, record in new.items()}
 
 
 def _is_credible(date: datetime) -> bool:

@@ -2,7 +2,7 @@
 
 import os
 import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from pathlib import Path
 
 from linwise.core.errors import WisdomError
@@ -11,7 +11,7 @@ from linwise.wisdom.document import DamagedError, Document, OnDamage
 from linwise.wisdom.nearby import Neighbours
 from linwise.wisdom.outbox import Outbox, writing
 from linwise.wisdom.profile import Profile
-from linwise.wisdom.records import Entry, succeeding
+from linwise.wisdom.records import Entry, covering, succeeding
 
 # Saving may take this long at once, and this share of the time that passes.
 _SAVING_CREDIT = 0.02
@@ -96,17 +96,17 @@ class Store:
         return {key for document in self._documents() for key in document.keys(profile)}
 
     def entry(self, profile: Profile, key: str) -> Entry:
-        """Each layer's records cover those of the layers beneath it."""
+        """Each layer's records cover those of the layers beneath it, unless they are weaker."""
         entry: Entry = {}
         for document in self._documents():
-            entry |= document.entry(profile, key)
+            if upper := document.entry(profile, key):
+                entry = covering(entry, upper)
         return entry
 
-    def near(self, profile: Profile, key: str, factor: float) -> Iterator[tuple[str, Entry]]:
+    def neighbours(self, profile: Profile) -> Neighbours:
         if (neighbours := self._neighbours.get(profile)) is None:
             neighbours = self._neighbours[profile] = Neighbours(self.keys(profile))
-        for known in neighbours.within(key, factor):
-            yield known, self.entry(profile, known)
+        return neighbours
 
     def why_unknown(self, profile: Profile, key: str) -> str:
         if others := [other for other in sorted(self.profiles()) if self.entry(other, key)]:
@@ -114,7 +114,7 @@ class Store:
             return f"it was tuned for another profile, where {', and '.join(differences)}"
         if self.trouble:
             return self.trouble
-        known = next((known for known, _ in self.near(profile, key, 1e9)), None)
+        known = next(iter(self.neighbours(profile).within(key, 1e9)), None)
         where = self.path or "this planner's memory"
         return f"it is not in {where}" + (f"; the nearest known is {known}" if known else "")
 
@@ -126,10 +126,8 @@ class Store:
         return whole
 
     def learn(self, profile: Profile, key: str, results: Entry) -> None:
-        """Records new measurements, which take the place of the old."""
-        old = self.entry(profile, key)
-        entry = {n: succeeding(old[n], new) if n in old else new for n, new in results.items()}
-        self.record(profile, key, entry)
+        """Records new measurements, which take the place of all but stronger ones."""
+        self.record(profile, key, results and succeeding(self.entry(profile, key), results))
 
     def record(self, profile: Profile, key: str, entry: Entry) -> None:
         """Saves at once while that is cheap and the lock is free, else in batches and at exit."""

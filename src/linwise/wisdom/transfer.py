@@ -4,12 +4,14 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from linwise.core.errors import WisdomError, cause_of
 from linwise.core.interruptions import own
 from linwise.wisdom.document import Document
 from linwise.wisdom.files import write_out
 from linwise.wisdom.profile import Profile
+from linwise.wisdom.records import Entry
 from linwise.wisdom.store import Store
 
 
@@ -45,6 +47,11 @@ def export_file(store: Store, path: Path) -> int:
     return len(whole)
 
 
+def _adopted(entry: Entry) -> Entry:
+    """Another processor's BLAS has other kernels, which would expire the records at once."""
+    return {name: replace(record, adopted=True, blas=None) for name, record in entry.items()}
+
+
 def import_documents(
     store: Store, documents: Iterable[Document], here: Profile, adopt: bool
 ) -> ImportReport:
@@ -61,6 +68,6 @@ def import_documents(
         store.refresh()
         for other in others:
             for key in set(incoming.keys(other)) - store.keys(here) - set(incoming.keys(here)):
-                incoming.add(here, key, incoming.entry(other, key))
+                incoming.add(here, key, _adopted(incoming.entry(other, key)))
     store.merge(incoming)
     return ImportReport(applicable, foreign, len(incoming.keys(here)) - applicable)

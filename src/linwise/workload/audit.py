@@ -3,22 +3,37 @@
 import math
 
 from linwise.core.effort import Effort
+from linwise.core.family import Family
 from linwise.planning.decider import Decider
 from linwise.planning.explanation import duration
 from linwise.planning.ranking import Ranking
 from linwise.timing.contest import Contest
 from linwise.timing.tuner import Tuner
+from linwise.workload import ranges
+from linwise.workload.reader import Item
 
 DRIFT = 1.25
 
 
-def fault_in(decider: Decider, contest: Contest, retime: bool) -> str | None:
+def fault_in(decider: Decider, item: Item, retime: bool) -> str | None:
     """The decider should be `wisdom_only`, as in production. Nothing is written."""
+    if not isinstance(item, Family):
+        return _fault_in(decider, decider.contest(item), retime)
+    decider.store.refresh()
+    known = decider.view.sizes(item.template)
+    for size in ranges.landmarks(item, known):
+        contest = decider.contest(ranges.member(item, size))
+        if fault := _fault_in(decider, contest, retime and size in known):
+            return f"at {item.template.name} = {size}, {fault}"
+    return None
+
+
+def _fault_in(decider: Decider, contest: Contest, retime: bool) -> str | None:
     ranking = decider.ranking(contest)
     if (winner := next(ranking.serving_order(), None)) is None:
         return f"no wisdom: {decider.why_missing(ranking)}"
-    if ranking.has_expired(winner):
-        return f"expired: {winner} was timed with version {ranking.entry[winner].version}"
+    if why := ranking.why_expired(winner):
+        return f"expired: {winner} was {why}"
     return _drift(decider, ranking, winner) if retime else None
 
 

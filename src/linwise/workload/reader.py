@@ -12,16 +12,19 @@ from typing import NamedTuple, TypeAlias
 
 from linwise.core import notation
 from linwise.core.errors import UsageError, cause_of
+from linwise.core.family import Family, Template, fault_in
 from linwise.core.interruptions import own
 from linwise.core.problem import Problem
 from linwise.core.textfile import read_text
 from linwise.ops import problem_from
 from linwise.wisdom.shipped import shipped_folder
 
-Workload: TypeAlias = Counter[Problem]  # Calls by problem.
+Item: TypeAlias = Problem | Family
+Workload: TypeAlias = Counter[Item]  # Calls of each problem, or of each member of a range.
 
 LARGEST_FILE = 8 * 2**20
 MOST_PROBLEMS = 100_000
+_MOST_TIMED_SINGLY = 32  # A longer loop is tuned as a range.
 _TOO_MANY = f"a workload may hold {MOST_PROBLEMS:,} problems"
 _KEYWORDS = re.compile(r"(?<=[\s)])(for|in)(?=[\s(\[])", re.IGNORECASE)
 
@@ -56,27 +59,27 @@ def read_workload(name: Path) -> Workload:
             raise UsageError(f"{path}, line {first_numbers[line]}: {error}") from None
 
     # Expanding is slow, so everything is counted first.
-    families, room = {}, MOST_PROBLEMS
+    parsed, room = {}, MOST_PROBLEMS
     for line in repeats:
         with naming(line):
-            families[line] = _family(line, room)
-        room -= families[line].size
+            parsed[line] = _parse(line, room)
+        room -= parsed[line].size
     workload: Workload = Counter()
-    for line, family in families.items():
+    for line, statement in parsed.items():
         with naming(line):
-            workload.update(family.expanded(repeats[line]))
+            workload.update(statement.expanded(repeats[line]))
     return workload
 
 
 def read_line(line: str) -> Workload:
-    return _family(code, MOST_PROBLEMS).expanded() if (code := _code_of(line)) else Counter()
+    return _parse(code, MOST_PROBLEMS).expanded() if (code := _code_of(line)) else Counter()
 
 
 def _code_of(line: str) -> str:
     return line.partition("#")[0].strip()
 
 
-class _Family(NamedTuple):
+class _Line(NamedTuple):
     """The problems that one line stands for."""
 
     text: str
@@ -85,19 +88,54 @@ class _Family(NamedTuple):
     loops: dict[str, Sequence[int]]
 
     @property
+    def ranged(self) -> str | None:
+        """The variable of its longest `range`, if that is too long to time member by member."""
+        lengths = {name: len(loop) for name, loop in self.loops.items() if type(loop) is range}
+        longest = max(lengths, key=lengths.__getitem__, default=None)
+        return longest if longest and lengths[longest] > _MOST_TIMED_SINGLY else None
+
+    @property
     def size(self) -> int:
-        return math.prod(map(len, self.loops.values()))
+        """A range of lengths counts as one problem."""
+        operands = [node for node in ast.walk(self.call) if isinstance(node, ast.Subscript)]
+        is_length = all(_names_in(x.slice).count(self.ranged or "") <= 1 for x in operands)
+        counted = [
+            loop for name, loop in self.loops.items() if not is_length or name != self.ranged
+        ]
+        return math.prod(map(len, counted))
 
     def expanded(self, repeats: int = 1) -> Workload:
         workload: Workload = Counter()
+        loops = {name: loop for name, loop in self.loops.items() if name != self.ranged}
         with notation.reading(self.text):
-            for sizes in itertools.product(*self.loops.values()):
-                named = dict(zip(self.loops, sizes, strict=True))
-                workload[problem_from(self.call, named)] += self.calls * repeats
+            for sizes in itertools.product(*loops.values()):
+                for item in self._items(dict(zip(loops, sizes, strict=True))):
+                    workload[item] += self.calls * repeats
         return workload
 
+    def _items(self, named: dict[str, int]) -> Iterator[Item]:
+        if (name := self.ranged) is None:
+            yield problem_from(self.call, named)
+            return
 
-def _family(code: str, room: int) -> _Family:
+        def at(size: int) -> Problem:
+            return problem_from(self.call, named | {name: size})
+
+        sizes = self.loops[name]
+        assert isinstance(sizes, range)
+        template = Template.between(str(at(sizes[-1])), str(at(sizes[-2])))
+        # With a size of 1 an operand has no layout, and so another notation.
+        if str(first := at(sizes[0])) != template.key(sizes[0]):
+            sizes = sizes[1:]
+            yield first
+        yield Family(template, sizes)
+
+
+def _names_in(tree: ast.AST) -> list[str]:
+    return [node.id.lower() for node in ast.walk(tree) if isinstance(node, ast.Name)]
+
+
+def _parse(code: str, room: int) -> _Line:
     text = _KEYWORDS.sub(lambda word: word[0].lower(), code)
     loops: dict[str, Sequence[int]] = {}
     calls = 1
@@ -107,13 +145,12 @@ def _family(code: str, room: int) -> _Family:
             loops, tree = dict(map(_loop, tree.generators)), tree.elt
         if isinstance(tree, ast.BinOp) and isinstance(tree.op, ast.Mult):
             calls, tree = notation.size_from(tree.right, {}), tree.left
-    if math.prod(map(len, loops.values())) > room:
+    # A loop whose name is never used only repeats the problem.
+    unused = loops.keys() - _names_in(tree) if loops else ()
+    line = _Line(text, tree, calls * math.prod(len(loops.pop(name)) for name in unused), loops)
+    if line.size > room:
         raise UsageError(_TOO_MANY)
-    if loops:
-        # A loop whose name is never used only repeats the problem.
-        used = {node.id.lower() for node in ast.walk(tree) if isinstance(node, ast.Name)}
-        calls *= math.prod(len(loops.pop(name)) for name in loops.keys() - used)
-    return _Family(text, tree, calls, loops)
+    return line
 
 
 def _loop(clause: ast.comprehension) -> tuple[str, Sequence[int]]:
@@ -125,6 +162,8 @@ def _loop(clause: ast.comprehension) -> tuple[str, Sequence[int]]:
             name.lower() == "range" and 0 < len(bounds) < 4
         ):
             sizes = range(*(notation.size_from(bound, {}) for bound in bounds))
+            if fault := fault_in(sizes):
+                raise UsageError(fault)
     if not sizes or clause.ifs or not isinstance(clause.target, ast.Name):
         raise UsageError("sizes go like `for n in range(8, 65, 8)` or `for n in (3, 4, 6)`")
     return clause.target.id.lower(), sizes

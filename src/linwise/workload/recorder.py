@@ -8,15 +8,17 @@ from pathlib import Path
 
 from linwise.core import system
 from linwise.core.errors import WisdomWarning, cause_of
+from linwise.core.family import Family
 from linwise.core.interruptions import own
 from linwise.core.problem import Problem
 from linwise.core.textfile import read_text
 from linwise.executor.route import Route
 from linwise.ops import OPS
 from linwise.wisdom.files import BRIEF_WAIT, NO_WAIT, BusyError, locked, replace_contents
+from linwise.workload.folding import Tally
 from linwise.workload.reader import LARGEST_FILE
 
-_COUNTED = re.compile(r"(\w+\([^#]*\)) \* (\d+)")
+_FEWEST_SWEPT = 1024
 _TYPED = re.compile(r"\s*(#|$|[(\[]?\s*[\w.]+\s*\()")  # A comment, a blank or the start of a call.
 
 
@@ -25,9 +27,11 @@ class Recorder:
 
     def __init__(self, path: str | Path) -> None:
         self._path = Path(path).expanduser().absolute()
-        self._routes: dict[Problem, Route] = {}
-        self._adjustments: Counter[Problem] = Counter()  # To each route's own count.
+        self._routes: dict[Route, int] = {}  # With the calls that are accounted for.
+        self._sweep_at = _FEWEST_SWEPT
+        self._calls: Counter[Problem] = Counter()  # Beyond those written when each was met.
         self._unwritten: Counter[Problem] = Counter()
+        self._ranges: list[Family] = []  # In the file, when it was last written.
         self._owner: int | None = None
         self._has_failed = False
 
@@ -35,62 +39,72 @@ class Recorder:
         if self._owner != os.getpid():
             # Calls made before a fork are the parent's to report.
             self._owner = os.getpid()
-            self._adjustments = Counter({p: -route.calls for p, route in self._routes.items()})
+            self._sweep()
+            self._calls = Counter(dict.fromkeys(self._calls, 0))
             self._unwritten.clear()
             system.at_exit(self._report)
-        if problem not in self._adjustments and problem.op in OPS:
-            self._adjustments[problem] = -1
-            self._write({problem: 1}, NO_WAIT)
+        if problem not in self._calls and problem.op in OPS:
+            key = str(problem)
+            is_written = any(f.spans(f.template.size_in(key) or 0) for f in self._ranges)
+            self._calls[problem] = 0 if is_written else -1
+            if not is_written:
+                self._write({problem: 1}, NO_WAIT)
 
     def follow(self, route: Route) -> None:
         if route.problem.op in OPS:
-            if old := self._routes.get(route.problem):
-                self._adjustments[route.problem] += old.calls - route.calls
-            self._routes[route.problem] = route
+            self._routes[route] = 0
+        if len(self._routes) >= self._sweep_at:
+            self._sweep()
+
+    def _sweep(self) -> None:
+        for route, accounted in self._routes.items():
+            self._calls[route.problem] += route.calls - accounted
+        self._routes = {route: route.calls for route in self._routes if not route.is_retired}
+        self._sweep_at = max(2 * len(self._routes), _FEWEST_SWEPT)
 
     def _report(self) -> None:
         if self._owner == os.getpid():
             self._owner = None
-            calls = {p: max(r.calls + self._adjustments[p], 0) for p, r in self._routes.items()}
-            self._write(calls, BRIEF_WAIT)
+            self._sweep()
+            self._write({p: max(calls, 0) for p, calls in self._calls.items()}, BRIEF_WAIT)
 
     def _write(self, calls: dict[Problem, int], patience: float) -> None:
         self._unwritten.update(calls)
         try:
             if not self._has_failed:
-                self._has_failed = not record_calls(self._path, self._unwritten, patience)
+                tally = record_calls(self._path, self._unwritten, patience)
+                self._has_failed, self._ranges = not tally, tally.ranges if tally else []
         except BusyError:
             return
         self._unwritten.clear()
 
 
-def record_calls(path: Path, calls: dict[Problem, int], patience: float = BRIEF_WAIT) -> bool:
-    """Warns of trouble, since recording must not stop the program.
+def record_calls(
+    path: Path, calls: dict[Problem, int], patience: float = BRIEF_WAIT
+) -> Tally | None:
+    """Returns what the file then holds. It warns of trouble: recording must not stop a program.
 
     Without patience a held lock raises `BusyError`, for the caller to try again later.
     """
     try:
         with locked(path, patience):
-            _add_calls(path, calls)
+            return _add_calls(path, calls)
     except own(OSError, ValueError) as error:
         if isinstance(error, BusyError) and not patience:
             raise
         warnings.warn(f"cannot record to {path}: {cause_of(error)}", WisdomWarning, stacklevel=2)
-        return False
-    return True
+        return None
 
 
-def _add_calls(path: Path, calls: dict[Problem, int]) -> None:
-    """Leaves one line for each recorded problem, and lines typed by hand as they are."""
-    totals: Counter[str] = Counter()
-    typed = []
+def _add_calls(path: Path, calls: dict[Problem, int]) -> Tally:
+    """Leaves one line for each recorded problem or range, and lines typed by hand as they are."""
+    tally, typed = Tally(), []
     for line in read_text(path, LARGEST_FILE).splitlines() if path.exists() else ():
-        if counted := _COUNTED.fullmatch(line):
-            totals[counted[1]] += int(counted[2])
-        elif _TYPED.match(line):
-            typed.append(line)
-        else:
+        if tally.read(line):
+            continue
+        if not _TYPED.match(line):
             raise ValueError(f"it is not a workload file: it has the line {line[:40]!r}")
-    totals.update({str(problem): count for problem, count in calls.items()})
-    lines = [*typed, *(f"{key} * {count}" for key, count in sorted(totals.items()))]
-    replace_contents(path, "".join(f"{line}\n" for line in lines).encode())
+        typed.append(line)
+    tally.add(calls)
+    replace_contents(path, "".join(f"{line}\n" for line in (*typed, *tally.lines())).encode())
+    return tally

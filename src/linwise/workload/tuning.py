@@ -4,32 +4,79 @@ import math
 import time
 from collections.abc import Iterator
 
+from linwise.core.family import Family
 from linwise.planning.decider import Decider
-from linwise.planning.explanation import Explanation, explain
+from linwise.planning.explanation import Explanation, explain, explain_range
+from linwise.planning.ranking import Ranking
 from linwise.timing.contest import Contest
-from linwise.workload.reader import Workload
+from linwise.timing.failures import OutOfTime, Setback
+from linwise.workload import ranges
+from linwise.workload.reader import Item, Workload
 
 
-def costliest_first(decider: Decider, workload: Workload) -> list[Contest]:
+def costliest_first(decider: Decider, workload: Workload) -> list[Item]:
     """Refuses the whole workload, before anything is allocated, if a problem is too large."""
-    contests = [decider.contest(problem) for problem in workload]
-    for contest in contests:
+    costs = {}
+    for item, calls in workload.items():
+        largest = ranges.member(item, item.sizes[-1]) if isinstance(item, Family) else item
+        contest = decider.contest(largest)
         contest.require_room()
-    return sorted(contests, key=lambda c: -c.rough_seconds * workload[c.problem])
+        members = len(item.sizes) / 2 if isinstance(item, Family) else 1
+        costs[item] = contest.rough_seconds * calls * members
+    return sorted(costs, key=lambda item: -costs[item])
 
 
-def tune(
-    decider: Decider, contests: list[Contest], time_limit: float | None
-) -> Iterator[Explanation]:
-    """Yields the outcome of each problem reached in time. Known ones are not timed again."""
-    deadline = time.monotonic() + (time_limit or math.inf)
-    for contest in contests:
-        ranking, measured = decider.ranking(contest), False
-        if untried := decider.untried(ranking):
-            if (left := deadline - time.monotonic()) <= 0:
-                return
-            try:
-                measured = decider.measure(ranking, untried, left)
-            finally:
-                decider.store.save(strict=True)
-        yield explain(decider, contest, measured)
+class Tuning:
+    """What is known already is not timed again, unless it came from another machine."""
+
+    def __init__(self, decider: Decider, time_limit: float | None) -> None:
+        self._decider = decider
+        self._deadline = time.monotonic() + (time_limit or math.inf)
+        self.had_setbacks = False
+
+    def outcomes(self, items: list[Item]) -> Iterator[Explanation]:
+        """Of each one that is reached in time."""
+        try:
+            for item in items:
+                if isinstance(item, Family):
+                    yield self._tune_range(item)
+                else:
+                    contest = self._decider.contest(item)
+                    yield explain(self._decider, contest, self._tune(contest))
+        except OutOfTime:
+            return
+
+    def _own_ranking(self, contest: Contest) -> Ranking:
+        self._decider.store.refresh()
+        entry = self._decider.view.own_entry(contest.key)
+        timed_here = {name: record for name, record in entry.items() if not record.adopted}
+        return Ranking(contest, timed_here, self._decider.settings.backends)
+
+    def _tune(self, contest: Contest) -> bool:
+        decider, ranking = self._decider, self._own_ranking(contest)
+        if not (untried := decider.untried(ranking)):
+            return False
+        if (left := self._deadline - time.monotonic()) <= 0:
+            raise OutOfTime
+        try:
+            return decider.measure(ranking, untried, left)
+        finally:
+            self.had_setbacks |= any(type(why) is Setback for why in contest.failures.values())
+            decider.store.save(strict=True)
+
+    def _tune_range(self, family: Family) -> Explanation:
+        """The range itself is stored last, since that lets its members speak for one another."""
+        decider, rankings, measured = self._decider, dict[int, Ranking](), False
+        known = filter(family.spans, decider.view.sizes(family.template))
+        probes = sorted({*ranges.first_probes(family), *known})
+        while probes:
+            for size in probes:
+                contest = decider.contest(ranges.member(family, size))
+                measured |= self._tune(contest)
+                rankings[size] = self._own_ranking(contest)
+            probes = list(ranges.further_probes(family, rankings))
+        outcome = explain_range(decider, family, rankings, measured)
+        if outcome.winner and str(family) not in decider.store.keys(decider.profile):
+            decider.view.learn(str(family), {})
+            decider.store.save(strict=True)
+        return outcome

@@ -9,15 +9,15 @@ template <class T>
 struct Workspace {
   T* work;
   Real<T>* real_work;
-  int* integer_work;
+  void* integer_work;
   Index work_size, real_size, integer_size;  // -1 asks for the sizes instead.
 };
 
 // The vectors overwrite a, except that evr writes them to z.
 template <class T>
-int call_solver(const Lapack& library, char jobz, char uplo, Index n, T* a, Real<T>* values, T* z,
-                int* support, Workspace<T> w) {
-  int info = 0, found;
+bool call_solver(const Lapack& library, char jobz, char uplo, Index n, T* a, Real<T>* values, T* z,
+                 void* support, Workspace<T> w) {
+  lapack::Integer info, found;
   const auto call = [&](auto... arguments) {
     if (library.preferred == kEv) {
       if constexpr (kIsComplex<T>) {
@@ -37,27 +37,28 @@ int call_solver(const Lapack& library, char jobz, char uplo, Index n, T* a, Real
   library.preferred == kEvr
       ? call(jobz, 'A', uplo, n, a, n, unused, unused, 0, 0, unused, &found, values, z, n, support)
       : call(jobz, uplo, n, a, n, values);
-  return info;
+  return info.value(library) == 0;
 }
 
 template <class T>
 bool decompose(const Lapack& library, char jobz, char uplo, Index n, T* a, Real<T>* values, T* z) {
-  const Scratch<int> support(2 * n);
+  const Scratch<std::int64_t> support(2 * n);
   T work_size = 1;
   Real<T> real_size = static_cast<Real<T>>(3 * n);
-  int integer_size = 1;
+  lapack::Integer integer_size(1);
   call_solver<T>(library, jobz, uplo, n, a, values, z, support.data(),
-                 {&work_size, &real_size, &integer_size, -1, -1, -1});
+                 {&work_size, &real_size, lapack::address(library, integer_size), -1, -1, -1});
   // A size reported in single precision may have been rounded down.
   const auto padded = [](double size) { return static_cast<Index>(size * (1 + 1e-6)) + 1; };
-  const Index sizes[] = {padded(std::real(work_size)), padded(real_size), integer_size};
+  const Index sizes[] = {padded(std::real(work_size)), padded(real_size),
+                         integer_size.value(library)};
   if (std::max(sizes[0], sizes[1]) > INT_MAX) return false;
   const Scratch<T> work(sizes[0]);
   const Scratch<Real<T>> real_work(sizes[1]);
-  const Scratch<int> integer_work(sizes[2]);
-  return call_solver<T>(library, jobz, uplo, n, a, values, z, support.data(),
-                        {work.data(), real_work.data(), integer_work.data(), sizes[0], sizes[1],
-                         sizes[2]}) == 0;
+  const Scratch<std::int64_t> integer_work(sizes[2]);
+  return call_solver<T>(
+      library, jobz, uplo, n, a, values, z, support.data(),
+      {work.data(), real_work.data(), integer_work.data(), sizes[0], sizes[1], sizes[2]});
 }
 
 template <class T>

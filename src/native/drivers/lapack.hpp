@@ -1,8 +1,9 @@
-// SciPy's BLAS and LAPACK on strided views. A row-major view is passed as the transpose of a
+// BLAS and LAPACK on strided views. A row-major view is passed as the transpose of a
 // column-major one, so only views with no contiguous direction are copied.
 #pragma once
 
 #include <climits>
+#include <cstdint>
 #include <utility>
 
 #include "kernels/copy.hpp"
@@ -10,31 +11,44 @@
 
 namespace linwise::lapack {
 
-// Fortran takes every argument by address, and its integers have 32 bits.
+// An argument of either width. The library reads and writes only the half that is its own.
+struct Integer {
+  explicit Integer(Index value = 0) : narrow(static_cast<std::int32_t>(value)), wide(value) {}
+  Index value(const Lapack& library) const { return library.is_wide ? wide : narrow; }
+
+  std::int32_t narrow;
+  std::int64_t wide;
+};
+
 template <class Argument>
-auto narrowed(Argument argument) {
-  if constexpr (std::is_same_v<Argument, Index>) {
-    return static_cast<int>(argument);
+auto held(Argument argument) {
+  if constexpr (std::is_same_v<Argument, Index> || std::is_same_v<Argument, int>) {
+    return Integer(argument);
   } else {
     return argument;
   }
 }
 
 template <class Argument>
-void* address(Argument& argument) {
-  if constexpr (std::is_pointer_v<Argument>) {
+void* address(const Lapack& library, Argument& argument) {
+  if constexpr (std::is_same_v<Argument, Integer>) {
+    return library.is_wide ? static_cast<void*>(&argument.wide) : &argument.narrow;
+  } else if constexpr (std::is_same_v<Argument, Integer*>) {
+    return address(library, *argument);
+  } else if constexpr (std::is_pointer_v<Argument>) {
     return argument;
   } else {
     return &argument;
   }
 }
 
+// Fortran takes every argument by address.
 template <class... Arguments>
 void call(const Lapack& library, Routine routine, Arguments... arguments) {
   [&](auto... values) {
-    using Function = void (*)(decltype(address(values))...);
-    reinterpret_cast<Function>(library.routines[routine])(address(values)...);
-  }(narrowed(arguments)...);
+    using Function = void (*)(decltype(address(library, values))...);
+    reinterpret_cast<Function>(library.routines[routine])(address(library, values)...);
+  }(held(arguments)...);
 }
 
 template <class T>
@@ -86,7 +100,7 @@ void substitute(const Lapack& library, Triangle<T> triangle, Matrix<T> x) {
   const char uplo = a.uplo(triangle.lower), diag = triangle.unit_diagonal ? 'U' : 'N';
   const Index n = x.rows;
   if (library.preferred == kTrtrs) {
-    int info;
+    Integer info;
     call(library, kTrtrs, uplo, a.trans(), diag, n, x.cols, a.data(), a.leading(), x.data,
          b.leading(), &info);
   } else if (library.preferred == kTrsv || (library.preferred != kTrsm && x.cols == 1)) {
@@ -105,16 +119,20 @@ void substitute(const Lapack& library, Triangle<T> triangle, Matrix<T> x) {
 template <class T>
 bool on_lower_triangle(const Lapack& library, Routine routine, Matrix<T> matrix) {
   const Stored a(matrix);
-  int info;
+  Integer info;
   call(library, routine, a.uplo(true), matrix.rows, a.data(), a.leading(), &info);
-  return info == 0;
+  return info.value(library) == 0;
 }
 
 template <class T>
 void lu(const Lapack& library, Matrix<T> a, Pivot* pivots) {
-  int info;
-  call(library, kGetrf, a.rows, a.cols, a.data, Stored(a).leading(), pivots, &info);
-  for (Index i = 0; i < std::min(a.rows, a.cols); ++i) --pivots[i];
+  Integer info;
+  const Index rank = std::min(a.rows, a.cols);
+  const auto factor = [&](auto* from_one) {
+    call(library, kGetrf, a.rows, a.cols, a.data, Stored(a).leading(), from_one, &info);
+    for (Index i = 0; i < rank; ++i) pivots[i] = static_cast<Pivot>(from_one[i] - 1);
+  };
+  library.is_wide ? factor(Scratch<std::int64_t>(rank).data()) : factor(pivots);
 }
 
 }  // namespace linwise::lapack

@@ -44,37 +44,66 @@ bool read_options(PyObject* dict, Options& options) {
   return true;
 }
 
-bool read_block(PyObject* tuple, Binding& binding) {
-  Block& block = binding.blocks.emplace_back();
+bool read_block(PyObject* tuple, Block& block) {
   PyObject* dtype;
-  int has_rows, has_cols;
-  if (!PyArg_ParseTuple(tuple, "O!O&O&pp", &PyArrayDescr_Type, &dtype, read_integers, &block.shape,
-                        read_integers, &block.strides, &has_rows, &has_cols)) {
+  int has_rows, has_cols, by_columns;
+  if (!PyArg_ParseTuple(tuple, "O!O&pppi", &PyArrayDescr_Type, &dtype, read_integers, &block.shape,
+                        &has_rows, &has_cols, &by_columns, &block.free_axis)) {
     return false;
   }
   block.dtype = Ref::share(dtype);
   block.has_rows = has_rows;
   block.has_cols = has_cols;
-  Operand& operand = binding.operands.emplace_back();
-  operand.item_size = PyDataType_ELSIZE(block.descr());
-  operand.rows = has_rows ? block.shape[block.stack_ndim()] : 1;
-  operand.cols = has_cols ? block.shape.back() : 1;
-  // NumPy allocates faster if it is left to work out C order.
-  if (std::is_sorted(block.strides.rbegin(), block.strides.rend())) block.strides.clear();
+  block.by_columns = by_columns && has_rows && has_cols;
   return true;
 }
 
-bool read_lapack(PyObject* pair, Lapack& lapack) {
-  PyObject* capsules;
+// NumPy allocates faster if it is left to work out C order, so only the other has strides.
+void lay_out(Block& block, Operand& operand) {
+  operand.item_size = PyDataType_ELSIZE(block.descr());
+  operand.rows = block.has_rows ? block.shape[block.stack_ndim()] : 1;
+  operand.cols = block.has_cols ? block.shape.back() : 1;
+  block.strides.clear();
+  if (!block.by_columns || operand.rows == 1 || operand.cols == 1) return;
+  block.strides.resize(block.ndim());
+  npy_intp step = operand.item_size;
+  for (int axis = block.ndim() - 1; axis >= 0; step *= block.shape[axis--]) {
+    block.strides[axis] = step;
+  }
+  block.strides[block.ndim() - 2] = operand.item_size;
+  block.strides[block.ndim() - 1] = operand.item_size * operand.rows;
+}
+
+// Fills in what follows from the blocks' shapes. A result has the whole stack.
+void lay_out(Binding& binding) {
+  binding.operands.resize(binding.blocks.size());
+  for (std::size_t i = 0; i < binding.blocks.size(); ++i) {
+    Block& block = binding.blocks[i];
+    lay_out(block, binding.operands[i]);
+    if (block.free_axis >= 0) binding.length = block.shape[block.free_axis];
+  }
+  const Block& result = binding.blocks.back();
+  binding.stack_shape.assign(result.shape.begin(), result.shape.begin() + result.stack_ndim());
+  binding.matrix_count = 1;
+  for (const npy_intp length : binding.stack_shape) binding.matrix_count *= length;
+}
+
+bool read_lapack(PyObject* triple, Lapack& lapack) {
+  PyObject* addresses;
   const char* preferred;
-  if (!PyArg_ParseTuple(pair, "Os", &capsules, &preferred)) return false;
+  int is_wide;
+  if (!PyArg_ParseTuple(triple, "Osp", &addresses, &preferred, &is_wide)) return false;
   for (std::size_t i = 0; i < kRoutineNames.size(); ++i) {
-    const Ref capsule(PyMapping_GetItemString(capsules, kRoutineNames[i]));
-    if (!capsule) return false;
-    lapack.routines[i] = PyCapsule_GetPointer(capsule.get(), PyCapsule_GetName(capsule.get()));
-    if (!lapack.routines[i]) return false;
+    const Ref address(PyMapping_GetItemString(addresses, kRoutineNames[i]));
+    if (!address) return false;
+    lapack.routines[i] =
+        PyLong_Check(address.get())
+            ? PyLong_AsVoidPtr(address.get())
+            : PyCapsule_GetPointer(address.get(), PyCapsule_GetName(address.get()));
+    if (PyErr_Occurred()) return false;
   }
   lapack.preferred = Options::position_of<Routine>(preferred, kRoutineNames);
+  lapack.is_wide = is_wide;
   return true;
 }
 
@@ -90,12 +119,10 @@ Tuning tuning_from(const Options& given) {
 bool read_into(Binding& binding, PyObject* args) {
   PyObject *blocks, *own_dict, *tuning_dict, *lapack, *partial_type;
   Py_ssize_t input_count;
-  int release_gil;
   Options own, tuning;
-  if (!PyArg_ParseTuple(args, "O&O&O!nO!O!OOp", read_kernel, &binding.kernel, read_integers,
-                        &binding.stack_shape, &PyTuple_Type, &blocks, &input_count, &PyDict_Type,
-                        &own_dict, &PyDict_Type, &tuning_dict, &lapack, &partial_type,
-                        &release_gil) ||
+  if (!PyArg_ParseTuple(args, "O&O!nO!O!OOd", read_kernel, &binding.kernel, &PyTuple_Type, &blocks,
+                        &input_count, &PyDict_Type, &own_dict, &PyDict_Type, &tuning_dict, &lapack,
+                        &partial_type, &binding.load) ||
       !read_options(own_dict, own) || !read_options(tuning_dict, tuning) ||
       (lapack != Py_None && !read_lapack(lapack, binding.lapack.emplace()))) {
     return false;
@@ -104,22 +131,35 @@ bool read_into(Binding& binding, PyObject* args) {
     throw std::invalid_argument("a kernel needs an input and a result");
   }
   for (Py_ssize_t i = 0; i < PyTuple_GET_SIZE(blocks); ++i) {
-    if (!read_block(PyTuple_GET_ITEM(blocks, i), binding)) return false;
+    if (!read_block(PyTuple_GET_ITEM(blocks, i), binding.blocks.emplace_back())) return false;
   }
   if (!read_scalar(binding.blocks[0].dtype.get(), &binding.scalar)) return false;
   binding.input_count = input_count;
-  const std::string reason =
-      binding.kernel->objection(binding.scalar, {binding.operands.data(), binding.input_count});
-  if (!binding.lapack && !reason.empty()) throw std::invalid_argument(reason);
+  lay_out(binding);
+  if (const std::string reason = binding.objection(); !reason.empty()) {
+    throw std::invalid_argument(reason);
+  }
   binding.options = binding.kernel->read_options(own);
   binding.tuning = tuning_from(tuning);
-  binding.release_gil = release_gil;
   binding.partial_type = Ref::share(partial_type);
-  for (const npy_intp length : binding.stack_shape) binding.matrix_count *= length;
   return true;
 }
 
 }  // namespace
+
+std::string Binding::objection() const {
+  return lapack ? "" : kernel->objection(scalar, {operands.data(), input_count});
+}
+
+std::shared_ptr<const Binding> Binding::with_length(Index other) const {
+  const auto copy = std::make_shared<Binding>(*this);
+  for (Block& block : copy->blocks) {
+    if (block.free_axis >= 0) block.shape[block.free_axis] = other;
+  }
+  lay_out(*copy);
+  copy->load = load * other / length;
+  return other > 0 && copy->objection().empty() ? copy : nullptr;
+}
 
 std::unique_ptr<Binding> read_binding(PyObject* args) {
   auto binding = std::make_unique<Binding>();

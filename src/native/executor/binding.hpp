@@ -13,7 +13,8 @@ namespace linwise {
 struct Block {
   Ref dtype;
   std::vector<npy_intp> shape, strides;  // A result's strides, unless it is in C order.
-  bool has_rows, has_cols;
+  bool has_rows, has_cols, by_columns;
+  int free_axis;  // One that may have any length, or -1.
 
   PyArray_Descr* descr() const { return reinterpret_cast<PyArray_Descr*>(dtype.get()); }
   int ndim() const { return static_cast<int>(shape.size()); }
@@ -31,8 +32,14 @@ struct Binding {
   std::vector<Block> blocks;
   std::vector<Operand> operands;  // One for each block, with its sizes alone.
   std::size_t input_count;
-  bool release_gil;
+  double load;  // The work, in units of the least that is worth releasing the GIL for.
   Ref partial_type;
+  Index length = 0;  // Of every free axis, if there is any.
+
+  // Why the kernel cannot take these sizes, or nothing.
+  std::string objection() const;
+  // Null if the kernel cannot take that length.
+  std::shared_ptr<const Binding> with_length(Index other) const;
 };
 
 // From the arguments of `Kernel` in _native.pyi. Null if an exception has been set.

@@ -64,9 +64,9 @@ PyObject* serve(const Dispatcher& dispatcher, const Entry& entry, std::span<PyOb
                  : PyObject_Vectorcall(run, operands.data(), operands.size(), nullptr));
   if (result && (result.get() == Py_None || Py_IS_TYPE(result.get(), dispatcher.partial_type))) {
     result = Ref(recovered(recover, result.get(), operands));
-    if (result && out && result.get() != out) {
-      return PyArray_CopyObject(as_array(out), result.get()) < 0 ? nullptr : Py_NewRef(out);
-    }
+  }
+  if (result && out && result.get() != out) {
+    return PyArray_CopyObject(as_array(out), result.get()) < 0 ? nullptr : Py_NewRef(out);
   }
   const bool needs_dressing =
       dress != Py_None && result &&
@@ -74,23 +74,39 @@ PyObject* serve(const Dispatcher& dispatcher, const Entry& entry, std::span<PyOb
   return needs_dressing ? PyObject_CallOneArg(dress, result.get()) : result.release();
 }
 
+// It holds only integers, so no other code runs and the entry stays.
+bool add_to_tally(PyObject* tally, Key::Word length) {
+  const Ref key(PyLong_FromUnsignedLongLong(length));
+  if (!key) return false;
+  PyObject* before = PyDict_GetItem(tally, key.get());
+  const Ref after(PyLong_FromLongLong(before ? PyLong_AsLongLong(before) + 1 : 1));
+  return after && PyDict_SetItem(tally, key.get(), after.get()) == 0;
+}
+
 PyObject* dispatch(PyObject* self, PyObject* const* args, size_t nargsf, PyObject* keywords) {
   const Dispatcher& dispatcher = as_dispatcher(self);
-  {
+  for (;;) {
     Signature signature;
     const bool is_keyed = signature.read(args, PyVectorcall_NARGS(nargsf), keywords);
     if (!is_keyed && PyErr_Occurred()) return nullptr;
     const Entry* entry = is_keyed ? dispatcher.table->find(signature) : nullptr;
-    if (entry && entry->meter[0] < entry->meter[1]) {
-      PyObject* operands[Signature::kMaxArrays];
-      std::size_t count = 0;
-      for (const int position : entry->operands) operands[count++] = signature.array(position);
-      PyObject* out = entry->out < 0 ? nullptr : signature.argument(entry->out);
-      if (!out || can_write(out, {operands, count})) {
-        ++entry->meter[0];
-        return translating([&] { return serve(dispatcher, *entry, {operands, count}, out); });
-      }
+    if (!entry) break;
+    if (entry->meter[0] >= entry->meter[1]) {
+      // A review puts off the next one, or retires the entry.
+      if (!Ref(PyObject_CallNoArgs(Ref::share(entry->review).get()))) return nullptr;
+      continue;
     }
+    PyObject* operands[Signature::kMaxArrays];
+    std::size_t count = 0;
+    for (const int position : entry->operands) operands[count++] = signature.array(position);
+    PyObject* out = entry->out < 0 ? nullptr : signature.argument(entry->out);
+    if (out && !can_write(out, {operands, count})) break;
+    ++entry->meter[0];
+    if (entry->length_places &&
+        !add_to_tally(entry->tally, signature.length(entry->length_places))) {
+      return nullptr;
+    }
+    return translating([&] { return serve(dispatcher, *entry, {operands, count}, out); });
   }
   return PyObject_Vectorcall(dispatcher.miss, args, nargsf, keywords);
 }
@@ -110,12 +126,20 @@ bool needs_converting(PyObject* array, PyObject* dtype) {
 // remember(entry, *args, **kwargs); see _native.pyi.
 PyObject* remember(PyObject* self, PyObject* const* args, Py_ssize_t count, PyObject* keywords) {
   Entry entry{};
-  PyObject *operands, *dtypes, *out, *meter;
+  PyObject *operands, *dtypes, *out, *meter, *band, *free_axes = nullptr;
   if (count < 1) return PyErr_Format(PyExc_TypeError, "remember needs an entry");
-  if (!PyArg_ParseTuple(args[0], "O!O!OOOOO!", &PyTuple_Type, &operands, &PyTuple_Type, &dtypes,
-                        &out, &entry.run, &entry.recover, &entry.dress, &PyArray_Type, &meter)) {
+  if (!PyArg_ParseTuple(args[0], "O!O!OOOOO!OO", &PyTuple_Type, &operands, &PyTuple_Type, &dtypes,
+                        &out, &entry.run, &entry.recover, &entry.dress, &PyArray_Type, &meter,
+                        &entry.review, &band)) {
     return nullptr;
   }
+  unsigned long long shortest = 0, longest = 0;
+  if (band != Py_None && !PyArg_ParseTuple(band, "O!KKO!", &PyTuple_Type, &free_axes, &shortest,
+                                           &longest, &PyDict_Type, &entry.tally)) {
+    return nullptr;
+  }
+  entry.shortest = shortest;
+  entry.longest = longest;
   Signature signature;
   if (!signature.read(args + 1, count - 1, keywords)) {
     return PyErr_Occurred() ? nullptr : Py_NewRef(Py_None);
@@ -131,6 +155,10 @@ PyObject* remember(PyObject* self, PyObject* const* args, Py_ssize_t count, PyOb
       const int position = position_of(PyTuple_GET_ITEM(operands, i), signature);
       if (position < 0) Py_RETURN_NONE;
       entry.operands.push_back(position);
+      if (const long axis = free_axes ? PyLong_AsLong(PyTuple_GET_ITEM(free_axes, i)) : -1;
+          axis >= 0) {
+        entry.length_places |= signature.place_of(position, axis);
+      }
       PyObject* array = signature.array(position);
       PyTuple_SET_ITEM(types.get(), i, Py_NewRef(Py_TYPE(array)));
       if (i < PyTuple_GET_SIZE(dtypes) && needs_converting(array, PyTuple_GET_ITEM(dtypes, i))) {
@@ -138,8 +166,8 @@ PyObject* remember(PyObject* self, PyObject* const* args, Py_ssize_t count, PyOb
       }
     }
     entry.meter = static_cast<std::int64_t*>(PyArray_DATA(as_array(meter)));
-    entry.owned =
-        Ref(PyTuple_Pack(6, types.get(), dtypes, entry.run, entry.recover, entry.dress, meter));
+    entry.owned = Ref(PyTuple_Pack(8, types.get(), dtypes, entry.run, entry.recover, entry.dress,
+                                   meter, entry.review, band));
     if (!entry.owned) return nullptr;
     as_dispatcher(self).table->insert(signature, std::move(entry));
     Py_RETURN_NONE;

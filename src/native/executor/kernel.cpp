@@ -22,6 +22,7 @@ struct Kernel {
   PyObject ob_base;
   vectorcallfunc vectorcall;
   Binding* binding;
+  std::shared_ptr<const Binding> stretched;  // To the length of the latest call that had another.
 };
 
 bool matches(PyObject* object, const Block& block) {
@@ -125,6 +126,7 @@ PyObject* create_kernel(PyTypeObject* type, PyObject* args, PyObject*) {
     if (!kernel) return nullptr;
     kernel->vectorcall = vectorcall;
     kernel->binding = binding.release();
+    std::construct_at(&kernel->stretched);
     return &kernel->ob_base;
   });
 }
@@ -132,16 +134,25 @@ PyObject* create_kernel(PyTypeObject* type, PyObject* args, PyObject*) {
 void destroy_kernel(PyObject* self) {
   PyTypeObject* type = Py_TYPE(self);
   delete reinterpret_cast<Kernel*>(self)->binding;
+  std::destroy_at(&reinterpret_cast<Kernel*>(self)->stretched);
   type->tp_free(self);
   Py_DECREF(type);
 }
 
-}  // namespace
+// That of the first free axis. `matches` holds the others to it.
+Index length_of(const Binding& binding, std::span<PyObject* const> inputs) {
+  for (std::size_t i = 0; binding.length && i < inputs.size(); ++i) {
+    const int axis = binding.blocks[i].free_axis;
+    if (axis >= 0 && PyArray_Check(inputs[i]) && axis < PyArray_NDIM(as_array(inputs[i]))) {
+      return PyArray_DIM(as_array(inputs[i]), axis);
+    }
+  }
+  return binding.length;
+}
 
-PyObject* call_kernel(PyObject* kernel, std::span<PyObject* const> inputs, PyObject* out) {
-  const Binding& binding = *reinterpret_cast<Kernel*>(kernel)->binding;
+PyObject* call_bound(PyObject* kernel, const Binding& binding, std::span<PyObject* const> inputs,
+                     PyObject* out) {
   const std::size_t first_result = binding.input_count, total = binding.blocks.size();
-  if (inputs.size() != first_result) return PyErr_Format(PyExc_TypeError, "wrong operand count");
   SmallArray<PyArrayObject*, kUsualOperands> arrays(total);
   for (std::size_t i = 0; i < first_result; ++i) {
     if (!matches(inputs[i], binding.blocks[i])) {
@@ -182,6 +193,23 @@ PyObject* call_kernel(PyObject* kernel, std::span<PyObject* const> inputs, PyObj
   if (doubtful.size() == statuses.size()) Py_RETURN_NONE;
   Ref result = hand_over(binding, job, results);
   return doubtful.empty() ? result.release() : with_doubts(binding, result, doubtful);
+}
+
+}  // namespace
+
+PyObject* call_kernel(PyObject* self, std::span<PyObject* const> inputs, PyObject* out) {
+  Kernel& kernel = *reinterpret_cast<Kernel*>(self);
+  if (inputs.size() != kernel.binding->input_count) {
+    return PyErr_Format(PyExc_TypeError, "wrong operand count");
+  }
+  const Index length = length_of(*kernel.binding, inputs);
+  if (length == kernel.binding->length) return call_bound(self, *kernel.binding, inputs, out);
+  if (!kernel.stretched || kernel.stretched->length != length) {
+    kernel.stretched = kernel.binding->with_length(length);
+  }
+  // Another thread may replace it while this call runs without the GIL.
+  const std::shared_ptr<const Binding> stretched = kernel.stretched;
+  return stretched ? call_bound(self, *stretched, inputs, out) : Py_NewRef(Py_None);
 }
 
 PyObject* make_kernel_type() {

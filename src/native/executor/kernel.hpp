@@ -1,4 +1,5 @@
-// `Kernel`: a kernel function bound to one problem, callable from Python.
+// `Kernel`: a kernel function bound to one problem, or to a band of its lengths, callable from
+// Python.
 #pragma once
 
 #include <span>

@@ -26,7 +26,7 @@ void launch(const Binding& binding, Job& job, StackLoop& loop) {
     });
   };
   const bool has_room = has_stack_room(job.lapack ? kStackForLibraries : kStackForOurKernels);
-  if (has_room && !binding.release_gil) return run();
+  if (has_room && binding.load <= 1) return run();
 
   bool is_out_of_memory = false;
   const auto run_without_gil = [&] {

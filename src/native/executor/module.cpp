@@ -5,6 +5,7 @@
 #include "executor/kernel.hpp"
 #include "executor/pool.hpp"
 #include "executor/stack_room.hpp"
+#include "executor/thread_limit.hpp"
 
 namespace linwise {
 namespace {
@@ -36,6 +37,7 @@ PyObject* routine_names() {
 PyObject* make_module() {
   static PyMethodDef functions[] = {
       {"call_with_room", erased<PyCFunction>(call_with_room), METH_FASTCALL, nullptr},
+      {"count_blas_threads_with", count_blas_threads_with, METH_O, nullptr},
       {"objection", objection, METH_VARARGS, nullptr},
       {}};
   static PyModuleDef definition = {

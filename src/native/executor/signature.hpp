@@ -3,21 +3,57 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
 #include <cstdint>
 #include <cstring>
 #include <span>
 
 #include "executor/convert.hpp"
+#include "executor/thread_limit.hpp"
 
 namespace linwise {
 
-class Signature {
+class Key {
  public:
   using Word = std::uint64_t;
+  using Places = std::uint64_t;  // A bit for each word.
+
+  bool add(Word word) {
+    if (size_ == words_.size()) return false;
+    words_[size_++] = word;
+    hash_ = (hash_ + word + (hash_ >> 32)) * 0x9e3779b97f4a7c15;
+    return true;
+  }
+
+  std::span<const Word> words() const { return {words_.data(), size_}; }
+  std::size_t hash() const { return hash_ >> 32; }
+
+  // Copies a key, but for the words in those places. Fails unless they are all one length.
+  bool copy_without_length(const Key& other, Places places) {
+    if (static_cast<std::size_t>(std::bit_width(places)) > other.size_) return false;
+    for (std::size_t i = 0; i < other.size_; ++i) {
+      const bool is_free = places >> i & 1;
+      if (is_free && other.words_[i] != other.length(places)) return false;
+      add(is_free ? 0 : other.words_[i]);
+    }
+    return add(places);
+  }
+
+  Word length(Places places) const { return words_[std::countr_zero(places)]; }
+
+ private:
+  std::array<Word, 64> words_;
+  std::size_t size_ = 0;
+  Word hash_ = 0;
+};
+
+class Signature : public Key {
+ public:
   static constexpr int kMaxArrays = 6;  // A call with more is served by the miss path.
 
   // Fails on arguments whose meaning the words would not capture. An exception may then be set.
   bool read(PyObject* const* args, Py_ssize_t positional, PyObject* keywords) {
+    add(blas_thread_count());
     const Py_ssize_t named = keywords ? PyTuple_GET_SIZE(keywords) : 0;
     for (Py_ssize_t i = 0; i < positional + named; ++i) {
       if (i >= positional && !add_text(kKeyword, PyTuple_GET_ITEM(keywords, i - positional))) {
@@ -28,24 +64,17 @@ class Signature {
     return true;
   }
 
-  std::span<const Word> words() const { return {words_.data(), size_}; }
-  std::size_t hash() const { return hash_ >> 32; }
   // The arrays among the arguments, in order of appearance. A list counts as the array made of it.
   PyObject* array(int position) const { return arrays_[position]; }
   PyObject* argument(int position) const { return arguments_[position]; }
   int array_count() const { return array_count_; }
+  Places place_of(int position, int axis) const { return Places{1} << (shapes_[position] + axis); }
 
  private:
   enum Tag : Word { kArray, kSubclass, kConstant, kInteger, kText, kKeyword, kPair };
   static constexpr int kTagBits = 3;
 
-  bool add(Word word) {
-    if (size_ == words_.size()) return false;
-    words_[size_++] = word;
-    hash_ = (hash_ + word + (hash_ >> 32)) * 0x9e3779b97f4a7c15;
-    return true;
-  }
-
+  using Key::add;
   bool add(Tag tag, Word value) { return add(value << kTagBits | tag); }
 
   bool add_flag(bool flag) { return add(kConstant, flag); }
@@ -110,6 +139,7 @@ class Signature {
                              Word(PyArray_ISNOTSWAPPED(array)) << 16 |
                              Word(PyArray_TYPE(array)) << 8 | Word(PyArray_NDIM(array));
     bool fits = add(kArray, description);
+    shapes_[array_count_ - 1] = words().size();
     for (int axis = 0; fits && axis < PyArray_NDIM(array); ++axis) {
       fits = add(PyArray_DIM(array, axis));
     }
@@ -135,9 +165,7 @@ class Signature {
     return fits;
   }
 
-  std::array<Word, 64> words_;
-  std::size_t size_ = 0;
-  Word hash_ = 0;
+  std::array<std::size_t, kMaxArrays> shapes_;  // Where each array's sizes begin among the words.
   std::array<PyObject*, kMaxArrays> arrays_, arguments_;
   std::array<Ref, kMaxArrays> made_;
   int array_count_ = 0;

@@ -1,0 +1,29 @@
+"""What the `numpy` and `scipy` backends share: our drivers, over a library's routines."""
+
+from collections.abc import Iterable
+
+from linwise.core import native
+from linwise.core.problem import DType
+from linwise.tasks.blocks import Block
+
+_LARGEST_FOR_EV = 64
+_MOST_COLUMNS_FOR_TRSV = 4
+
+
+def routine_names(dtype: DType) -> Iterable[tuple[str, str]]:
+    """Each routine that the drivers borrow, and what the library calls it."""
+    prefix, family = "sdcz"["fdFD".index(dtype.char)], "he" if dtype.kind == "c" else "sy"
+    names = native.extension.lapack_routines
+    return ((name, prefix + family * name.startswith("ev") + name) for name in names)
+
+
+def substitutions(x: Block) -> list[str]:
+    return ["trsv", "trsm"] if x.cols <= _MOST_COLUMNS_FOR_TRSV else ["trsm"]
+
+
+def products(c: Block) -> list[str]:
+    return ["gemv", "gemm"] if 1 in (c.rows, c.cols) else ["gemm"]
+
+
+def eigensolvers(values: Block) -> list[str]:
+    return ["evd", "ev"] if values.rows <= _LARGEST_FOR_EV else ["evd"]

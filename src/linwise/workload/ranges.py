@@ -1,0 +1,63 @@
+"""Which members of a range are timed, and which show that it is served throughout."""
+
+import bisect
+import itertools
+import math
+from collections.abc import Iterator, Mapping
+
+from linwise.core.family import Family
+from linwise.core.problem import Problem
+from linwise.ops import read_problem
+from linwise.planning.lending import REACH
+from linwise.planning.ranking import Ranking
+
+# By the name of what varies: the first probes' spacing, and the closest that any are set.
+_SPACINGS = {"k": (REACH, 1.25), "n": (1.4, 1.1)}
+_AGREEMENT = 1.2
+
+
+def member(family: Family, size: int) -> Problem:
+    return read_problem(family.template.key(size))
+
+
+def _at_most(sizes: range, size: float) -> int:
+    return sizes[max(bisect.bisect(sizes, size) - 1, 0)]
+
+
+def _above(sizes: range, size: float) -> int:
+    return sizes[min(bisect.bisect(sizes, size), len(sizes) - 1)]
+
+
+def first_probes(family: Family) -> list[int]:
+    sizes, (spacing, _) = family.sizes, _SPACINGS[family.template.name]
+    probes = [sizes[0]]
+    while probes[-1] < sizes[-1]:
+        probes.append(max(_at_most(sizes, probes[-1] * spacing), _above(sizes, probes[-1])))
+    return probes
+
+
+def further_probes(family: Family, rankings: Mapping[int, Ranking]) -> Iterator[int]:
+    """One between each two neighbours that disagree, while there is room."""
+    _, closest = _SPACINGS[family.template.name]
+    for low, high in itertools.pairwise(sorted(rankings)):
+        middle = max(_at_most(family.sizes, math.sqrt(low * high)), _above(family.sizes, low))
+        if low < middle < high and high > closest * low:
+            one, other = rankings[low], rankings[high]
+            if not (_holds_for(one, other) and _holds_for(other, one)):
+                yield middle
+
+
+def _holds_for(lender: Ranking, borrower: Ranking) -> bool:
+    """Whether the first that one would lend is nearly as fast as the other's own winner."""
+    lent = next((name for name in lender.serving_order() if name in borrower.costs), None)
+    if (winner := next(borrower.serving_order(), None)) is None or lent is None:
+        return winner is None
+    return borrower.costs[lent] <= _AGREEMENT * borrower.costs[winner]
+
+
+def landmarks(family: Family, known: list[int]) -> list[int]:
+    """The members on both sides of each point at which another known size takes over, or none."""
+    midpoints = (math.isqrt(low * high) for low, high in itertools.pairwise(known))
+    points = [*known, *midpoints, *(REACH * size for size in known)]
+    around = {side(family.sizes, point) for point in points for side in (_at_most, _above)}
+    return sorted({family.sizes[0], family.sizes[-1], *around})
