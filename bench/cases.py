@@ -4,8 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 import scipy.linalg
-
-OPS = "solve_triangular matmul cholesky cho_solve lu_factor lu_solve solve inv det slogdet eigh"
+from draws import OPS
 
 
 class Case(NamedTuple):

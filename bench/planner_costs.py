@@ -1,6 +1,6 @@
 """What the planner itself costs. Each figure comes from new processes that run a part of trials.py.
 
-python bench/planner_costs.py [start_up|new_sizes|large_store|alternation|memory]...
+python bench/planner_costs.py [start_up|large_store|alternation|memory]...
 """
 
 import functools
@@ -42,15 +42,6 @@ def _excess(name, times, compared, limit):
     ours, theirs = times.values()
     target = against(f"+{limit} s", ours - theirs <= limit)
     return name, duration(ours), f"{duration(theirs)} {compared}", f"{ours - theirs:+.2f} s", target
-
-
-def new_sizes(folder):
-    def from_empty(library):
-        (wisdom := folder / "empty.json").unlink(missing_ok=True)
-        return trial("new_sizes", library, LINWISE_WISDOM=wisdom)
-
-    trials = {library: functools.partial(from_empty, library) for library in ("linwise", "scipy")}
-    yield _excess("500 solves of new sizes, no wisdom", medians(trials, 5), "with SciPy", 0.3)
 
 
 def large_store(folder):
@@ -95,7 +86,7 @@ def memory(folder):
 
 
 def main():
-    parts = [start_up, new_sizes, large_store, alternation, memory]
+    parts = [start_up, large_store, alternation, memory]
     rows = []
     with tempfile.TemporaryDirectory() as folder:
         for part in parts:

@@ -65,7 +65,7 @@ def measure(case, backends, limits):
     ours = scipy_style_call(planner, case, operands)
     ours()
     (key,) = planner.stats()
-    route = planner._decider.routes[read_problem(key)]
+    route = planner._decider.current_route(read_problem(key))
     contest = OpContest(route.problem, planner._decider.profile.threads)
 
     peers, first_look = peers_of(case, operands), {}

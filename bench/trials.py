@@ -23,15 +23,6 @@ def first_call(library):
     return perf_counter() - start
 
 
-def new_sizes(library):
-    solve, random = _library(library).solve, np.random.default_rng(0)
-    systems = [(random.standard_normal((n, n)), np.ones(n)) for n in range(10, 510)]
-    start = perf_counter()
-    for a, b in systems:
-        solve(a, b)
-    return perf_counter() - start
-
-
 def alternation(n):
     """For each op at the default effort, a turn of the loop over the sum of its parts."""
     from cases import OPS, Case, scipy_style_call

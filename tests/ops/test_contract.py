@@ -33,7 +33,7 @@ def laid_out(args, layout):
 
 def arrays_in(values):
     values = tuple(values) if isinstance(values, list | tuple) else values
-    return [x for x in leaves(values) if isinstance(x, np.ndarray | np.generic)]
+    return [x for x in leaves((values,)) if isinstance(x, np.ndarray | np.generic)]
 
 
 def check_call(function, args, kwargs, judge, expected):

@@ -133,8 +133,12 @@ def require_primitive(task: Task, available: Container[str] | None = None) -> st
     return task.primitive
 
 
+def has_32_bit_offsets(task: Task) -> bool:
+    return task.nbytes < 2**31 or all(x.size < 2**31 for x in (*task.inputs, *task.results))
+
+
 def require_32_bit_offsets(task: Task) -> None:
-    if any(block.size >= 2**31 for block in (*task.inputs, *task.results)):
+    if not has_32_bit_offsets(task):
         raise Declined("it indexes with 32 bits, and an operand has 2**31 elements or more")
 
 

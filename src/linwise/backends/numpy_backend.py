@@ -1,6 +1,7 @@
 """`numpy`: NumPy's BLAS and LAPACK, which share their threads with the caller's `@`.
 
-Our drivers call them from C++. Where their symbols are out of reach, numpy.linalg stands in.
+Our drivers call them from C++. Where their symbols are out of reach, or an operand is too large for
+the drivers, numpy.linalg stands in.
 """
 
 import functools
@@ -15,7 +16,7 @@ from linwise.backends.base import (
     Candidate,
     Offering,
     Search,
-    require_32_bit_offsets,
+    has_32_bit_offsets,
     require_primitive,
     require_room_for_evd,
 )
@@ -74,8 +75,7 @@ def _offering(routines: Callable[[Block], list[str]]) -> Offering:
 
     def offer(task: Task, search: Search) -> Iterator[Candidate]:
         require_room_for_evd(task)
-        if _addresses(task.dtype):
-            require_32_bit_offsets(task)
+        if _addresses(task.dtype) and has_32_bit_offsets(task):
             usual, *others = routines(task.results[0])
             yield _driven(task, task.primitive or task.name, usual)
             yield from (_driven(task, routine, routine) for routine in others)

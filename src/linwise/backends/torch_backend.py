@@ -1,5 +1,6 @@
 """`torch`: PyTorch's CPU routines. It uses nothing that a plug-in could not."""
 
+import contextlib
 import functools
 from collections.abc import Iterator
 from typing import Any, ClassVar
@@ -70,7 +71,8 @@ def _build(name: str) -> Runner:
 
     def run(*arguments: Any) -> Any:
         try:
-            with torch.autocast("cpu", enabled=False):
+            is_casting = torch.is_autocast_enabled("cpu")
+            with torch.autocast("cpu", enabled=False) if is_casting else contextlib.nullcontext():
                 result = function(*map(as_tensor, arguments))
         except torch.linalg.LinAlgError:
             return None

@@ -22,6 +22,8 @@ _THREAD_COUNTERS = (
 )
 _OPENBLAS_IS_SERIAL, _OPENBLAS_USES_OPENMP = 0, 2
 
+_identities: dict[int | None, str] = {}  # By the address of the library's thread counter.
+
 
 @functools.cache
 def _linked_by(package: str) -> ctypes.CDLL | None:
@@ -45,6 +47,7 @@ def _function(address: int) -> Callable[[], int]:
     return ctypes.PYFUNCTYPE(ctypes.c_int)(address)
 
 
+@functools.cache
 def numpy_takes_wide_integers() -> bool:
     return bool(importlib.import_module("numpy.linalg._umath_linalg")._ilp64)
 
@@ -94,9 +97,9 @@ def identity(package: str) -> str:
     """The library's name, version and kernels, as in "openblas 0.3.30 Haswell"."""
     from threadpoolctl import ThreadpoolController
 
-    own = _utility(_linked_by(package), *_THREAD_COUNTERS)
-    for pool in ThreadpoolController().select(user_api="blas").lib_controllers:
-        if _utility(pool.dynlib, *_THREAD_COUNTERS) == own:
+    # Looking through the loaded libraries is slow, so one look serves both packages if it can.
+    if (own := _utility(_linked_by(package), *_THREAD_COUNTERS)) not in _identities:
+        for pool in ThreadpoolController().select(user_api="blas").lib_controllers:
             facts = map(pool.info().get, ("internal_api", "version", "architecture"))
-            return " ".join(filter(None, facts))
-    return "unknown"
+            _identities[_utility(pool.dynlib, *_THREAD_COUNTERS)] = " ".join(filter(None, facts))
+    return _identities.get(own, "unknown")

@@ -1,7 +1,7 @@
 """A problem: an op, a description of each operand, and the flags. It holds no data."""
 
 import math
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from typing import Any, Literal, TypeAlias
 
 import numpy as np
@@ -56,20 +56,16 @@ class Operand(Struct, frozen=True):
         return view
 
     def __repr__(self) -> str:
-        marks = "".join(f".{mark}" for mark in (self.layout, self.kind) if mark not in _UNMARKED)
+        marks = f".{self.layout}" * (self.layout != "C") + f".{self.kind}" * (self.kind != "numpy")
         return f"{dtype_name(self.dtype)}[{','.join(map(str, self.shape)) or '()'}]{marks}"
 
 
-_UNMARKED = ("C", "numpy")
-
-
-def leaves(values: Any) -> Iterator[Any]:
+def leaves(values: tuple[Any, ...]) -> list[Any]:
     """The items of nested tuples, in order."""
-    if type(values) is tuple:
-        for value in values:
-            yield from leaves(value)
-    else:
-        yield values
+    found = []
+    for value in values:
+        found += leaves(value) if type(value) is tuple else [value]
+    return found
 
 
 def map_leaves(function: Callable[[Any], Any], values: Any) -> Any:
@@ -91,7 +87,7 @@ class Problem(Struct, frozen=True, cache_hash=True):
 
     @property
     def operands(self) -> tuple[Operand, ...]:
-        return tuple(leaf for leaf in leaves(self.args) if isinstance(leaf, Operand))
+        return tuple([leaf for leaf in leaves(self.args) if isinstance(leaf, Operand)])
 
     @property
     def kind(self) -> str:

@@ -132,7 +132,7 @@ def _sharing(kind: Kind, op: Op, bind: Bind, on_views: Callable[..., Any]) -> En
     is_traced, view, wrap, ndarray = kind.is_traced, kind.view, kind.wrap, np.ndarray
 
     def by_framework(args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
-        kind_of(values := list(leaves((args, tuple(kwargs.values())))))
+        kind_of(values := leaves((args, tuple(kwargs.values()))))
         beside = next(value for value in values if kind_of([value]) != "numpy")
         call = bind(args, kwargs)
         task, tensors = _posed(kind, op, call, beside)

@@ -4,7 +4,7 @@ import contextlib
 import time
 from collections.abc import Iterator
 
-AT_A_FIRST_CALL = 0.012
+AT_A_FIRST_CALL = 0.007
 _SHARE_OF_RUN = 0.01
 _SHARE_OF_WORK = 0.05
 # A problem that keeps being called may borrow this, so a burst of new ones cannot starve it.

@@ -190,16 +190,16 @@ class Decider:
         return route if route and route.spans(length.size) else None
 
     def _decide_by(self, key: Key, ranking: Ranking) -> Route:
-        contest, view, measured = ranking.contest, self.view, False
+        contest, view, measured, is_unknown = ranking.contest, self.view, False, False
         if not self._is_casual(contest):
             measured = bool(self.untried(ranking, in_haste=True)) and self._measure_now(contest)
         elif not any(ranking.serving_order()) and not self._has_close_neighbour(ranking):
+            is_unknown = not ranking.entry
             budget = allowance.for_first_call()
             if _cost_of(contest, 2) <= budget and (untried := self._worth_a_glance(ranking)):
                 measured = self.measure_within(budget, ranking, untried)
         route = self.choose(contest, view, measured, None if measured else ranking)
-        is_unknown = not ranking.entry and not measured and self._is_casual(contest)
-        if is_unknown and not self._has_close_neighbour(ranking):
+        if is_unknown and not measured:
             route.on_first_call = functools.partial(self._note_first_call, view, route)
         return self._settle(key, route)
 
@@ -208,11 +208,12 @@ class Decider:
         return not ranking.entry and any(close)
 
     def _worth_a_glance(self, ranking: Ranking) -> list[Candidate]:
-        """Importing SciPy would take longer than most scripts spend on linear algebra."""
-        untried = self.untried(ranking, in_haste=True)
-        backend = ranking.contest.backend("scipy")
-        if self.settings.backends or (backend and backend.is_loaded()):
-            return untried
+        """SciPy and plug-ins are left until a problem has proved busy.
+
+        Both are slow to load, and SciPy's threads can stall for 50 ms beside NumPy's.
+        """
+        untried = ranking.untried(Effort.MEASURE, with_plug_ins=False)
+        untried = untried or self.untried(ranking, in_haste=True)
         return [candidate for candidate in untried if candidate.pool != "scipy"] or untried
 
     def _note_first_call(self, view: View, route: Route, seconds: float) -> None:

@@ -11,6 +11,7 @@ from linwise.wisdom.records import Entry, Record, backend_of, collapses, cost_of
 HEAVY_MARGIN = 1.25
 _FORKED = "it would hang in this process, which was forked after loading it"
 _WIDEST_NOISE = 0.05
+_BEST_BUILT_IN_PRIOR = 1
 
 
 def why_expired(record: Record, version: str, backend: Backend | None) -> str | None:
@@ -41,6 +42,8 @@ class Ranking:
         return self._named or self.contest.backend_names(effort, with_plug_ins)
 
     def serving_order(self) -> Iterator[str]:
+        if not self.costs:
+            return
         tiers = self._tiers()
         waiting = sorted(self.costs, key=lambda name: (tiers[name], self.costs[name], name))
         while best := next((name for name in waiting if self._may_serve(name)), None):
@@ -75,11 +78,16 @@ class Ranking:
         ]
 
     def by_prior(self, effort: Effort) -> Iterator[str]:
-        """The backends' own guess, for want of any timing."""
-        offers = [self.contest.offer(name, Effort.MEASURE) for name in self.backends(effort, False)]
-        offered = [candidate for offer in offers for candidate in offer.candidates.values()]
-        names = [candidate.name for candidate in sorted(offered, key=lambda c: c.prior)]
-        return (name for name in names if not self.obstacle(name))
+        """The backends' own guess, for want of any timing. Most calls need ask only the first."""
+        later = []
+        for backend in self.backends(effort, False):
+            for name, candidate in self.contest.offer(backend, Effort.MEASURE).candidates.items():
+                if candidate.prior > _BEST_BUILT_IN_PRIOR or self._named:
+                    later.append(candidate)
+                elif not self.obstacle(name):
+                    yield name
+        later.sort(key=lambda candidate: candidate.prior)
+        yield from (candidate.name for candidate in later if not self.obstacle(candidate.name))
 
     def declined(self, effort: Effort) -> dict[str, str]:
         offers = {name: self.contest.offer(name, Effort.MEASURE) for name in self.backends(effort)}

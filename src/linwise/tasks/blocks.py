@@ -72,14 +72,12 @@ class Block(Struct, frozen=True):
 
     def conform(self, values: Array) -> Any:
         """Fresh values as this result: its shape, dtype and order, writable; a scalar if 0-d."""
-        values = np.reshape(values, self.shape)
-        if self._is_transposed:
-            return np.require(values.mT, self.dtype, ["C", "W"]).mT
-        return (
-            np.require(values, self.dtype, ["C", "W"])[()]
-            if self.shape
-            else self.dtype.type(values)
-        )
+        values = np.asarray(values).reshape(self.shape)
+        if not self.shape:
+            return self.dtype.type(values)
+        lines = values.mT if self._is_transposed else values
+        lines = lines.astype(self.dtype, "C", copy=not lines.flags.writeable)
+        return lines.mT if self._is_transposed else lines
 
 
 def square(a: Shaped) -> Block:

@@ -1,5 +1,6 @@
 """The determinant, and its sign and logarithm."""
 
+import functools
 from collections.abc import Sequence
 from typing import Any
 
@@ -26,9 +27,15 @@ def _jostled(a: Array) -> Array:
     """The same determinant, with other rounding errors. Libraries show no pivots to examine, so two
     results that differ are how we know that they are noise.
     """
-    logarithms = np.sin(np.arange(1, a.shape[-1] + 1)) / 3
-    jostled: Array = a * np.exp(logarithms - logarithms.mean()).astype(a.real.dtype)[:, None]
+    jostled: Array = a * _scales_of_unit_product(a.shape[-1], a.real.dtype)
     return jostled
+
+
+@functools.lru_cache(16)
+def _scales_of_unit_product(n: int, dtype: DType) -> Array:
+    logarithms = np.sin(np.arange(1, n + 1)) / 3
+    scales: Array = np.exp(logarithms - logarithms.mean()).astype(dtype)[:, None]
+    return scales
 
 
 def _disagree(difference: Array, dtype: DType) -> Array:
@@ -40,8 +47,10 @@ def _depends_on_orientation(a: Array) -> Array:
     """A library may factor the matrix or its transpose; see `kGradedRows` in determinant.hpp."""
     lengths = [numpy_linalg.norm(a, axis=axis) for axis in (-1, -2)]
     rows, columns = (x.max(axis=-1) > 16 * x.min(axis=-1) for x in lengths)
-    below, above = (np.tril(x, -1).any(axis=(-2, -1)) for x in (a, a.mT))
-    one_sided = (below != above) | ((a[..., 0, -1] == 0) != (a[..., -1, 0] == 0))
+    one_sided = (a[..., 0, -1] == 0) != (a[..., -1, 0] == 0)
+    if not a[..., 0, -1].all():
+        below, above = (np.tril(x, -1).any(axis=(-2, -1)) for x in (a, a.mT))
+        one_sided |= below != above
     depends: Array = (rows | columns | one_sided) & (a.shape[-1] > 2)
     return depends
 

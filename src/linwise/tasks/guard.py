@@ -19,14 +19,14 @@ def not_finite(blocks: Sequence[Block], arrays: Sequence[Array]) -> Any:
     found: Any = False
     for block, array in zip(blocks, arrays, strict=True):
         # Reducing along short axes is slow, and seldom needed.
-        if not (is_finite := np.isfinite(array)).all():
+        if np.count_nonzero(is_finite := np.isfinite(array)) < is_finite.size:
             found = found | ~is_finite.reshape(*block.stack, -1).all(axis=-1)
     return found
 
 
 def outcome(task: Task, result: Any, is_doubtful: Any) -> Any:
     """What a runner returns, given a mask over the stack."""
-    if is_doubtful is False or not is_doubtful.any():
+    if is_doubtful is False or not np.count_nonzero(is_doubtful):
         return result
     if is_doubtful.all():
         return None
@@ -46,16 +46,16 @@ def guarded(task: Task, primitive: Runner) -> Runner:
         values, is_doubtful = task.screened(forgiving, *matrices)
         return values, is_doubtful | forgiving.forgiven()
 
+    @np.errstate(all="ignore")
     def run(*operands: Array) -> Any:
         is_unfit = task.check_finite and not_finite(task.inputs, operands)
         if is_unfit is not False and is_unfit.all():
             return None
-        with np.errstate(all="ignore"):
-            try:
-                values, is_doubtful = screened(task.as_matrices([*map(plainly_stored, operands)]))
-            except PrimitiveFailed:
-                return None
-            results = [block.conform(x) for block, x in zip(task.results, values, strict=True)]
+        try:
+            values, is_doubtful = screened(task.as_matrices([*map(plainly_stored, operands)]))
+        except PrimitiveFailed:
+            return None
+        results = [*map(Block.conform, task.results, values)]
         is_doubtful = is_doubtful | is_unfit | not_finite(task.results, results)
         return outcome(task, results[0] if len(results) == 1 else tuple(results), is_doubtful)
 

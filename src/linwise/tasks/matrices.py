@@ -1,6 +1,7 @@
 """Views, tests and norms of NumPy stacks that the tasks share."""
 
 import functools
+import math
 from typing import Any
 
 import numpy as np
@@ -12,7 +13,7 @@ def plainly_stored(value: Any) -> Any:
     """LAPACK's wrappers misread swapped bytes, and strides that are no whole number of elements."""
     if not isinstance(value, np.ndarray):
         return value
-    if value.dtype.isnative and not any(step % (value.itemsize or 1) for step in value.strides):
+    if value.dtype.isnative and not math.gcd(*value.strides) % (value.itemsize or 1):
         return value
     return value.astype(value.dtype.newbyteorder("="))
 
@@ -62,7 +63,7 @@ def symmetrised_where(x: Array, a: Array, b: Array) -> Array:
 
 def norm(a: Array) -> Array:
     """The infinity norm of each matrix."""
-    norms: Array = np.abs(a).sum(axis=-1).max(axis=-1)
+    norms: Array = np.maximum.reduce(np.add.reduce(np.abs(a), -1), -1)
     return norms
 
 

@@ -8,6 +8,11 @@ from linwise.core.problem import Array
 def row_order(pivots: Array, rows: int) -> Array:
     """For each matrix, the original row that ends up in each position."""
     flat = pivots.reshape(-1, pivots.shape[-1])
+    if len(flat) == 1:
+        listed = list(range(rows))
+        for step, other in enumerate(flat[0].tolist()):
+            listed[step], listed[other] = listed[other], listed[step]
+        return np.reshape(listed, (*pivots.shape[:-1], rows))
     each = np.arange(len(flat))
     order = np.tile(np.arange(rows), (len(flat), 1))
     for step, other in enumerate(flat.T):
@@ -29,6 +34,8 @@ def pivots_of(wanted: Array) -> Array:
 
 
 def permuted_rows(a: Array, order: Array) -> Array:
+    if order.ndim == 1:
+        return a.take(order, axis=-2)
     depth = max(a.ndim, order.ndim + 1)
     a, order = (x.reshape((1,) * (depth - x.ndim) + x.shape) for x in (a, order[..., None]))
     return np.take_along_axis(a, order, axis=-2)

@@ -5,6 +5,7 @@ import statistics
 import time
 from collections.abc import Callable, Iterator, Sequence
 from itertools import groupby
+from typing import TYPE_CHECKING
 
 from linwise.backends import SPIN_SECONDS, SPINNING_POOLS, Candidate
 from linwise.core import interlock
@@ -13,9 +14,11 @@ from linwise.core.interruptions import own
 from linwise.timing.bout import note_disturbance
 from linwise.timing.contest import Contest
 from linwise.timing.failures import OutOfTime, Rejected
-from linwise.timing.remote import RemoteStopwatch
 from linwise.timing.stopwatch import Stopwatch
 from linwise.wisdom.records import Entry, backend_of, collapses
+
+if TYPE_CHECKING:
+    from linwise.timing.remote import RemoteStopwatch
 
 Progress = Callable[[str], None]
 
@@ -201,7 +204,7 @@ class Tuner:
                 return
 
     @contextlib.contextmanager
-    def _turn(self, name: str, doing: str) -> Iterator[Stopwatch | RemoteStopwatch]:
+    def _turn(self, name: str, doing: str) -> Iterator["Stopwatch | RemoteStopwatch"]:
         interlock.safe_point()
         if time.monotonic() >= self._deadline or interlock.another_thread_is_exiting():
             raise OutOfTime
@@ -238,12 +241,14 @@ class Tuner:
             else:
                 self._stopwatch(name).samples(name, min(wait, self._burst))
 
-    def _stopwatch(self, name: str) -> Stopwatch | RemoteStopwatch:
+    def _stopwatch(self, name: str) -> "Stopwatch | RemoteStopwatch":
         backend = self._contest.backend(backend_of(name))
         if backend is None or not (backend.is_heavy and self._contest.uses_worker):
             return self._local
         group = backend.module or backend.name
         if group not in self._remote:
+            from linwise.timing.remote import RemoteStopwatch
+
             self._remote[group] = RemoteStopwatch(self._contest, backend, self._deadline)
         return self._remote[group]
 

@@ -24,10 +24,11 @@ class BusyError(OSError):
 
 def stamp_of(path: Path) -> tuple[int, int, int] | None:
     """Changes when the file does."""
+    # Missing files are met at each new problem, and an exception would take three times as long.
+    if not os.access(path, os.F_OK, effective_ids=True):
+        return None
     try:
         status = path.stat()
-    except FileNotFoundError:  # Met at each new problem, so it must be quick.
-        return None
     except own(OSError):
         return None
     return status.st_ino, status.st_mtime_ns, status.st_size

@@ -64,7 +64,9 @@ class Neighbours:
     def families(self, key: str) -> list[tuple[Family, int]]:
         """The stored ranges that span a problem, and its size in each."""
         self._sort(head := _head(key))
-        sized = ((family, family.template.size_in(key)) for family in self._families.get(head, ()))
+        if head not in self._families:
+            return []
+        sized = ((family, family.template.size_in(key)) for family in self._families[head])
         return [(family, size) for family, size in sized if size and family.spans(size)]
 
 

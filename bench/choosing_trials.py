@@ -1,0 +1,172 @@
+"""The parts of choosing.py that each run in a new process, with empty wisdom."""
+
+import functools
+import importlib
+import json
+import statistics
+import sys
+import time
+from time import perf_counter
+
+import numpy as np
+from draws import Draw, draws
+from timing import SETTLE, close_race, race
+
+LEARNING_SECONDS = 0.5
+_LAZY_IMPORTS = [
+    *("filelock", "threadpoolctl", "scipy.linalg", "linwise.timing.tuner"),
+    *(f"linwise.backends.{name}_backend" for name in ("cpp", "numpy", "scipy")),
+]
+_OWN_MATRIX = np.random.default_rng(0).standard_normal((200, 200))
+# What the program does between calls.
+SITUATIONS = {
+    "tight loop": lambda: None,
+    "NumPy products": lambda: _OWN_MATRIX @ _OWN_MATRIX,
+    "3 ms gaps": lambda: time.sleep(3e-3),
+}
+
+
+def _call(function, draw, operands=None):
+    return functools.partial(function, *(operands or draw.operands()), **draw.keywords)
+
+
+def _live(call, between, seconds, fewest=1):
+    """The time of each call in that long a stretch of a program."""
+    times, end = [], perf_counter() + seconds
+    while perf_counter() < end or len(times) < fewest:
+        between()
+        start = perf_counter()
+        call()
+        times.append(perf_counter() - start)
+    return times
+
+
+def _held_fixed(key, threads):
+    """For each candidate, its pool and the op's function with that one serving."""
+    from linwise.backends import LIGHT
+    from linwise.core.effort import Effort
+    from linwise.executor.calls import Executor
+    from linwise.executor.route import Route
+    from linwise.ops import read_problem
+    from linwise.timing.op_contest import OpContest
+
+    contest = OpContest(read_problem(key), threads)
+    for backend in LIGHT:
+        for name, candidate in contest.offer(backend, Effort.MEASURE).candidates.items():
+            route = Route(contest, name, "wisdom", contest.build(candidate), 1.0)
+            yield name, candidate.pool, Executor(contest.op, lambda _, r=route: r).function
+
+
+def regret(problem, situation):
+    """The time of whoever serves after half a second, over that of the best candidate."""
+    from linwise import planner
+
+    draw, between = Draw(*problem), SITUATIONS[situation]
+    operands = draw.operands()
+    times = _live(_call(getattr(planner, draw.op), draw, operands), between, LEARNING_SECONDS)
+    ((key, facts),) = planner.stats().items()
+    pick, fixed = facts["candidate"], list(_held_fixed(key, planner._decider.profile.threads))
+    calls = {name: _call(function, draw, operands) for name, _, function in fixed}
+    may_spin = statistics.median(times) > 1e-5
+    pools = {name: pool if may_spin and pool != "linwise" else None for name, pool, _ in fixed}
+    spinning = "unknown"
+
+    def stretch(name):
+        nonlocal spinning
+        _live(calls[name], between, SETTLE if spinning not in (None, pools[name]) else 0, 2)
+        spinning = pools[name]
+        return statistics.median(_live(calls[name], between, 0.01, 5))
+
+    # Speeds drift, so each rival is compared with the pick round by round.
+    leads = {name: [] for name in calls if name != pick}
+    for round_number in range(11):
+        order = sorted([pick, *leads], key=lambda n: pools[n] or "", reverse=round_number % 2)
+        seconds = {name: stretch(name) for name in order}
+        for name, ratios in leads.items():
+            ratios.append(seconds[pick] / seconds[name])
+        least = (0.5, 0.8, 0.9, 1.0)[min(round_number, 3)]
+        if not (leads := {name: ratios for name, ratios in leads.items() if max(ratios) > least}):
+            break
+    behind = {pick: 1.0} | {name: statistics.median(ratios) for name, ratios in leads.items()}
+    best = max(behind, key=behind.get)
+    return {"ratio": behind[best], "pick": pick, "best": best, "seconds": seconds[pick]}
+
+
+def headline():
+    """SciPy's time over ours on the 2048 solve, after half a second of calls."""
+    from linwise import planner
+
+    draw = Draw("solve_triangular", "float64", 2048)
+    operands = draw.operands()
+    calls = [_call(f, draw, operands) for f in (planner.solve_triangular, draw.namesake())]
+    _live(calls[0], SITUATIONS["tight loop"], LEARNING_SECONDS)
+    ours, theirs = race(dict(enumerate(calls)), rounds=3).values()
+    return theirs / ours
+
+
+def first_call(problem, imports_aside):
+    """The time of a process's first call, and that of the calls that follow it."""
+    from linwise import planner
+
+    for module in _LAZY_IMPORTS if imports_aside else ():
+        importlib.import_module(module)
+    draw = Draw(*problem)
+    call = _call(getattr(planner, draw.op), draw)
+    first, *later = _live(call, SITUATIONS["tight loop"], 0, fewest=6)
+    return first, statistics.median(later)
+
+
+def short_script(library, seed, calls):
+    """The time in so many calls each of 200 problems. It imports only the library that it uses."""
+    problems = [d for d in draws(seed, 260, ("small", "small", "medium")) if d.n <= 200][:200]
+    if library == "linwise":
+        from linwise import planner
+    seconds = 0.0
+    for draw in problems:
+        call = _call(getattr(planner, draw.op) if library == "linwise" else draw.namesake(), draw)
+        seconds += sum(_live(call, SITUATIONS["tight loop"], 0, fewest=calls))
+    return seconds
+
+
+def new_sizes(library):
+    module = importlib.import_module(library if library == "linwise" else "scipy.linalg")
+    solve, random = getattr(module, "planner", module).solve, np.random.default_rng(0)
+    systems = [(random.standard_normal((n, n)), np.ones(n)) for n in range(10, 510)]
+    start = perf_counter()
+    for a, b in systems:
+        solve(a, b)
+    return perf_counter() - start
+
+
+def settled_hit(problem):
+    """A call's time after learning, over its time where the same candidate is held fixed."""
+    from linwise import planner
+
+    draw = Draw(*problem)
+    operands = draw.operands()
+    learnt = _call(getattr(planner, draw.op), draw, operands)
+    _live(learnt, SITUATIONS["tight loop"], LEARNING_SECONDS)
+    ((key, facts),) = planner.stats().items()
+    fixed = _held_fixed(key, planner._decider.profile.threads)
+    held = next(function for name, _, function in fixed if name == facts["candidate"])
+    ours, theirs = close_race({"learnt": learnt, "held": _call(held, draw, operands)}).values()
+    return ours / theirs
+
+
+def new_lengths(seed, tuned):
+    """For each length in turn, what its first call takes beyond its next."""
+    from linwise import Planner
+
+    inv = Planner(wisdom=tuned, wisdom_only=bool(tuned)).inv
+    generator = np.random.default_rng(seed)
+    stack = (np.eye(5) + 0.1 * generator.standard_normal((5000, 5, 5))).astype(np.float32)
+    inv(stack)
+    excesses = []
+    for length in generator.permutation(range(1, 500)):
+        first, second = _live(functools.partial(inv, stack[:length]), lambda: None, 0, fewest=2)
+        excesses.append(first - second)
+    return statistics.median(excesses), statistics.mean(excesses)
+
+
+if __name__ == "__main__":
+    print(json.dumps(globals()[sys.argv[1]](*json.loads(sys.argv[2]))))
