@@ -39,8 +39,8 @@ def trial(name, *arguments):
 def picks(seed, count):
     for situation in SITUATIONS:
         ratios = []
-        for draw in draws(seed, count):
-            ratio, pick, best, seconds = trial("regret", draw, situation).values()
+        for number, draw in enumerate(draws(seed, count)):
+            ratio, pick, best, seconds = trial("regret", draw, situation, number % 2).values()
             ratios.append(ratio)
             if ratio > 1.1:
                 print(f"{situation}: {draw} ({duration(seconds)}): {pick} is {ratio:.2f} of {best}")

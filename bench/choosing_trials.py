@@ -57,10 +57,12 @@ def _held_fixed(key, threads):
             yield name, candidate.pool, Executor(contest.op, lambda _, r=route: r).function
 
 
-def regret(problem, situation):
+def regret(problem, situation, uses_scipy):
     """The time of whoever serves after half a second, over that of the best candidate."""
     from linwise import planner
 
+    if uses_scipy:
+        importlib.import_module("scipy.linalg")
     draw, between = Draw(*problem), SITUATIONS[situation]
     operands = draw.operands()
     times = _live(_call(getattr(planner, draw.op), draw, operands), between, LEARNING_SECONDS)

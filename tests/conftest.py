@@ -25,6 +25,7 @@ KNOWN_SKIPS = {
     "the differential test has shorter sums for it",
     "there is only one core",
     "it sets x86's control register",
+    "it needs x86's AVX2",
     "only the superuser can make a device",
     "only the superuser can give a file away",
 }
@@ -38,7 +39,9 @@ def private_environment(tmp_path, monkeypatch):
     monkeypatch.setenv("XDG_DATA_HOME", str(tmp_path / "user"))
     monkeypatch.setenv("XDG_DATA_DIRS", str(tmp_path / "site"))
     monkeypatch.setenv("TF_CPP_MIN_LOG_LEVEL", "3")
+    # A test must not depend on those before it, or on how fast a busy machine gets through it.
     monkeypatch.setattr(allowance, "_spent", 0.0)
+    monkeypatch.setattr(allowance, "AT_A_FIRST_CALL", 0.25)
     monkeypatch.chdir(tmp_path)
     # A Dask cluster sets thread counts, and so would change the profile of later child processes.
     with mock.patch.dict(os.environ):

@@ -185,8 +185,8 @@ def test_a_workload_that_repeats_itself_is_not_written_out():
 
 
 def test_a_huge_workload_is_refused_before_any_of_it_is_expanded():
-    # Expanding the first line would fail at its last size.
-    lines = ["inv(f64[n,99999]) for n in range(1, 99999)", "det(f64[n,n]) for n in range(1, 99)"]
+    # Expanding the first line would fail.
+    lines = ["inv(f64[n,n,0]) for n in range(1, 99999)", "det(f64[n,n]) for n in range(1, 99)"]
     Path("load.txt").write_text("\n".join(lines))
     done = linwise("check", "--workload", "load.txt", check=False)
     assert done.returncode == 2 and "line 2: a workload may hold 100,000" in done.stderr

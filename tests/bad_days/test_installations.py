@@ -10,7 +10,7 @@ ANSWERS = """
 import numpy as np, linwise
 a = np.eye(3) + 1
 for effort in ("measure", "estimate"):
-    planner = linwise.Planner(effort=effort)
+    planner = linwise.Planner(effort=effort, backends=["cpp", "scipy"])
     assert np.allclose(a @ planner.inv(a), np.eye(3))
     assert np.allclose(planner.lu_solve(planner.lu_factor(a + 0j), a), np.eye(3))
     print(planner.stats()["lu_factor(c128[3,3])"]["backend"])
@@ -23,6 +23,8 @@ def test_a_scipy_with_64_bit_integers(integer):
     # The pointers lead nowhere, so calling one would crash.
     disguise = f"""
 import ctypes
+from linwise.core import blas
+blas.bundled_scipy_routine = lambda name: None
 from scipy.linalg import cython_blas, cython_lapack
 new, name = ctypes.pythonapi.PyCapsule_New, b"void ({integer} *, {integer} *, double *)"
 new.restype, new.argtypes = ctypes.py_object, [ctypes.c_void_p, ctypes.c_char_p, ctypes.c_void_p]
@@ -31,6 +33,21 @@ for module in (cython_blas, cython_lapack):
 """
     done = python(disguise + ANSWERS)
     assert done.stdout.split()[:2] == ["scipy", "scipy"] and done.stderr == ""
+
+
+def test_libraries_whose_symbols_are_out_of_reach():
+    script = """
+        import numpy as np, linwise
+        from linwise.core import blas
+        blas.bundled_scipy_routine = blas.numpy_routine = lambda name: None
+        a = np.eye(40) + 0.1j
+        for backend in ("numpy", "scipy"):
+            planner = linwise.Planner(wisdom=":memory:", backends=[backend])
+            for op in ("solve", "solve_triangular"):
+                assert planner.plan(op, a, a).source == "measured"
+            assert np.allclose(planner.solve(a, a), np.eye(40))
+    """
+    assert python(script).stderr == ""
 
 
 @pytest.mark.parametrize("missing", ["avx512 avx2", "avx512 avx2 baseline neon"])

@@ -108,10 +108,11 @@ def test_the_time_limit_covers_the_whole_run():
 def test_check_finds_expiry_and_drift():
     write_wisdom("old.json", {KEY: {"scipy.trsv": record(1e-6, "0.1")}})
     assert "expired" in linwise("check", KEY, "--wisdom", "old.json", check=False).stdout
-    write_wisdom("w.json", {KEY: {"numpy.solve_triangular": 1e-7, "cpp.blocked(threads=1)": 1e-3}})
-    linwise("check", KEY, "--wisdom", "w.json")
-    done = linwise("check", KEY, "--wisdom", "w.json", "--retime", check=False)
-    assert done.returncode == 1 and "drifted: numpy.solve_triangular" in done.stdout
+    key = "inv(f64[500,3,3])"
+    write_wisdom("w.json", {key: {"numpy.inv": 1e-7, "cpp.lanes(threads=1)": 1e-3}})
+    linwise("check", key, "--wisdom", "w.json")
+    done = linwise("check", key, "--wisdom", "w.json", "--retime", check=False)
+    assert done.returncode == 1 and "drifted: numpy.inv" in done.stdout
 
 
 def test_the_report_is_self_contained_and_keeps_text_as_text():

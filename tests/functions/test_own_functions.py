@@ -1,6 +1,8 @@
 """`@planner.tunable` and `@planner.function`."""
 
+import re
 import time
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -181,3 +183,44 @@ def test_tensorflow_closures_keep_their_own_tensors_and_assertions():
     assert "drop the graph's assertions" in planner.explain(double, x)
     with pytest.raises(tf.errors.InvalidArgumentError):
         double(-x)
+
+
+SCRIPT = """
+import time
+from linwise import planner
+
+@planner.tunable
+def f(x):
+    time.sleep({})
+    return x
+
+@f.variant
+def other(x):
+    time.sleep({})
+    return x
+
+f(1.0)
+print(*(f"{{row['candidate']}} {{row['source']}}" for row in planner.stats().values()))
+"""
+
+
+def run_script(path, *pauses, **environment):
+    Path(path).parent.mkdir(exist_ok=True)
+    Path(path).write_text(SCRIPT.format(*pauses))
+    source = "import runpy, sys; runpy.run_path(sys.argv[1], run_name='__main__')"
+    return python(source, path, **environment).stdout.split()
+
+
+def test_scripts_do_not_share_a_functions_wisdom_but_a_moved_one_keeps_it():
+    assert run_script("one.py", 0, 0.002) == ["f", "measured"]
+    assert run_script("two.py", 0.002, 0) == ["other", "measured"]
+    assert run_script("three.py", 0, 0.002) == ["f", "measured"]
+    assert run_script("deployed/one.py", 0, 0.002, LINWISE_WISDOM_ONLY="1") == ["f", "wisdom"]
+
+
+def test_wisdom_filed_under_plain_main_still_serves():
+    run_script("one.py", 0.002, 0, LINWISE_WISDOM="w.json")
+    plain, count = re.subn(r"in_one_\w+\.", "", Path("w.json").read_text())
+    Path("w.json").write_text(plain)
+    served = run_script("one.py", 0.002, 0, LINWISE_WISDOM="w.json", LINWISE_WISDOM_ONLY="1")
+    assert (count, served) == (1, ["other", "wisdom"])

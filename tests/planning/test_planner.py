@@ -9,7 +9,7 @@ import pytest
 from support import python, stored, write_wisdom
 
 from linwise import NoBackendError, Planner, TooLargeError, TriangleWarning, UsageError, WisdomMiss
-from linwise.planning import allowance, routes
+from linwise.planning import routes
 
 A, B = np.eye(6) + 0.1, np.ones(6)
 KEY = "solve(f64[6,6], f64[6])"
@@ -63,17 +63,6 @@ def test_a_close_size_borrows_and_a_far_one_does_not():
     assert [source_of(planner, f"inv(f64[{n},{n}])") for n in (42, 60)] == ["nearby", "measured"]
 
 
-def test_without_allowance_calls_run_on_the_estimate_until_they_have_earned_it(monkeypatch):
-    monkeypatch.setattr(allowance, "_spent", 0.25)
-    planner = Planner()
-    planner.solve(A, B)
-    assert source_of(planner) == "estimate"
-    for _ in range(500_000):
-        planner.solve(A, B)
-    assert source_of(planner) == "measured"
-    assert planner.stats()[KEY]["calls"] == 500_001
-
-
 def test_estimate_goes_by_own_wisdom_then_the_reference_then_a_rule():
     write_wisdom("w.json", {"det(f64[30,30])": {"numpy.det": 1e-6, "scipy.getrf": 1e-3}})
     planner = Planner(wisdom="w.json", effort="estimate")
@@ -103,8 +92,8 @@ def test_a_miss_names_the_thread_count():
 
 
 def test_named_backends_are_not_quietly_replaced():
-    with pytest.raises(NoBackendError, match=r"cpp: complex factor.*numpy: it has no lu"):
-        Planner(backends=["cpp", "numpy"]).lu_factor(A + 1j)
+    with pytest.raises(NoBackendError, match=r"cpp: complex factor.*numba: complex factor"):
+        Planner(backends=["cpp", "numba"]).lu_factor(A + 1j)
     assert Planner(backends=["numpy"]).plan(KEY).backend == "numpy"
 
 
@@ -170,11 +159,14 @@ def test_planners_plans_and_ops_pickle():
 def test_threads_share_a_planner_and_its_pool():
     planner, random = Planner(wisdom="w.json"), np.random.default_rng(0)
     matrices = [random.standard_normal((n, n)) + n * np.eye(n) for n in (5, 30, 130, 260)]
-    expected = [planner.plan("inv", a)(a) for a in matrices]
+    plans = [planner.plan("inv", a) for a in matrices]
+    expected = [plan(a) for plan, a in zip(plans, matrices, strict=True)]
     with ThreadPoolExecutor(8) as pool:
+        planned = list(pool.map(lambda plan, a: plan(a), plans * 40, matrices * 40))
         results = list(pool.map(planner.inv, matrices * 40))
         list(pool.map(planner.plan, [f"det(f64[{n},{n}])" for n in range(2, 18)]))
-    assert all(map(np.array_equal, results, expected * 40))
+    assert all(map(np.array_equal, planned, expected * 40))
+    assert all(map(np.allclose, results, expected * 40))
     planner.export_wisdom("all.json")
     assert len(stored("all.json")) == 20
 

@@ -27,8 +27,6 @@ from linwise.core.problem import Array, DType
 from linwise.tasks.base import Runner, Task
 from linwise.tasks.blocks import Block
 
-_LARGEST_UNDIVIDED = 25  # Up to here LAPACK's evd is its ev.
-
 
 def _solve_triangular(a: Array, b: Array, lower: bool) -> Array:
     """NumPy has none, so this halves the triangle and leaves the bulk to `@`."""
@@ -90,10 +88,6 @@ def _substitutions(x: Block) -> list[str]:
     return ["trsv"] if x.cols == 1 else lapack.substitutions(x)[::-1]
 
 
-def _eigensolvers(values: Block) -> list[str]:
-    return lapack.eigensolvers(values) if values.rows > _LARGEST_UNDIVIDED else ["evd"]
-
-
 def _products(task: Task, search: Search) -> Iterator[Candidate]:
     """The ufunc needs no guard, unless input that is not finite must be noticed."""
     ufunc, is_guarded = functools.partial(namesakes.matmul, order="C"), task.check_finite
@@ -101,8 +95,8 @@ def _products(task: Task, search: Search) -> Iterator[Candidate]:
     yield Candidate(
         "numpy.matmul", lambda: run, is_guarded, "numpy", prior=1, takes_any_length=not is_guarded
     )
-    # Where cpp has no kernel, the ufunc's own overhead would be most of a small product's time.
-    if task.dtype.kind == "c" and task.nbytes < 2**20 and _addresses(task.dtype):
+    # The ufunc's own overhead can be most of a small product's time.
+    if task.nbytes < 2**20 and _addresses(task.dtype):
         routine = lapack.products(task.results[0])[0]
         yield _driven(task, routine, routine)
 
@@ -122,8 +116,8 @@ class Numpy(Backend):
         "inv": _offering(lambda _: ["getrf"]),
         "det": _offering(lambda _: ["getrf"]),
         "slogdet": _offering(lambda _: ["getrf"]),
-        "eigh": _offering(_eigensolvers),
-        "eigvalsh": _offering(_eigensolvers),
+        "eigh": _offering(lapack.eigensolvers),
+        "eigvalsh": _offering(lapack.eigensolvers),
     }
 
     def version(self) -> str:

@@ -1,4 +1,4 @@
-"""`scipy`: SciPy's BLAS and LAPACK, called from C++ through the pointers that SciPy exports."""
+"""`scipy`: SciPy's BLAS and LAPACK, called from C++."""
 
 import functools
 from collections.abc import Callable, Iterator
@@ -59,6 +59,9 @@ class Scipy(Backend):
 
         return str(scipy.__version__)
 
+    def is_loaded(self) -> bool:
+        return super().is_loaded() or bool(blas.bundled_scipy_routine("dgetrf"))
+
     def blas_identity(self) -> str:
         return blas.identity("scipy")
 
@@ -72,7 +75,11 @@ def _takes_32_bit_integers(getrf: object) -> bool:
 
 
 @functools.cache
-def _capsules(dtype: DType) -> dict[str, object]:
+def _routines(dtype: DType) -> dict[str, object]:
+    """Importing scipy.linalg for the pointers that it exports takes longer than many programs."""
+    bundled = {ours: blas.bundled_scipy_routine(name) for ours, name in lapack.routine_names(dtype)}
+    if all(bundled.values()):
+        return {**bundled}
     from scipy.linalg import cython_blas, cython_lapack
 
     exported = vars(cython_blas)["__pyx_capi__"] | vars(cython_lapack)["__pyx_capi__"]
@@ -82,6 +89,6 @@ def _capsules(dtype: DType) -> dict[str, object]:
 
 
 def _build(task: Task, routine: str) -> Runner | None:
-    if not (native.kernel_libraries() and _capsules(task.dtype)):
+    if not (native.kernel_libraries() and _routines(task.dtype)):
         return None
-    return kernels.bind(task, task.kernel, lapack=(_capsules(task.dtype), routine, False))
+    return kernels.bind(task, task.kernel, lapack=(_routines(task.dtype), routine, False))

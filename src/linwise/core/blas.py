@@ -8,6 +8,7 @@ import contextlib
 import ctypes
 import functools
 import importlib
+import sys
 from collections.abc import Callable, Iterable, Iterator
 from importlib.machinery import PathFinder
 from itertools import product
@@ -22,11 +23,17 @@ _THREAD_COUNTERS = (
 )
 _OPENBLAS_IS_SERIAL, _OPENBLAS_USES_OPENMP = 0, 2
 
+_loaded: set[str] = set()
 _identities: dict[int | None, str] = {}  # By the address of the library's thread counter.
+
+
+def is_loaded(package: str) -> bool:
+    return package in _loaded or f"{package}.linalg" in sys.modules
 
 
 @functools.cache
 def _linked_by(package: str) -> ctypes.CDLL | None:
+    _loaded.add(package)
     # Importing scipy.linalg would take ten times as long as loading one of its modules.
     folder = f"{importlib.import_module(package).__path__[0]}/linalg"
     spec = PathFinder.find_spec({"numpy": "_umath_linalg", "scipy": "_flapack"}[package], [folder])
@@ -56,6 +63,11 @@ def numpy_routine(name: str) -> int | None:
     """The address of a Fortran routine, like dgetrf."""
     suffixes = ("_64_", "64_") if numpy_takes_wide_integers() else ("_",)
     return _address(_linked_by("numpy"), map("".join, product(("scipy_", ""), [name], suffixes)))
+
+
+def bundled_scipy_routine(name: str) -> int | None:
+    """Only from the library in SciPy's wheels, whose names say that its integers have 32 bits."""
+    return _address(_linked_by("scipy"), [f"scipy_{name}_"])
 
 
 @functools.cache

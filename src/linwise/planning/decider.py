@@ -213,8 +213,8 @@ class Decider:
         Both are slow to load, and SciPy's threads can stall for 50 ms beside NumPy's.
         """
         untried = ranking.untried(Effort.MEASURE, with_plug_ins=False)
-        untried = untried or self.untried(ranking, in_haste=True)
-        return [candidate for candidate in untried if candidate.pool != "scipy"] or untried
+        quick = [c for c in untried if c.pool != "scipy" or self.settings.backends]
+        return quick or self.untried(ranking, in_haste=True)
 
     def _note_first_call(self, view: View, route: Route, seconds: float) -> None:
         """So that `wisdom_only` serves whatever a program has run."""
@@ -336,7 +336,7 @@ class Decider:
     def why_missing(self, ranking: Ranking, failures: dict[str, str] | None = None) -> str:
         if ranking.entry:
             return _listed(ranking.objections() | (failures or {}))
-        return self.store.why_unknown(self.profile, ranking.contest.key)
+        return self.store.why_unknown(self.profile, ranking.contest.key) + ranking.contest.miss_hint
 
     def _warn_once(self, message: str) -> None:
         if not self._has_warned:

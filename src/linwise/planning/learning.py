@@ -1,4 +1,4 @@
-"""Learns from a program's own calls: when a problem is worth a bout, and who takes part."""
+"""Learns from a program's own calls: when a problem is worth a bout, and what comes of it."""
 
 import functools
 from collections.abc import Sequence
@@ -9,8 +9,10 @@ from linwise.backends import SPIN_SECONDS, Candidate
 from linwise.core.effort import Effort
 from linwise.executor.route import Route
 from linwise.planning import allowance
+from linwise.planning.lineup import Lineup
 from linwise.planning.ranking import Ranking
 from linwise.tasks.base import Runner
+from linwise.timing.crowding import Crowding
 from linwise.wisdom.records import collapses
 from linwise.wisdom.view import View
 
@@ -21,7 +23,6 @@ if TYPE_CHECKING:
 
 # A problem is busy after this many calls, or two long ones, spread over this long.
 _BUSY_CALLS, _BUSY_SECONDS = 8, 0.02
-_HOPELESS = 6  # No timing, however brief, is out by more.
 _SECONDS_A_CHECK = 1e-3
 _CALLS_LOST = 1.5  # By each challenger, in a usual bout.
 
@@ -31,11 +32,10 @@ class Learner:
 
     def __init__(self, decider: "Decider", view: View, key: "Key") -> None:
         self._decider, self._view, self._key = decider, view, key
-        self._born = perf_counter()
+        self._born, self._crowding = perf_counter(), Crowding()
         self._calls_before = 0
-        self._tried: set[str] = set()
+        self._lineup = Lineup(are_named=bool(decider.settings.backends))
         self._has_timed_holder = False
-        self._doubts_verdict = False  # It was reached in another kind of program.
         self._bout: Bout | None = None
         self._challenged: list[str] = []
         self._runners: dict[tuple[str, bool], Runner] = {}
@@ -70,58 +70,32 @@ class Learner:
     def _measure_the_rest(self, route: Route, ranking: Ranking, budget: float) -> None:
         """Timings on samples are only comparable with others on samples."""
         untried = self._decider.untried(ranking, in_haste=True)
-        untried = [candidate for candidate in untried if candidate.name not in self._tried]
+        untried = [candidate for candidate in untried if candidate.name not in self._lineup.tried]
         if not untried:
             route.stop_reviews()
         elif self._decider.measure_within(budget, ranking, untried):
-            self._tried.update(candidate.name for candidate in untried)
+            self._lineup.tried.update(candidate.name for candidate in untried)
             self._reroute(route)
 
     def _challenge(self, route: Route, ranking: Ranking, budget: float) -> None:
         """With no challenger left, a bout of one shows whether the stored verdict fits here."""
-        everyone = self._challengers(route, ranking)
-        if not everyone and not self._may_have_collapsed(route):
+        is_crowded = self._crowding.was_seen()
+        # SciPy's threads stall any others that are at work, which only long work pays for.
+        may_wake_scipy = not is_crowded or budget >= SPIN_SECONDS
+        field, has_more = self._lineup.next_field(route, ranking, may_wake_scipy)
+        if field or self._may_have_collapsed(route):
+            if len(field) * (_SECONDS_A_CHECK + _CALLS_LOST * route.seconds) <= budget:
+                self._start(route, field, is_crowded)
+        elif not has_more:
             route.stop_reviews()
-            return
-        # SciPy's threads must wait for NumPy's to fall asleep, which only long work pays for.
-        for field in (everyone, [c for c in everyone if c.pool != "scipy"] or everyone):
-            if _cost_of(field, route.seconds) <= budget:
-                self._start(route, field)
-                return
-
-    def _challengers(self, route: Route, ranking: Ranking) -> list[Candidate]:
-        contest, named = route.contest, self._decider.settings.backends
-        listed = map(contest.backend, ranking.backends(Effort.MEASURE))
-        backends = [backend for backend in listed if backend and not backend.would_hang()]
-        loaded = [b.name for b in backends if named or not b.module or b.is_loaded()]
-        offers = [contest.offer(name, Effort.MEASURE).candidates for name in loaded]
-        return [
-            candidate
-            for offer in offers
-            for name, candidate in offer.items()
-            if name not in (route.candidate, *self._tried, *contest.failures)
-            and self._is_open(name, route, ranking)
-        ]
-
-    def _is_open(self, name: str, route: Route, ranking: Ranking) -> bool:
-        if (record := ranking.entry.get(name)) is None or ranking.has_expired(name):
-            return True
-        if record.seconds is None:
-            return record.adopted
-        if self._doubts_verdict:
-            return True
-        is_hopeless = route.candidate in ranking.costs and (
-            record.seconds > _HOPELESS * ranking.costs[route.candidate]
-        )
-        return (record.is_provisional or record.adopted) and not is_hopeless
 
     def _may_have_collapsed(self, route: Route) -> bool:
         holder = route.contest.candidate(route.candidate)
         may_collapse = holder is not None and holder.pool not in (None, "numpy")
         return may_collapse and not self._has_timed_holder
 
-    def _start(self, route: Route, challengers: list[Candidate]) -> None:
-        from linwise.timing.bout import Bout
+    def _start(self, route: Route, challengers: list[Candidate], is_crowded: bool) -> None:
+        from linwise.timing.bout import Bout, Scene
 
         contest, band = route.contest, route.band
         holder = contest.candidate(route.candidate)
@@ -135,7 +109,8 @@ class Learner:
         self._runners = {(holder.name, False): route.run}
         runner_of = functools.partial(self._runner_of, route)
         admit = functools.partial(self._admit, route)
-        bout = Bout(holder, challengers, runner_of, admit, weight, self._born)
+        scene = Scene(self._born, contest.is_brief, is_crowded)
+        bout = Bout(holder, challengers, runner_of, admit, weight, scene)
         trial = route.serving_by(functools.partial(bout.serve, False), band)
         trial.run_checking_finite = functools.partial(bout.serve, True)
         bout.on_finish = functools.partial(trial.review_after, 0)
@@ -162,23 +137,21 @@ class Learner:
     def _conclude(self, route: Route, bout: "Bout") -> None:
         contest, timings = route.contest, bout.timings or {}
         self._bout, self._runners, self._has_timed_holder = None, {}, True
-        self._tried.update(self._challenged)
+        timed = filter(None, map(contest.candidate, timings))
+        self._lineup.note_bout(self._challenged, {c: timings[c.name].seconds for c in timed})
         allowance.spend(bout.seconds_lost)
         if self._challenged:
             facts = {name: timing._asdict() for name, timing in timings.items()}
             if results := contest.records(Effort.MEASURE, facts, evidence="program"):
                 self._view.learn(contest.key, results)
         elif now := timings.get(route.candidate):
-            self._doubts_verdict = collapses(route.seconds, now.seconds)
+            self._lineup.doubts_verdict = collapses(route.seconds, now.seconds)
         self._reroute(route)
 
     def _reroute(self, route: Route) -> None:
         self._calls_before += route.calls
-        successor = self._decider.choose(route.contest, self._view, measured=bool(self._tried))
+        successor = self._decider.choose(
+            route.contest, self._view, measured=bool(self._lineup.tried)
+        )
         self.follow(successor)
         self._decider.install(self._key, successor)
-
-
-def _cost_of(challengers: list[Candidate], seconds_a_call: float) -> float:
-    waits = SPIN_SECONDS * any(candidate.pool == "scipy" for candidate in challengers)
-    return waits + len(challengers) * (_SECONDS_A_CHECK + _CALLS_LOST * seconds_a_call)

@@ -14,27 +14,35 @@ from typing import Any, NamedTuple, TypeAlias
 from linwise.backends import SPIN_SECONDS, SPINNING_POOLS, Candidate
 from linwise.core.interruptions import own
 from linwise.tasks.base import Runner
+from linwise.timing.crowding import Crowding, note_disturbance, quiet_at
 from linwise.wisdom.records import collapses
 
-# After each round, those who trail the leader by more than this leave.
-_MARGINS = (1.5, 1.15, 1.0)
+
+class _Rules(NamedTuple):
+    margins: Sequence[float]  # After each round, those who trail the leader by more leave.
+    fewest_calls: int  # In a block.
+
+
+# A brief call's time is mostly the state of the caches, which changes in spells.
+_USUAL_RULES, _BRIEF_RULES = _Rules((1.5, 1.15, 1.0), 5), _Rules((3, 1.6, 1.3, 1.2, 1.1, 1.1, 1), 3)
 _HOPELESS = 3
 _BLOCK_SECONDS = 2e-3
-_FEWEST_CALLS, _MOST_CALLS = 5, 200
+_MOST_CALLS = 200
 _LONG_BLOCK = 8e-3  # Once its calls have taken this long, a block needs no more of them.
 _LONG_CALL = 8e-3  # Cold caches and sleeping threads add little to one, so none is a warm-up.
-
-_disturbed_at = -math.inf  # When linwise's own experiments last woke a spinning pool.
-
-
-def note_disturbance() -> None:
-    global _disturbed_at
-    _disturbed_at = perf_counter()
 
 
 class Timing(NamedTuple):
     seconds: float
     spread: float | None = None
+
+
+class Scene(NamedTuple):
+    """How things stand as a bout begins."""
+
+    busy_since: float
+    is_brief: bool  # Then nobody wakes a pool, and one heat does for all.
+    is_crowded: bool  # Other threads have been at work.
 
 
 class _Call(NamedTuple):
@@ -64,15 +72,17 @@ class Bout:
         runner_of: Callable[[Candidate, bool], Runner],
         admit: Callable[[Candidate], bool],
         weight: Callable[[Sequence[Any]], float],
-        busy_since: float,
+        scene: Scene,
     ) -> None:
         self.timings: dict[str, Timing] | None = None
         self.seconds_lost = 0.0  # To calls that the winner would have served faster.
         self.on_finish: Callable[[], None] = lambda: None
         self._holder, self._challengers = holder, challengers
         self._runner_of, self._admit, self._weight = runner_of, admit, weight
+        self._is_brief, self._was_crowded = scene.is_brief, scene.is_crowded
+        self._rules = _BRIEF_RULES if scene.is_brief else _USUAL_RULES
         # Most programs multiply with NumPy as they set a problem up.
-        self._quiet_at = busy_since + SPIN_SECONDS
+        self._quiet_at = scene.busy_since + SPIN_SECONDS * scene.is_crowded
         self._lock = threading.Lock()
         self._schedule: _Steps | None = self._compare()
         self._serving, self._has_started = holder, False
@@ -124,21 +134,27 @@ class Bout:
     def _compare(self) -> _Steps:
         seconds: dict[str, float] = {}
         leader: Candidate | None = None
-        for heat in _heats([self._holder, *self._challengers]):
+        spinning: set[str | None] = set()  # The pools that their heats were seen to wake.
+        everyone = [self._holder, *self._challengers]
+        for heat in [everyone] if self._is_brief else _heats(everyone):
             heat = [c for c in heat if c is self._holder or self._admit(c)]
             if not heat:
                 continue
-            if any(c.pool in ("linwise", "scipy") for c in heat) and self._challengers:
+            needs_cores = any(c.pool in ("linwise", "scipy") for c in heat)
+            if needs_cores and self._challengers and not self._is_brief:
                 yield from self._await_quiet(heat[0])
-            rival = leader if leader and not _spins(leader) else None
-            if rival and heat[0].pool in (None, "numpy"):
+            crowding = Crowding()
+            if rival := leader if leader and leader.pool not in spinning else None:
                 # Its threads will be slowed by the others', so its earlier time is a ceiling.
-                ceiling = seconds[rival.name] if rival.pool else math.inf
+                ceiling = seconds[rival.name] if rival.pool == "linwise" else math.inf
                 latest = yield from self._heat([rival, *heat], {rival.name: ceiling})
                 drift = latest.get(rival.name, seconds[rival.name]) / seconds[rival.name]
                 seconds = {name: value * drift for name, value in seconds.items()}
             else:
                 latest = yield from self._heat(heat, {})
+            if _spins(heat[0]) and self._challengers and not self._is_brief and crowding.was_seen():
+                spinning.add(heat[0].pool)
+                note_disturbance()
             seconds |= latest
             leader = min(
                 (c for c in (leader, *heat) if c and c.name in seconds),
@@ -150,11 +166,12 @@ class Bout:
         self.timings = {name: Timing(seconds[name], self._spreads[name]) for name in seconds}
 
     def _await_quiet(self, meanwhile: Candidate) -> _Steps:
-        if _spins(self._holder) and self._holder.pool != meanwhile.pool:
+        has_just_served = not self._spreads and self._holder.pool != meanwhile.pool
+        if has_just_served and _spins(self._holder) and self._was_crowded:
             note_disturbance()
         # Other problems' bouts could go on disturbing for ever.
         latest = perf_counter() + 2 * SPIN_SECONDS
-        while perf_counter() < min(max(self._quiet_at, _disturbed_at + SPIN_SECONDS), latest):
+        while perf_counter() < min(max(self._quiet_at, quiet_at()), latest):
             try:
                 yield meanwhile
             except _WithdrawnError:
@@ -166,7 +183,7 @@ class Bout:
         """Each entrant's seconds a call. Speeds drift, so blocks are compared within a round."""
         rounds: list[dict[str, float]] = []
         handicaps: dict[str, float] = {}
-        for margin in _MARGINS:
+        for margin in self._rules.margins:
             blocks: dict[str, float] = {}
             for entrant in entrants:
                 try:
@@ -192,19 +209,24 @@ class Bout:
         if calls[0].seconds < _LONG_CALL:
             calls.clear()
         start = perf_counter()
-        while not _is_enough([call.seconds for call in calls], perf_counter() - start, to_beat):
+        while not self._is_enough([call.seconds for call in calls], start, to_beat):
             calls.append((yield candidate))
-        if _spins(candidate) and candidate is not self._holder:
-            note_disturbance()
         times, gap = [call.seconds for call in calls], median(call.gap for call in calls)
         seconds = median(times)
-        low, _, high = quantiles(times) if len(times) >= _FEWEST_CALLS else (0, 0, 0)
+        low, _, high = quantiles(times) if len(times) > 2 else (0, 0, 0)
         self._spreads[candidate.name] = (high - low) / seconds if high else None
         self._least_gap = min(self._least_gap, gap)
         # A second spinning pool is also charged for what it does to the caller's own products.
         with_delay = seconds + gap - self._least_gap
         is_foreign = _spins(candidate) and candidate.pool != "numpy"
         return with_delay if is_foreign and collapses(seconds, with_delay) else seconds
+
+    def _is_enough(self, times: list[float], start: float, to_beat: float) -> bool:
+        if len(times) >= _MOST_CALLS or sum(times) >= _LONG_BLOCK:
+            return True
+        if len(times) >= 2 and min(times) > _HOPELESS * to_beat:
+            return True
+        return len(times) >= self._rules.fewest_calls and perf_counter() - start >= _BLOCK_SECONDS
 
 
 def _spins(candidate: Candidate) -> bool:
@@ -214,16 +236,6 @@ def _spins(candidate: Candidate) -> bool:
 def _heats(candidates: list[Candidate]) -> list[list[Candidate]]:
     groups = [[c for c in candidates if not _spins(c)]]
     return groups + [[c for c in candidates if c.pool == pool] for pool in SPINNING_POOLS]
-
-
-def _is_enough(times: list[float], elapsed: float, to_beat: float) -> bool:
-    if not times:
-        return False
-    if len(times) >= _MOST_CALLS or sum(times) >= _LONG_BLOCK:
-        return True
-    if len(times) >= 2 and min(times) > _HOPELESS * to_beat:
-        return True
-    return len(times) >= _FEWEST_CALLS and elapsed >= _BLOCK_SECONDS
 
 
 def _handicaps(rounds: list[dict[str, float]], names: list[str]) -> dict[str, float]:

@@ -17,6 +17,7 @@ from linwise.timing.failures import Rejected, Setback
 from linwise.wisdom.records import EffortName, Entry, Evidence, Record, backend_of
 
 _TUNING_FOOTPRINT = 4  # Operands and results, then copies to work in and to check with.
+_SHORTEST_THREADED = 1e-5
 
 
 class Offer(NamedTuple):
@@ -36,6 +37,7 @@ class Contest(ABC):
     draws_on_allowance = False  # Otherwise the first call measures at once.
     learns_from_calls = False  # Its candidates can take turns at serving a program.
     length: Length | None = None
+    miss_hint = ""  # What else to tell a user whose wisdom lacks it.
     least_care = Effort.MEASURE  # Candidates are timed for at least as long as at this effort.
     uses_worker = True  # For heavy backends.
     tolerates_writes = False  # To the sample, by candidates.
@@ -45,6 +47,11 @@ class Contest(ABC):
         self.problem, self.key, self.threads = problem, str(problem), threads
         self.failures: dict[str, Rejected] = {}  # Seen just now, as against stored.
         self._offers: dict[tuple[str, Effort], Offer] = {}
+
+    @property
+    def is_brief(self) -> bool:
+        """Too brief for a BLAS to wake its threads."""
+        return self.rough_seconds < _SHORTEST_THREADED
 
     @property
     def keys(self) -> Sequence[str]:

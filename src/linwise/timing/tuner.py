@@ -11,8 +11,8 @@ from linwise.backends import SPIN_SECONDS, SPINNING_POOLS, Candidate
 from linwise.core import interlock
 from linwise.core.effort import Effort
 from linwise.core.interruptions import own
-from linwise.timing.bout import note_disturbance
 from linwise.timing.contest import Contest
+from linwise.timing.crowding import note_disturbance
 from linwise.timing.failures import OutOfTime, Rejected
 from linwise.timing.stopwatch import Stopwatch
 from linwise.wisdom.records import Entry, backend_of, collapses

@@ -52,6 +52,8 @@ class VariantContest(Contest):
     ) -> None:
         super().__init__(problem, threads=1)
         self._plain_name = plain_name or problem.op
+        if self._plain_name != problem.op:
+            self.miss_hint = "; if the script was edited or renamed, its wisdom has expired"
         self._variants = {variant.name: variant for variant in variants}
         self._sample, self._tolerance = sample, tolerance
         self._expected: tuple[Any, Sequence[Any]] | None = None

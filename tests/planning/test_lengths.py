@@ -1,0 +1,122 @@
+"""One route serves a band of lengths, with the answers that each length would get alone."""
+
+import numpy as np
+import oracle
+import pytest
+from support import LAYOUTS, write_wisdom
+
+from linwise import Planner, UsageError, WisdomMiss
+from linwise.backends import LIGHT
+from linwise.core.effort import Effort
+from linwise.ops import OPS
+from linwise.timing.op_contest import OpContest
+
+ANCHOR, LENGTHS = 40, [40, 20, 21, 33, 47, 64, 79, 80]
+
+
+def planners_for(name, args, kwargs):
+    """For each light candidate, a planner whose only wisdom is that one, at this one length."""
+    problem, _ = OPS[name].problem_of(OPS[name].bound(args, kwargs))
+    contest = OpContest(problem, Planner()._decider.profile.threads)
+    for backend in LIGHT:
+        for candidate in contest.offer(backend, Effort.MEASURE).candidates:
+            path = write_wisdom("w.json", {contest.key: {candidate: 1e-6}})
+            yield Planner(wisdom=path, wisdom_only=True)
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.complex128])
+@pytest.mark.parametrize("name", OPS)
+def test_every_length_in_a_band_is_right_and_needs_no_new_route(name, dtype, monkeypatch):
+    random, flags = np.random.default_rng(0), oracle.FLAGS[name][-1]
+    examples = [oracle.example(name, flags, random, (k,), 5, (k, 5, 2), dtype) for k in LENGTHS]
+    monkeypatch.setattr(OpContest, "reference", lambda *_: pytest.fail("the kernel gave up"))
+    for planner in planners_for(name, *examples[0][:2]):
+        for args, kwargs, judge in examples * 2:
+            assert judge(getattr(planner, name)(*args, **kwargs)) < 30
+        assert len(planner._decider.routes) == 1
+        assert [row["calls"] for row in planner.stats().values()] == [2] * len(LENGTHS)
+
+
+def shared_matrix(random, k):
+    return "solve", np.eye(4) + 0.1, random.random((k, 4, 2))
+
+
+def shared_vector(random, k):
+    return "solve", np.eye(4) + random.random((k, 4, 4)) / 9, np.ones(4)
+
+
+def two_axes(random, k):
+    return "matmul", random.random((k, 1, 3, 4)), random.random((6, 4, 2))
+
+
+def tall_points(random, k):
+    return "matmul", random.random((9 * k, 3)), np.eye(3) + 1
+
+
+def gram_matrix(random, k):
+    return "matmul", random.random((9 * k, 3)).T, random.random((9 * k, 3))
+
+
+def many_columns(random, k):
+    return "solve_triangular", np.eye(4) + 0.1, random.random((4, 9 * k))
+
+
+def strided_stack(random, k):
+    return "inv", LAYOUTS["strided"](np.eye(3) + random.random((k, 3, 3)) / 9)
+
+
+def by_columns(random, k):
+    return "inv", np.asfortranarray(np.eye(3) + random.random((k, 3, 3)) / 9)
+
+
+SHAPES = [shared_matrix, shared_vector, two_axes, tall_points, gram_matrix, many_columns]
+
+
+@pytest.mark.parametrize("make", [*SHAPES, strided_stack, by_columns])
+def test_other_shapes_with_a_length(make):
+    random = np.random.default_rng(0)
+    name, *operands = make(random, ANCHOR)
+    for planner in planners_for(name, operands, {}):
+        for length in LENGTHS * 2:
+            _, *operands = make(random, length)
+            expected = oracle.namesake(name)(*operands)
+            np.testing.assert_allclose(getattr(planner, name)(*operands), expected, 1e-11, 1e-13)
+
+
+def test_a_band_keeps_errors_statuses_and_out():
+    planner, stack = Planner(wisdom=":memory:"), np.tile(np.eye(3) + 0.1, (60, 1, 1))
+    bad = stack.copy()
+    bad[29] = 0
+    for k in (40, 40, 30, 55):
+        assert np.isnan(planner.inv(bad[:k], errors="nan")).any(axis=(1, 2)).nonzero()[0] == 29
+        with pytest.raises(np.linalg.LinAlgError, match="29"):
+            planner.inv(bad[:k])
+        out = np.zeros((k, 3, 3))
+        assert planner.matmul(stack[:k], stack[:k], out=out) is out
+        np.testing.assert_allclose(out, stack[:k] @ stack[:k])
+        planner.matmul(stack[:k], stack[:k]), planner.solve(stack[:k], stack[:k])
+        for function in (planner.matmul, planner.solve):
+            with pytest.raises(ValueError, match=r"broadcast|shape"):
+                function(stack[:k], stack[: k + 1])
+        with pytest.raises(ValueError, match="broadcast"):
+            planner.matmul(stack[:k], stack[:k], out=np.zeros((k - 1, 3, 3)))
+        np.testing.assert_allclose(planner.matmul(stack[:k], stack[:1]), stack[:k] @ stack[0])
+
+
+def test_wisdom_reaches_from_half_a_length_to_twice_it_and_a_plan_takes_only_its_own():
+    stack = np.tile(np.eye(3), (81, 1, 1))
+    planner = next(planners_for("inv", [stack[:ANCHOR]], {}))
+    plan = planner.plan("inv", stack[:ANCHOR])
+    plan(stack[:ANCHOR]), planner.inv(stack[:20]), planner.inv(stack[:80])
+    for length in (19, 81):
+        with pytest.raises(WisdomMiss):
+            planner.inv(stack[:length])
+    with pytest.raises(UsageError, match="this plan is for"):
+        plan(stack[:41])
+
+
+def test_thousands_of_lengths_take_few_routes():
+    planner, stack = Planner(wisdom=":memory:"), np.tile(2 * np.eye(2), (3000, 1, 1))
+    for length in np.random.default_rng(0).permutation(range(1, 3001)):
+        assert planner.det(stack[:length]).sum() == 4 * length
+    assert len(planner._decider.routes) < 30
