@@ -2,22 +2,19 @@
 
 import functools
 import itertools
-import math
 import threading
-import time
 import warnings
 import weakref
 from collections.abc import Callable, Iterator
 from typing import Protocol, TypeVar
 
-from linwise.backends import Candidate
 from linwise.core import blas, interlock, native, system
 from linwise.core.effort import Effort
 from linwise.core.errors import NoBackendError, WisdomMiss, WisdomWarning, one_line
 from linwise.core.interruptions import own
 from linwise.core.problem import Problem
 from linwise.executor.route import Route
-from linwise.planning import allowance, choices, lending
+from linwise.planning import choices, lending, measuring
 from linwise.planning.choices import Choice
 from linwise.planning.learning import Learner
 from linwise.planning.ranking import Ranking
@@ -167,8 +164,8 @@ class Decider:
 
     def _measure_now(self, contest: Contest) -> bool:
         ranking = self.ranking(contest, exact=True)
-        untried = self.untried(ranking)
-        return bool(untried) and self.measure(ranking, untried, self.settings.time_limit)
+        untried = measuring.untried(self.settings, ranking)
+        return bool(untried) and measuring.measure(self.settings, self.view, ranking, untried)
 
     def _decide(self, key: Key, contest: Contest) -> Route:
         ranking = self.ranking(contest)
@@ -192,12 +189,11 @@ class Decider:
     def _decide_by(self, key: Key, ranking: Ranking) -> Route:
         contest, view, measured, is_unknown = ranking.contest, self.view, False, False
         if not self._is_casual(contest):
-            measured = bool(self.untried(ranking, in_haste=True)) and self._measure_now(contest)
+            if measuring.untried(self.settings, ranking, in_haste=True):
+                measured = self._measure_now(contest)
         elif not any(ranking.serving_order()) and not self._has_close_neighbour(ranking):
             is_unknown = not ranking.entry
-            budget = allowance.for_first_call()
-            if _cost_of(contest, 2) <= budget and (untried := self._worth_a_glance(ranking)):
-                measured = self.measure_within(budget, ranking, untried)
+            measured = measuring.glance(self.settings, view, ranking)
         route = self.choose(contest, view, measured, None if measured else ranking)
         if is_unknown and not measured:
             route.on_first_call = functools.partial(self._note_first_call, view, route)
@@ -206,15 +202,6 @@ class Decider:
     def _has_close_neighbour(self, ranking: Ranking) -> bool:
         close = choices.borrowed(self.settings, self.view, ranking.contest, choices.CLOSE)
         return not ranking.entry and any(close)
-
-    def _worth_a_glance(self, ranking: Ranking) -> list[Candidate]:
-        """SciPy and plug-ins are left until a problem has proved busy.
-
-        Both are slow to load, and SciPy's threads can stall for 50 ms beside NumPy's.
-        """
-        untried = ranking.untried(Effort.MEASURE, with_plug_ins=False)
-        quick = [c for c in untried if c.pool != "scipy" or self.settings.backends]
-        return quick or self.untried(ranking, in_haste=True)
 
     def _note_first_call(self, view: View, route: Route, seconds: float) -> None:
         """So that `wisdom_only` serves whatever a program has run."""
@@ -243,49 +230,6 @@ class Decider:
                     _safely(route.problem, step)
             finally:
                 lock.release()
-
-    def untried(self, ranking: Ranking, in_haste: bool = False) -> list[Candidate]:
-        effort = self.settings.effort
-        if self.settings.wisdom_only or effort == Effort.ESTIMATE:
-            return []
-        # Looking for plug-ins is slow, so a call waits until there is something else to measure.
-        is_worth_looking = not in_haste or ranking.untried(effort, with_plug_ins=False)
-        if is_worth_looking and (untried := ranking.untried(effort)):
-            return untried
-        return [] if any(ranking.serving_order()) else ranking.condemned_on_hearsay()
-
-    def measure(
-        self, ranking: Ranking, untried: list[Candidate], limit: float | None, hurry: bool = False
-    ) -> bool:
-        """Times the untried against the standing winner and records what was finished."""
-        from linwise.timing.tuner import Tuner
-
-        contest = ranking.contest
-        contest.require_room()
-        effort = max(self.settings.effort, Effort.MEASURE)
-        winner = next(ranking.serving_order(), None)
-        if winner and ranking.is_at_hand(winner) and (holder := contest.candidate(winner)):
-            untried = untried if winner in (c.name for c in untried) else [holder, *untried]
-        deadline = time.monotonic() + (limit or math.inf)
-        tuner = Tuner(contest, effort, deadline, self.progress, hurry)
-        try:
-            tuner.run(untried)
-        finally:
-            if results := tuner.results():
-                self.view.learn(contest.key, results)
-        return bool(results)
-
-    def measure_within(self, budget: float, ranking: Ranking, untried: list[Candidate]) -> bool:
-        contest = ranking.contest
-        if _cost_of(contest, len(untried)) > budget or not contest.has_room:
-            return False
-        import numpy.random  # noqa: F401 (Imports are paid for once, and not by this problem.)
-
-        import linwise.timing.tuner  # noqa: F401
-
-        with allowance.spending():
-            limit = min(self.settings.time_limit or math.inf, budget + contest.setup_seconds * 10)
-            return self.measure(ranking, untried, limit, hurry=True)
 
     def _is_casual(self, contest: Contest) -> bool:
         """Whether it tunes as it goes. Naming a heavy backend is consent to wait for it."""
@@ -342,11 +286,6 @@ class Decider:
         if not self._has_warned:
             self._has_warned = True
             warnings.warn(message, WisdomWarning, stacklevel=2)
-
-
-def _cost_of(contest: Contest, candidates: int) -> float:
-    cost = allowance.cost_of(candidates, contest.rough_seconds, contest.nbytes)
-    return cost + candidates * contest.setup_seconds
 
 
 def _safely(problem: Problem, step: Callable[[], _Result]) -> _Result:

@@ -9,6 +9,7 @@ from msgspec import UNSET, Struct, UnsetType
 
 from linwise.core.errors import printable
 from linwise.core.family import Family
+from linwise.planning import measuring
 from linwise.planning.decider import Decider
 from linwise.planning.ranking import Ranking
 from linwise.timing.contest import Contest
@@ -104,7 +105,7 @@ def explain(decider: Decider, contest: Contest, measured: bool = False) -> Expla
         if record.evidence == "call":
             note = "; ".join(filter(None, (note, "a guess, timed on one call")))
         standings.append(Standing(name, record.seconds, record.spread, ratio, note))
-    untried = [candidate.name for candidate in decider.untried(ranking)]
+    untried = [candidate.name for candidate in measuring.untried(decider.settings, ranking)]
     notes = dict.fromkeys(untried, "not timed yet")
     notes |= {name: f"failed this time: {why}" for name, why in contest.failures.items()}
     standings += [Standing(n, note=note) for n, note in notes.items() if n not in ranking.entry]
@@ -131,7 +132,9 @@ def explain_range(
         stretches[-1].timed.append(size)
     winner = stretches[-1].candidate if all(each.candidate for each in stretches) else None
     source = winner and ("measured" if measured else "wisdom")
-    is_complete = not any(decider.untried(ranking) for ranking in timed.values())
+    is_complete = not any(
+        measuring.untried(decider.settings, ranking) for ranking in timed.values()
+    )
     backend = winner and backend_of(winner)
     return Explanation(str(family), winner, backend, source, None, [], is_complete, None, stretches)
 

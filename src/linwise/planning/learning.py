@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 from linwise.backends import SPIN_SECONDS, Candidate
 from linwise.core.effort import Effort
 from linwise.executor.route import Route
-from linwise.planning import allowance
+from linwise.planning import allowance, measuring
 from linwise.planning.lineup import Lineup
 from linwise.planning.ranking import Ranking
 from linwise.tasks.base import Runner
@@ -69,11 +69,12 @@ class Learner:
 
     def _measure_the_rest(self, route: Route, ranking: Ranking, budget: float) -> None:
         """Timings on samples are only comparable with others on samples."""
-        untried = self._decider.untried(ranking, in_haste=True)
+        settings = self._decider.settings
+        untried = measuring.untried(settings, ranking, in_haste=True)
         untried = [candidate for candidate in untried if candidate.name not in self._lineup.tried]
         if not untried:
             route.stop_reviews()
-        elif self._decider.measure_within(budget, ranking, untried):
+        elif measuring.measure_within(budget, settings, self._view, ranking, untried):
             self._lineup.tried.update(candidate.name for candidate in untried)
             self._reroute(route)
 

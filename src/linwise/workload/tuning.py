@@ -5,6 +5,7 @@ import time
 from collections.abc import Iterator
 
 from linwise.core.family import Family
+from linwise.planning import measuring
 from linwise.planning.decider import Decider
 from linwise.planning.explanation import Explanation, explain, explain_range
 from linwise.planning.ranking import Ranking
@@ -54,12 +55,13 @@ class Tuning:
 
     def _tune(self, contest: Contest) -> bool:
         decider, ranking = self._decider, self._own_ranking(contest)
-        if not (untried := decider.untried(ranking)):
+        if not (untried := measuring.untried(decider.settings, ranking)):
             return False
         if (left := self._deadline - time.monotonic()) <= 0:
             raise OutOfTime
         try:
-            return decider.measure(ranking, untried, left)
+            settings = decider.settings._replace(time_limit=left)
+            return measuring.measure(settings, decider.view, ranking, untried, decider.progress)
         finally:
             self.had_setbacks |= any(type(why) is Setback for why in contest.failures.values())
             decider.store.save(strict=True)
