@@ -87,6 +87,8 @@ def explain(
 ) -> None:
     """Say who would serve a problem in a program, and why. Times nothing."""
     decider = Decider(Settings.resolve(wisdom, backends=backends, threads=threads))
+    if Family.is_key(problem):
+        raise UsageError("explain takes one problem; `check` and `tune` take a range")
     try:
         outcome = explanation.explain(decider, decider.contest(read_problem(problem)))
     except Invalid:

@@ -47,6 +47,15 @@ def further_probes(family: Family, rankings: Mapping[int, Ranking]) -> Iterator[
                 yield middle
 
 
+def islands(rankings: Mapping[int, Ranking]) -> Iterator[tuple[int, str]]:
+    """Sizes that disagree with both sides, as noise can make them, and the winner of the sides."""
+    winners = {size: next(rankings[size].serving_order(), None) for size in sorted(rankings)}
+    runs = [(name, list(sizes)) for name, sizes in itertools.groupby(winners, winners.get)]
+    for (before, _), (_, sizes), (after, _) in zip(runs, runs[1:], runs[2:], strict=False):
+        if before and before == after:
+            yield from ((size, before) for size in sizes if before in rankings[size].costs)
+
+
 def _holds_for(lender: Ranking, borrower: Ranking) -> bool:
     """Whether the first that one would lend is nearly as fast as the other's own winner."""
     lent = next((name for name in lender.serving_order() if name in borrower.costs), None)

@@ -4,6 +4,7 @@ import math
 import time
 from collections.abc import Iterator
 
+from linwise.backends import Candidate
 from linwise.core.family import Family
 from linwise.planning import measuring
 from linwise.planning.decider import Decider
@@ -54,14 +55,17 @@ class Tuning:
         return Ranking(contest, timed_here, self._decider.settings.backends)
 
     def _tune(self, contest: Contest) -> bool:
-        decider, ranking = self._decider, self._own_ranking(contest)
-        if not (untried := measuring.untried(decider.settings, ranking)):
-            return False
+        ranking = self._own_ranking(contest)
+        untried = measuring.untried(self._decider.settings, ranking)
+        return bool(untried) and self._measure(ranking, untried)
+
+    def _measure(self, ranking: Ranking, field: list[Candidate]) -> bool:
+        decider, contest = self._decider, ranking.contest
         if (left := self._deadline - time.monotonic()) <= 0:
             raise OutOfTime
         try:
             settings = decider.settings._replace(time_limit=left)
-            return measuring.measure(settings, decider.view, ranking, untried, decider.progress)
+            return measuring.measure(settings, decider.view, ranking, field, decider.progress)
         finally:
             self.had_setbacks |= any(type(why) is Setback for why in contest.failures.values())
             decider.store.save(strict=True)
@@ -77,6 +81,10 @@ class Tuning:
                 measured |= self._tune(contest)
                 rankings[size] = self._own_ranking(contest)
             probes = list(ranges.further_probes(family, rankings))
+        for size, rival in list(ranges.islands(rankings)) if measured else ():
+            contest = rankings[size].contest
+            self._measure(rankings[size], list(filter(None, [contest.candidate(rival)])))
+            rankings[size] = self._own_ranking(contest)
         outcome = explain_range(decider, family, rankings, measured)
         if outcome.winner and str(family) not in decider.store.keys(decider.profile):
             decider.view.learn(str(family), {})
