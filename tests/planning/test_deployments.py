@@ -98,6 +98,14 @@ def test_wisdom_filed_without_regard_to_a_limit_still_serves(entry):
 
 
 @needs_cores
+def test_a_first_call_under_a_passing_limit_finds_wisdom_tuned_without_one():
+    planner = Planner(wisdom=write_wisdom("w.json", {KEY: {ALL: 1, ONE: 2}}), wisdom_only=True)
+    with threadpool_limits(1):
+        planner.inv(STACK)
+    assert planner.stats()[KEY]["candidate"] == ONE
+
+
+@needs_cores
 def test_every_light_candidate_of_format_1_still_serves():
     released = Document.read(Path(__file__).parents[1] / "wisdom/released-candidates.json")
     for _, key, entry in released.entries():

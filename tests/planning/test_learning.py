@@ -1,6 +1,7 @@
 """What the planner learns from a program's own calls."""
 
 import itertools
+import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 
@@ -98,6 +99,23 @@ def test_a_challenger_that_raises_costs_the_program_nothing(runners):
     assert runners["calls"].count("sprinter") == count
     assert runners["calls"].count("stayer") == 1
     assert planner.stats()[KEY]["backend"] == "sprinter"
+
+
+@pytest.mark.parametrize("step", ["_start", "_advance", "admit", "_block", "learn", "_reroute"])
+def test_ctrl_c_in_a_trial_costs_one_call(runners, step):
+    def interrupt(frame, event, argument):
+        if frame.f_code.co_name == step:
+            raise KeyboardInterrupt
+
+    planner = provisional("sprinter", "stayer")
+    sys.settrace(interrupt)
+    try:
+        with pytest.raises(KeyboardInterrupt):
+            run_until_settled(planner)
+    finally:
+        sys.settrace(None)
+    runners["calls"].clear()
+    assert run_until_settled(planner) == len(runners["calls"])
 
 
 def test_calls_from_many_threads_each_run_once(runners):

@@ -48,6 +48,9 @@ def test_a_range_of_lengths_is_small_and_serves_every_member():
     before = Path("w.json").read_bytes()
     assert json.loads(tune(LENGTHS, "--json"))[0]["source"] == "wisdom"
     assert Path("w.json").read_bytes() == before
+    linwise("forget", LENGTHS.replace("(1,", "(10,"), "--wisdom", "w.json")
+    assert check("inv(f32[3000,5,5])").returncode == 1
+    assert check("inv(f32[3,5,5])").returncode == 0
     linwise("forget", LENGTHS, "--wisdom", "w.json")
     assert stored("w.json") == {}
 

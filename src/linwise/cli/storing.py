@@ -58,6 +58,8 @@ def forget(
         store.require_readable()
         stored = {key for profile in store.profiles() for key in store.keys(profile)}
         keys += [key for key in stored if (family.template.size_in(key) or 0) in family.sizes]
+        # A wider range would go on serving these sizes, by whatever timings it had left.
+        keys += [key for key in stored if family.overlaps(key)]
     count = store.forget(keys or None)
     if as_json:
         output.print_json({"entries": count})

@@ -72,6 +72,12 @@ class Family(NamedTuple):
         whole = range(self.sizes[0], self.sizes[-1] + 1, self.sizes.step)
         return f"for {self.template.name} in {whole}"
 
+    def overlaps(self, key: str) -> bool:
+        """Whether that is the key of a range with some of the same sizes."""
+        if not (found := _FAMILY.fullmatch(key)) or found[1] != self.template.text:
+            return False
+        return int(found[2]) <= self.sizes[-1] and self.sizes[0] < int(found[3])
+
     def spans(self, size: int) -> bool:
         return self.sizes[0] <= size <= self.sizes[-1]
 

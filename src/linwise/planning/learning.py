@@ -38,7 +38,6 @@ class Learner:
         self._has_timed_holder = False
         self._bout: Bout | None = None
         self._challenged: list[str] = []
-        self._runners: dict[tuple[str, bool], Runner] = {}
 
     def follow(self, route: Route) -> None:
         route.on_review = self._review
@@ -107,11 +106,8 @@ class Learner:
         def weight(operands: Sequence[Any]) -> float:
             return band.length_of(operands) / contest.length.size if band and contest.length else 1
 
-        self._runners = {(holder.name, False): route.run}
-        runner_of = functools.partial(self._runner_of, route)
-        admit = functools.partial(self._admit, route)
-        scene = Scene(self._born, contest.is_brief, is_crowded)
-        bout = Bout(holder, challengers, runner_of, admit, weight, scene)
+        runners, scene = _Runners(route), Scene(self._born, contest.is_brief, is_crowded)
+        bout = Bout(holder, challengers, runners.of, runners.admit, weight, scene)
         trial = route.serving_by(functools.partial(bout.serve, False), band)
         trial.run_checking_finite = functools.partial(bout.serve, True)
         bout.on_finish = functools.partial(trial.review_after, 0)
@@ -120,24 +116,9 @@ class Learner:
         self._calls_before += route.calls
         self._decider.install(self._key, trial)
 
-    def _runner_of(self, route: Route, candidate: Candidate, checks_finite: bool) -> Runner:
-        if (run := self._runners.get((candidate.name, checks_finite))) is None:
-            run = route.contest.build_checking_finite(candidate.name)
-            self._runners[candidate.name, checks_finite] = run
-        return run
-
-    def _admit(self, route: Route, candidate: Candidate) -> bool:
-        from linwise.timing.vetting import vetted
-
-        with allowance.spending():
-            run = vetted(route.contest, candidate)
-        if run:
-            self._runners[candidate.name, False] = run
-        return run is not None
-
     def _conclude(self, route: Route, bout: "Bout") -> None:
         contest, timings = route.contest, bout.timings or {}
-        self._bout, self._runners, self._has_timed_holder = None, {}, True
+        self._has_timed_holder = True
         timed = filter(None, map(contest.candidate, timings))
         self._lineup.note_bout(self._challenged, {c: timings[c.name].seconds for c in timed})
         allowance.spend(bout.seconds_lost)
@@ -148,6 +129,7 @@ class Learner:
         elif now := timings.get(route.candidate):
             self._lineup.doubts_verdict = collapses(route.seconds, now.seconds)
         self._reroute(route)
+        self._bout = None  # Only now, so that a conclusion that is interrupted is reached again.
 
     def _reroute(self, route: Route) -> None:
         self._calls_before += route.calls
@@ -156,3 +138,23 @@ class Learner:
         )
         self.follow(successor)
         self._decider.install(self._key, successor)
+
+
+class _Runners:
+    """One bout's. They outlast it, since another thread's call may still be on its way in."""
+
+    def __init__(self, route: Route) -> None:
+        self._contest, self._plain = route.contest, {route.candidate: route.run}
+        self._checking_finite = functools.cache(route.contest.build_checking_finite)
+
+    def of(self, candidate: Candidate, checks_finite: bool) -> Runner:
+        name = candidate.name
+        return self._checking_finite(name) if checks_finite else self._plain[name]
+
+    def admit(self, candidate: Candidate) -> bool:
+        from linwise.timing.vetting import vetted
+
+        with allowance.spending():
+            if run := vetted(self._contest, candidate):
+                self._plain[candidate.name] = run
+        return run is not None

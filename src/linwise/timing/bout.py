@@ -4,6 +4,7 @@ Idle BLAS threads spin for a while and slow anyone else who wants the cores. So 
 heats, one for each spinning pool, and those who leave no such threads behind go first.
 """
 
+import inspect
 import math
 import threading
 from collections.abc import Callable, Generator, Sequence
@@ -85,7 +86,7 @@ class Bout:
         self._quiet_at = scene.busy_since + SPIN_SECONDS * scene.is_crowded
         self._lock = threading.Lock()
         self._schedule: _Steps | None = self._compare()
-        self._serving, self._has_started = holder, False
+        self._serving = holder
         self._ended_at, self._least_gap = perf_counter(), math.inf
         self._spent: list[float] = []
         self._spreads: dict[str, float | None] = {}
@@ -99,8 +100,7 @@ class Bout:
         if self._schedule is None or self._lock.locked():
             return self._runner_of(self._holder, checks_finite)(*operands)
         with self._lock:
-            if not self._has_started:
-                self._has_started = True
+            if self._schedule and inspect.getgeneratorstate(self._schedule) == inspect.GEN_CREATED:
                 self._advance(next)
             candidate = self._serving
             run = self._runner_of(candidate, checks_finite)

@@ -109,7 +109,10 @@ class Store:
         return neighbours
 
     def why_unknown(self, profile: Profile, key: str) -> str:
-        if others := [other for other in sorted(self.profiles()) if self.entry(other, key)]:
+        elsewhere = sorted(self.profiles() - {profile})
+        if others := [
+            p for p in elsewhere if self.entry(p, key) or self.neighbours(p).families(key)
+        ]:
             differences = min((other.differences(profile) for other in others), key=len)
             return f"it was tuned for another profile, where {', and '.join(differences)}"
         if self.trouble:

@@ -49,7 +49,6 @@ class Views(dict[int, View]):
     def __init__(self, store: Store, thread_limit: int | None) -> None:
         super().__init__()
         self._store, self._thread_limit = store, thread_limit
-        self._unlimited: Profile | None = None
 
     def current(self) -> View:
         count = blas.thread_counter()()
@@ -60,12 +59,8 @@ class Views(dict[int, View]):
         # A small pool of ours is much the same whether or not the BLAS was limited with it.
         counts = (here.threads, here.cores) if here.threads < here.cores else ()
         alike = [here.with_threads(here.threads, count) for count in counts]
-        return View(self._store, here, [*alike, self.unlimited(here)])
-
-    def unlimited(self, here: Profile) -> Profile:
-        """What wisdom is filed under if its writer followed no limit but its own."""
-        if self._unlimited is None:
-            pools = here.cores if here.blas_threads == here.cores else blas.largest_pool()
-            threads = min(self._thread_limit or here.cores, here.cores)
-            self._unlimited = here.with_threads(threads, min(pools, here.cores))
-        return self._unlimited
+        # Then what was tuned with no limit on our pool but our own, whatever the BLAS had.
+        threads = min(self._thread_limit or here.cores, here.cores)
+        largest = here.cores if here.blas_threads == here.cores else blas.largest_pool()
+        unlimited = [here.with_threads(threads, min(n, here.cores)) for n in (largest, here.cores)]
+        return View(self._store, here, [*alike, *unlimited])
