@@ -11,7 +11,7 @@ import statistics
 import numpy as np
 from cases import CLIFFS, TARGETS, scipy_style_call
 from peers import peers_of
-from timing import against, burst, close_race, publish, race, table
+from timing import against, burst, close_race, publish, race, race_the_fastest, table
 
 from linwise import Planner
 from linwise.ops import read_problem
@@ -68,22 +68,10 @@ def measure(case, backends, limits):
     route = planner._decider.current_route(read_problem(key))
     contest = OpContest(route.problem, planner._decider.profile.threads)
 
-    peers, first_look = peers_of(case, operands), {}
-    for name, call in peers.items():
-        try:
-            call()
-            first_look[name] = burst(call, 0.01)
-        except Exception as error:
-            print(f"  {name} cannot run {case}: {type(error).__name__}")
-    best = min(first_look.values())
-    close = [n for n in sorted(first_look, key=first_look.get)[:2] if first_look[n] < 1.5 * best]
-    calls = {"ours": ours} | {name: peers[name] for name in close}
-    times = close_race(calls) if best < 5e-6 else race(calls, rounds=7)
-    seconds = times.pop("ours")
-    peer = min(times, key=times.get)
-    ratio = times[peer] / seconds
+    seconds, peer, peer_seconds = race_the_fastest(ours, peers_of(case, operands), case)
+    ratio = peer_seconds / seconds
     verdict = "" if case.target is None else against(case.target, ratio >= case.target)
-    row = [case, duration(seconds), route.candidate.partition("(")[0], peer, duration(times[peer])]
+    row = [case, duration(seconds), route.candidate.partition("(")[0], peer, duration(peer_seconds)]
     row += [f"{ratio:.2f}", verdict, share_of_limit(case, contest, seconds, limits)]
     return row, ratio, regret(contest, route, operands)
 

@@ -40,6 +40,24 @@ def close_race(calls):
     return race(calls, rounds=31 if slowest < 5e-3 else 7, duration=4e-3, settle=0)
 
 
+def race_the_fastest(ours, peers, case):
+    """Our seconds, the fastest peer and its seconds. A first look at each picks two to race."""
+    first_look = {}
+    for name, call in peers.items():
+        try:
+            call()
+            first_look[name] = burst(call, 0.01)
+        except Exception as error:
+            print(f"  {name} cannot run {case}: {type(error).__name__}")
+    best = min(first_look.values())
+    close = [n for n in sorted(first_look, key=first_look.get)[:2] if first_look[n] < 1.5 * best]
+    calls = {"ours": ours} | {name: peers[name] for name in close}
+    times = close_race(calls) if best < 5e-6 else race(calls, rounds=7)
+    seconds = times.pop("ours")
+    peer = min(times, key=times.get)
+    return seconds, peer, times[peer]
+
+
 def table(headers, rows):
     """Markdown, ready for docs/."""
     lines = [headers, ["---"] * len(headers), *rows]

@@ -50,6 +50,18 @@ def solution_ratio(a, x, b):
     return ratio(wide(a) @ wide(x) - b, norm(a) * norm(x), a.shape[-1], x.dtype)
 
 
+def skew(basis):
+    m, n = basis.shape[-2:]
+    return ratio(h(wide(basis)) @ wide(basis) - np.eye(n), 1, m, basis.dtype)
+
+
+def assert_sign_rule(vectors):
+    sizes = np.abs(vectors)
+    rows = (sizes >= 0.37 * sizes.max(axis=-2, keepdims=True)).argmax(axis=-2, keepdims=True)
+    leaders = np.take_along_axis(vectors, rows, axis=-2)
+    assert (leaders.real > 0).all() and not leaders.imag.any()
+
+
 def turned(a, trans):
     return {0: a, "N": a, 1: a.mT, "T": a.mT, 2: h(a), "C": h(a)}[trans]
 
@@ -190,15 +202,119 @@ def eigh(make, b, lower=True, eigvals_only=False, **_):
             return ratio((result - exact)[..., None], norm(a), n, a.dtype)
         values, vectors = result[0], wide(result[1])
         assert (np.diff(values) >= 0).all()
-        sizes = np.abs(vectors)
-        rows = (sizes >= 0.37 * sizes.max(axis=-2, keepdims=True)).argmax(axis=-2, keepdims=True)
-        leaders = np.take_along_axis(vectors, rows, axis=-2)
-        assert (leaders.real > 0).all() and not leaders.imag.any()
+        assert_sign_rule(vectors)
         residual = wide(a) @ vectors - vectors * values[..., None, :]
-        skew = h(vectors) @ vectors - np.eye(n)
-        return max(ratio(residual, norm(a), n, a.dtype), ratio(skew, 1, n, a.dtype))
+        return max(ratio(residual, norm(a), n, a.dtype), skew(result[1]))
 
     return Example((with_noise_opposite(a, lower),), judge)
+
+
+def eigvalsh(make, b, lower=True, **_):
+    return eigh(make, b, lower, eigvals_only=True)
+
+
+def _oblong(make, extra_cols):
+    a = make()
+    if extra_cols > 0:
+        return np.concatenate([a, make()[..., :extra_cols]], axis=-1)
+    return a[..., : max(a.shape[-1] + extra_cols, 1)]
+
+
+def _double(a):
+    return a.astype(np.promote_types(a.dtype, "d"))
+
+
+def q_of(packed, taus):
+    """The product of LAPACK's reflections."""
+    m, rank = packed.shape[-2], taus.shape[-1]
+    vectors, q = np.tril(wide(packed)[..., :rank], -1) + np.eye(m, rank), np.eye(m, rank)
+    for k in reversed(range(rank)):
+        v = vectors[..., k, None]
+        q = q - taus[..., k, None, None] * v * (h(v) @ q)
+    return q.astype(np.result_type(packed, 1j))
+
+
+def qr(make, b, mode="full", pivoting=False, extra_cols=0, **_):
+    a = _oblong(make, extra_cols)
+    (m, n), eps = a.shape[-2:], np.finfo(a.dtype).eps
+
+    def judge(result):
+        result = list(result) if isinstance(result, tuple | list) else [result]
+        given = np.take_along_axis(a, result.pop()[..., None, :], axis=-1) if pivoting else a
+        r = wide(result[-1])
+        leading = r.diagonal(0, -2, -1)
+        assert not np.tril(r, -1).any() and not leading.imag.any()
+        assert not pivoting or (np.diff(abs(leading)) <= eps**0.5 * abs(leading[..., :-1])).all()
+        if (np.linalg.cond(_double(a)) < 100).all():
+            lapacks = np.linalg.qr(_double(given), "r").diagonal(0, -2, -1)
+            assert (np.sign(leading.real) == np.sign(lapacks.real)).all()
+        if mode == "r":
+            gram = h(r) @ r - h(wide(given)) @ wide(given)
+            return ratio(gram, norm(a) * norm(h(a)), max(m, n), a.dtype)
+        q = q_of(*result[0]) if mode == "raw" else result[0]
+        return max(ratio(wide(q) @ r - given, norm(a), max(m, n), a.dtype), skew(q))
+
+    return Example((a,), judge)
+
+
+def _values_ratio(values, a):
+    exact = np.linalg.svdvals(_double(a))
+    assert (np.diff(values) <= 0).all() and (values >= 0).all()
+    return float(np.max(np.abs(values - exact) / exact[..., :1]) / np.finfo(a.dtype).eps / 3)
+
+
+def svd(make, b, compute_uv=True, extra_cols=0, **_):
+    a = _oblong(make, extra_cols)
+
+    def judge(result):
+        if not compute_uv:
+            return _values_ratio(result, a)
+        (u, values, vh), rank = result, min(a.shape[-2:])
+        assert_sign_rule(u)
+        residual = wide(u[..., :rank]) * values[..., None, :] @ wide(vh[..., :rank, :]) - a
+        backward = ratio(residual, norm(a), max(a.shape[-2:]), a.dtype)
+        return max(backward, skew(u), skew(vh.mT), _values_ratio(values, a))
+
+    return Example((a,), judge)
+
+
+def svdvals(make, b, extra_cols=0, **_):
+    return svd(make, b, False, extra_cols)
+
+
+def lstsq(make, b, extra_cols=0, **_):
+    a = _oblong(make, extra_cols)
+    (m, n), sides = a.shape[-2:], b if b.ndim > 1 else b[:, None]
+
+    def judge(result):
+        x, residues, rank, values = result
+        x = wide(x if b.ndim > 1 else x[..., None])
+        misfit, reach = sides - wide(a) @ x, norm(a) * norm(x) + norm(sides)
+        assert np.all(rank == min(m, n)) and bool(np.size(residues)) == (m > n)
+        errors = [_values_ratio(values, a)]
+        if m > n:
+            squares = (abs(misfit) ** 2).sum(axis=-2)
+            drift = (squares - np.reshape(residues, squares.shape))[..., None, :]
+            errors += [ratio(drift, reach**2, m, a.dtype)]
+            return max(*errors, ratio(h(wide(a)) @ misfit, norm(h(a)) * reach, m, a.dtype))
+        # The solution of least norm lies in the span of the rows.
+        basis = np.linalg.qr(h(_double(a)))[0]
+        stray = ratio(x - basis @ (h(basis) @ x), norm(x) * np.linalg.cond(_double(a)), n, a.dtype)
+        return max(*errors, ratio(misfit, reach, n, a.dtype), stray)
+
+    return Example((a, b), judge)
+
+
+def pinv(make, b, return_rank=False, extra_cols=0, **_):
+    a = _oblong(make, extra_cols)
+    exact, condition = np.linalg.pinv(_double(a), 0), np.linalg.cond(_double(a))
+
+    def judge(result):
+        assert not return_rank or np.all(result[1] == min(a.shape[-2:]))
+        error = (result[0] if return_rank else result) - exact
+        return ratio(error, norm(exact) * condition, max(a.shape[-2:]), a.dtype)
+
+    return Example((a,), judge)
 
 
 def _grid(**choices):
@@ -224,6 +340,18 @@ FLAGS = {
     "det": _grid(check_finite=BOTH),
     "slogdet": [{}],
     "eigh": _grid(lower=BOTH, eigvals_only=BOTH),
+    "eigvalsh": _grid(lower=BOTH),
+    "qr": [
+        *_grid(mode=["full", "economic", "r"], extra_cols=[-2, 3]),
+        _UNCHECKED,
+        *_grid(mode=["raw"], extra_cols=[-2, 3]),
+        *_grid(mode=["raw", "r"], pivoting=[True]),
+        *_grid(mode=["full", "economic"], pivoting=[True], extra_cols=[3, -2]),
+    ],
+    "svd": [_UNCHECKED, {"compute_uv": False}, *_grid(full_matrices=BOTH, extra_cols=[-2, 3])],
+    "svdvals": _grid(extra_cols=[0, -2, 3]),
+    "lstsq": [_UNCHECKED, *_grid(extra_cols=[3, -2]), {"extra_cols": -1, "cond": 1e-9}],
+    "pinv": [*_grid(return_rank=BOTH, extra_cols=[0, 3, -2]), {"atol": 0.0, "rtol": 1e-9}],
 }
 
 
@@ -235,7 +363,7 @@ def example(name, flags, random, stack, n, b_shape, dtype, **spectrum):
         return conditioned(random, stack, n, dtype, hermitian=hermitian, **spectrum)
 
     args, judge = globals()[name](make, gaussian(random, b_shape, dtype), **flags)
-    only_for_the_example = ("extra_rows", "lower") if name == "cho_solve" else ("extra_rows",)
+    only_for_the_example = ("extra_rows", "extra_cols", *["lower"] * (name == "cho_solve"))
     return args, {k: v for k, v in flags.items() if k not in only_for_the_example}, judge
 
 
@@ -254,8 +382,26 @@ def _cho_factor(a, *args, **kwargs):
     return _by_columns(factor), bool(lower) if factor.ndim == 2 else lower
 
 
+@functools.wraps(scipy.linalg.qr)
+def _qr(a, *args, **kwargs):
+    """SciPy cannot stack the raw mode's results."""
+    if kwargs.get("mode") != "raw" or np.ndim(a) == 2:
+        return scipy.linalg.qr(a, *args, **kwargs)
+    each = [scipy.linalg.qr(x, *args, **kwargs) for x in a.reshape(-1, *a.shape[-2:])]
+    parts = zip(*((*pair, *rest) for pair, *rest in each), strict=True)
+    packed, taus, *rest = (np.stack(p).reshape(a.shape[:-2] + p[0].shape) for p in parts)
+    return (packed, taus), *rest
+
+
+@functools.wraps(scipy.linalg.lstsq)
+def _lstsq(a, b, *args, **kwargs):
+    """SciPy's solution may be a slice of a longer array."""
+    x, *rest = scipy.linalg.lstsq(a, b, *args, **kwargs)
+    return _by_columns(x) if np.ndim(b) > 1 else x, *rest
+
+
 def namesake(name):
-    special = {"matmul": np.matmul, "slogdet": np.linalg.slogdet}
+    special = {"matmul": np.matmul, "slogdet": np.linalg.slogdet, "qr": _qr, "lstsq": _lstsq}
     if np.lib.NumpyVersion(scipy.__version__) >= "1.18.0":
         # It changed the layout of these results, and the contract is that of 1.17.
         special |= {"cholesky": _cholesky, "cho_factor": _cho_factor}

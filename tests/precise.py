@@ -63,6 +63,45 @@ def cholesky(a):
     return (np.tril(factors, -1) + np.eye(a.shape[-1])) * roots
 
 
+def qr(a):
+    """The economic factors, with LAPACK's signs."""
+    r, (m, n) = extended(a), a.shape[-2:]
+    q = np.tile(np.eye(m, dtype=r.dtype), (len(a), 1, 1))
+    for k in range(min(m - np.isrealobj(a), n)):
+        x = r[:, k:, k, None]
+        beta = -np.copysign(np.sqrt((np.abs(x) ** 2).sum(axis=1)), x[:, 0].real)
+        v, tau = x / (x[:, 0] - beta)[:, None], ((beta - x[:, 0]) / beta)[:, None]
+        v[:, 0] = 1
+        r[:, k:] -= tau.conj() * v * (v.conj().mT @ r[:, k:])
+        q[:, :, k:] -= (q[:, :, k:] @ v) * tau * v.conj().mT
+    return q[..., :n], np.triu(r[:, :n])
+
+
+def pinv(a):
+    """Of matrices with full rank."""
+    if a.shape[-2] < a.shape[-1]:
+        return pinv(a.mT).mT
+    q, r = qr(a)
+    return substitute(r[:, ::-1, ::-1], q.conj().mT[:, ::-1])[:, ::-1]
+
+
+def singular_values(a):
+    """By the one-sided Jacobi method, which finds even the small ones of a graded matrix."""
+    rows = extended(a if a.shape[-2] <= a.shape[-1] else a.mT)
+    for _ in range(10):
+        for p, q in zip(*np.triu_indices(rows.shape[1], 1), strict=True):
+            x, y = rows[:, p].copy(), rows[:, q].copy()
+            cross, gap = (
+                (x.conj() * y).sum(axis=1),
+                (np.abs(y) ** 2 - np.abs(x) ** 2).sum(axis=1) / 2,
+            )
+            slope = cross / (gap + np.copysign(np.hypot(gap, np.abs(cross)), gap) + (cross == 0))
+            cosine = 1 / np.hypot(1, np.abs(slope))[:, None]
+            sine = cosine * slope[:, None]
+            rows[:, p], rows[:, q] = cosine * x - sine.conj() * y, sine * x + cosine * y
+    return -np.sort(-np.sqrt((np.abs(rows) ** 2).sum(axis=2)))
+
+
 def eigenvalues(a):
     """By Jacobi's method, which finds even the small ones of a graded matrix."""
     work, n = extended(a), a.shape[-1]

@@ -70,10 +70,10 @@ class Forced:
     def _route(self, problem):
         contest, run = _built(self.candidate, problem)
 
-        def rerun(*operands):
+        def rerun(*operands, **tolerances):
             self.reruns += 1
             self.redone += math.prod(operands[0].shape[:-2])
-            return contest.reference(*operands)
+            return contest.reference(*operands, **tolerances)
 
         route = Route(contest, self.candidate, "measured", run, 1.0)
         route.reference = rerun

@@ -5,10 +5,22 @@ import oracle
 import pytest
 from numpy.testing import assert_allclose
 
+from linwise import UsageError
 from linwise.core.problem import leaves, map_leaves
 
 RANDOM = np.random.default_rng(0)
 A, B = oracle.conditioned(RANDOM, (2,), 4, "d", hermitian=True), RANDOM.random((2, 4, 3))
+
+
+FAIL_ON_ZEROS = (
+    "solve_triangular",
+    "cholesky",
+    "cho_factor",
+    "cho_solve",
+    "lu_solve",
+    "solve",
+    "inv",
+)
 
 
 def check_kind_and_result(planner, name, make, expected_type, to_numpy):
@@ -17,12 +29,19 @@ def check_kind_and_result(planner, name, make, expected_type, to_numpy):
         for shape in shapes:
             args, kwargs, judge = oracle.example(name, flags, RANDOM, *shape)
             tensors = map_leaves(lambda x: make(x) if hasattr(x, "shape") else x, args)
+            is_tracked = getattr(tensors[0], "requires_grad", True)
+            if is_tracked and (kwargs.get("pivoting") or kwargs.get("mode") == "raw"):
+                with pytest.raises(UsageError, match="would drop gradients"):
+                    planner.qr(*tensors, **kwargs)
+                continue
             result = getattr(planner, name)(*tensors, **kwargs)
             if not isinstance(result, tuple):
                 assert isinstance(result, expected_type) and judge(to_numpy(result)) < 30
                 continue
-            assert isinstance(result[0], expected_type)
-            parts = [to_numpy(x) if isinstance(x, expected_type) else x for x in result]
+            assert isinstance(leaves(result[:1])[0], expected_type)
+            parts = map_leaves(
+                lambda x: to_numpy(x) if isinstance(x, expected_type) else x, (*result,)
+            )
             if name == "eigh":
                 assert_allclose(parts[1], planner.eigh(*args, **kwargs)[1], atol=1e-4)
             else:
@@ -57,7 +76,7 @@ def _check_errors_nan(planner, name, call, make, dtype):
     args, kwargs, _ = oracle.example(name, flags, RANDOM, (4,), 3, (4, 3, 2), dtype)
     arrays = [leaf for leaf in leaves(args) if hasattr(leaf, "shape")]
     arrays[0][1, 2, 0] = np.inf
-    arrays[0][2] *= name in ("lu_factor", "det", "slogdet", "eigh")
+    arrays[0][2] *= name not in FAIL_ON_ZEROS
 
     def function(*values):
         supply = iter(values)
@@ -71,6 +90,11 @@ def _check_errors_nan(planner, name, call, make, dtype):
 
 
 CANCELLING = np.float32([[10001, 10000], [10000, 9999]])
+
+
+def polar(u, values, vh):
+    """Not quite the matrix again, and free of the vectors' signs."""
+    return u * values[..., None, :] ** 0.5 @ vh
 
 
 def losses(linalg, own):
@@ -89,4 +113,10 @@ def losses(linalg, own):
         "det": lambda a, b: linalg.det(a),
         "slogdet": lambda a, b: linalg.slogdet(a)[1],
         "eigh": lambda a, b: linalg.eigh(a)[1] ** 4 * linalg.eigh(a)[0][..., None],
+        "eigvalsh": lambda a, b: linalg.eigvalsh(a),
+        "qr": lambda a, b: linalg.qr(a @ b, mode="economic")[0] @ linalg.qr(b, mode="r")[:, :3],
+        "svd": lambda a, b: polar(*linalg.svd(a @ b, full_matrices=False)),
+        "svdvals": lambda a, b: linalg.svdvals(a @ b),
+        "lstsq": lambda a, b: linalg.lstsq(b, a)[0],
+        "pinv": lambda a, b: linalg.pinv(a @ b),
     }

@@ -136,7 +136,7 @@ def test_other_dtypes_convert_as_in_the_namesake(name, first):
     for second in (first, "f", "l"):
         b = np.ones(2, second)
         special = {"cho_solve": ((a, True), b), "lu_solve": ((a, np.arange(2)), b)}
-        args = special.get(name, (a, b) if "solve" in name or name == "matmul" else (a,))
+        args = special.get(name, (a, b) if "solve" in name or name in ("matmul", "lstsq") else (a,))
         try:
             expected = oracle.namesake(name)(*args)
         except TypeError:

@@ -18,11 +18,17 @@ EXCLUDED = {
 }
 
 SUITES = {
-    "test_basic": "TestSolve and not Banded and not Circulant or TestInv or TestDet",
+    "test_basic": (
+        "TestSolve and not Banded and not Circulant or TestInv or TestDet or TestLstsq "
+        "or TestPinv and not Symmetric or test_auto_rcond"
+    ),
     "test_decomp_cholesky": "TestCholesky and not Banded or TestChoFactor or TestChoSolve",
     "test_decomp_lu": "TestLUFactor or TestLUSolve",
-    "test_decomp": "TestEigh and not Tridiagonal",
-    "test_batch": "test_solve or test_cho or test_lu or test_inv or test_det or test_eigh",
+    "test_decomp": "TestEigh and not Tridiagonal or TestSVD or TestQR or test_svd",
+    "test_batch": (
+        "test_solve or test_cho or test_lu or test_inv or test_det or test_eigh or test_eigvalsh "
+        "or test_qr or test_svd or test_lstsq or test_pinv"
+    ),
 }
 
 

@@ -19,9 +19,27 @@ struct Operand {
 };
 
 // Routines borrowed from the library under SciPy or NumPy.
-enum Routine { kGemm, kGemv, kTrsm, kTrsv, kTrtrs, kPotrf, kPotri, kGetrf, kEv, kEvd, kEvr };
-inline constexpr std::array kRoutineNames = {"gemm",  "gemv",  "trsm", "trsv", "trtrs", "potrf",
-                                             "potri", "getrf", "ev",   "evd",  "evr"};
+enum Routine {
+  kGemm,
+  kGemv,
+  kTrsm,
+  kTrsv,
+  kTrtrs,
+  kPotrf,
+  kPotri,
+  kGetrf,
+  kEv,
+  kEvd,
+  kEvr,
+  kGeqrf,
+  kGeqp3,
+  kGqr,
+  kGesdd,
+  kGelsd
+};
+inline constexpr std::array kRoutineNames = {"gemm",  "gemv",  "trsm",  "trsv", "trtrs", "potrf",
+                                             "potri", "getrf", "ev",    "evd",  "evr",   "geqrf",
+                                             "geqp3", "gqr",   "gesdd", "gelsd"};
 
 struct Lapack {
   std::array<void*, kRoutineNames.size()> routines;

@@ -1,6 +1,8 @@
 // The options of the tasks that have kernels in both drivers/ and lanes/. tasks/ has their meaning.
 #pragma once
 
+#include <algorithm>
+
 #include "export.hpp"
 
 namespace linwise {
@@ -54,6 +56,38 @@ struct EighOptions : TriangleOptions {
   double leading_share;
   explicit EighOptions(const Options& given)
       : TriangleOptions(given), leading_share(given.number("leading_share")) {}
+};
+
+enum class QrMode { kFactors, kTriangle, kRaw };
+inline constexpr std::array kQrModeNames = {"factors", "triangle", "raw"};
+
+struct QrOptions {
+  QrMode mode;
+  bool pivoting;
+  explicit QrOptions(const Options& given)
+      : mode(given.choice<QrMode>("mode", kQrModeNames)), pivoting(given.flag("pivoting")) {}
+
+  // The operands' positions. Q, or the packed reflections and their taus, come first.
+  int triangle() const { return mode == QrMode::kTriangle ? 1 : mode == QrMode::kFactors ? 2 : 3; }
+  int order() const { return triangle() + 1; }
+};
+
+struct SvdOptions {
+  double leading_share;
+  explicit SvdOptions(const Options& given) : leading_share(given.number("leading_share")) {}
+};
+
+// Singular values up to atol + rtol times the largest count as zero.
+struct RankOptions {
+  double atol, rtol, rtol_a_row;
+  double noise;  // One that is kept, but is no more than this times the largest, raises doubt.
+  explicit RankOptions(const Options& given)
+      : atol(given.number("atol")),
+        rtol(given.number("rtol")),
+        rtol_a_row(given.number("rtol_a_row")),
+        noise(given.number("noise")) {}
+
+  double relative(const Operand& a) const { return rtol + rtol_a_row * std::max(a.rows, a.cols); }
 };
 
 }  // namespace linwise

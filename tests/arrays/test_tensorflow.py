@@ -14,6 +14,7 @@ from tensor_checks import (
     check_kind_and_result,
     check_scipys_errors,
     losses,
+    polar,
 )
 
 from linwise import NoBackendError, Planner, UsageError
@@ -45,7 +46,17 @@ TF_OWN = {
     "det": lambda a, b: tf.linalg.det(a),
     "slogdet": lambda a, b: tf.linalg.slogdet(a)[1],
     "eigh": lambda a, b: tf.linalg.eigh(a)[1] ** 4 * tf.linalg.eigh(a)[0][..., None],
+    "eigvalsh": lambda a, b: tf.linalg.eigvalsh(a),
+    "qr": lambda a, b: tf.linalg.qr(a @ b)[0] @ tf.linalg.qr(b)[1],
+    "svd": lambda a, b: polar(*_as_in_scipy(*tf.linalg.svd(a @ b))),
+    "svdvals": lambda a, b: tf.linalg.svd(a @ b, compute_uv=False),
+    "lstsq": lambda a, b: tf.linalg.lstsq(b, a),
+    "pinv": lambda a, b: tf.linalg.pinv(a @ b),
 }
+
+
+def _as_in_scipy(values, u, v):
+    return u, values, tf.linalg.adjoint(v)
 
 
 def tf_gradients(function):

@@ -11,6 +11,7 @@ from tensor_checks import (
     check_kind_and_result,
     check_scipys_errors,
     losses,
+    polar,
 )
 
 from linwise import Planner, UsageError
@@ -46,6 +47,12 @@ TORCH_OWN = {
     "det": lambda a, b: torch.linalg.det(a),
     "slogdet": lambda a, b: torch.linalg.slogdet(a)[1],
     "eigh": lambda a, b: torch.linalg.eigh(a)[1] ** 4 * torch.linalg.eigh(a)[0][..., None],
+    "eigvalsh": lambda a, b: torch.linalg.eigvalsh(a),
+    "qr": lambda a, b: torch.linalg.qr(a @ b)[0] @ torch.linalg.qr(b)[1],
+    "svd": lambda a, b: polar(*torch.linalg.svd(a @ b, False)),
+    "svdvals": lambda a, b: torch.linalg.svdvals(a @ b),
+    "lstsq": lambda a, b: torch.linalg.lstsq(b, a)[0],
+    "pinv": lambda a, b: torch.linalg.pinv(a @ b),
 }
 
 

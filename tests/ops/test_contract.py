@@ -49,7 +49,7 @@ def check_call(function, args, kwargs, judge, expected):
         if isinstance(ours, np.ndarray):
             assert ours.flags.writeable
             assert not any(np.shares_memory(ours, given) for given in arrays_in(args))
-            long_axes = np.array(ours.shape) > 1
+            long_axes = (np.array(ours.shape) > 1) & (ours.size > 0)
             assert (np.array(ours.strides) == theirs.strides)[long_axes].all()
 
 

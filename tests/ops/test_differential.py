@@ -95,6 +95,32 @@ def _eigh_trials(a, is_graded):
     axis = () if is_graded else None
     yield Trial("eigh", (a,), {"eigvals_only": True}, lambda w: relative(w, exact, axis))
     yield Trial("eigh", (a,), {}, lambda result: relative(result[0], exact, axis))
+    yield Trial("eigvalsh", (a,), {}, lambda w: relative(w, exact, axis))
+
+
+def _oblong_trials(a, b, family):
+    """Singular values of a graded matrix are each held to their own size."""
+    q, r = precise.qr(a)
+    is_graded, has_graded_rows = family.startswith("graded"), family == "graded rows"
+    values, inverse, axis = precise.singular_values(a), precise.pinv(a), () if is_graded else None
+
+    def factors_error(result):
+        if has_graded_rows:
+            # Both sides' forward errors are then so scattered that luck would decide.
+            return relative(precise.extended(result[0]) @ result[1], a, -2)
+        return max(relative(result[0], q), relative(result[1], r, -2))
+
+    def svd_error(result):
+        u, s, vh = map(precise.extended, result)
+        return max(relative(s, values, axis), relative(u * s[:, None] @ vh, a))
+
+    # Where a reflection's pivot is zero, rounding decides its sign.
+    if np.abs(a).min() > 0:
+        yield Trial("qr", (a,), {"mode": "economic"}, factors_error)
+    yield Trial("svdvals", (a,), {}, lambda s: relative(s, values, axis))
+    yield Trial("svd", (a,), {"full_matrices": False}, svd_error)
+    yield _solution("pinv", (a,), inverse)
+    yield Trial("lstsq", (a, b), {}, lambda result: relative(result[0], inverse @ b))
 
 
 @functools.cache
@@ -127,8 +153,11 @@ def trials(family, n, dtype):
         found.append(_solution("inv", (matrix,), inverted, **flags))
     if np.dtype(dtype).kind == "f":
         found.append(_solution("solve", (a, b), inverse.mT @ b, transposed=True))
-    if n <= 16:
+    if n <= 16 or family in ("graded columns", "huge"):
         found += _eigh_trials(definite, family.startswith("graded"))
+        side = n * 2 // 3
+        found += _oblong_trials(stored(a[..., :side]), b, family)
+        found += _oblong_trials(stored(a[:, :side]), stored(b[:, :side]), family)
     return found
 
 
@@ -137,7 +166,7 @@ def compare(backend, trial, n, may_defer):
     op, args, kwargs, error, rivals = trial
     namesake = oracle.namesake(op)
     references = [namesake, *(rivals if backend in NATIVE else ())]
-    if op == "eigh":
+    if op.startswith("eig"):
         references = [functools.partial(namesake, driver="evd")]
     # SciPy misreads a complex field of a record array.
     packed = map_leaves(lambda x: x.copy() if isinstance(x, np.ndarray) else x, args)
@@ -157,8 +186,10 @@ def compare(backend, trial, n, may_defer):
 
 def may_defer(backend, op, family):
     """A library's primitive shows too little of its work to be trusted with these."""
-    if (backend, op) == ("tf_eager", "eigh"):
+    if backend == "tf_eager" and op in ("eigh", "eigvalsh", "svd", "svdvals", "lstsq", "pinv"):
         return family.startswith("graded")
+    if op in ("lstsq", "pinv"):
+        return backend not in (*NATIVE, "numpy") and family.startswith("graded")
     is_factorisation = op in ("det", "slogdet", "lu_factor")
     return backend not in NATIVE and is_factorisation and family != "record field"
 

@@ -57,9 +57,9 @@ def each(backend, name, args, kwargs):
 
 def assert_nan_only_at(where, result, expected):
     for ours, theirs in zip(results_of(result), results_of(expected), strict=True):
-        assert (ours.dtype, ours.strides) == (theirs.dtype, theirs.strides)
+        assert ours.dtype == theirs.dtype and (ours.strides == theirs.strides or not ours.size)
         theirs = theirs.copy()
-        theirs[where] = np.arange(3) if theirs.dtype.kind == "i" else np.nan
+        theirs[where] = {"int32": np.arange(3), "int64": -1}.get(theirs.dtype.name, np.nan)
         assert_allclose(ours, theirs, rtol=1e-4, atol=1e-5)
 
 

@@ -43,7 +43,8 @@ class _PlanExecutor(Executor):
 
     def bind(self, args: Sequence[Any], kwargs: Flags) -> Call:
         positional = self._parameters[: len(args)]
-        flags = {name: value for name, value in self._problem.keywords if name not in positional}
+        given = (*self._problem.keywords, *self._manner["tolerances"])
+        flags = {name: value for name, value in given if name not in positional}
         if self.op.can_fail:
             flags["errors"] = self._manner["errors"]
         return super().bind(args, {**flags, **kwargs})
@@ -67,12 +68,13 @@ class Plan(Forwarder):
         route_for: Callable[[Problem], Route],
         gives_advice: bool,
         errors: Errors,
+        tolerances: Sequence[tuple[str, float]] = (),
     ) -> None:
         self.problem = str(route.problem)
         self.backend, self.source, self.timings = route.backend, route.source, dict(route.timings)
         self._replan = replan
         # What the problem's notation does not say.
-        self._manner = {"gives_advice": gives_advice, "errors": errors}
+        self._manner = {"gives_advice": gives_advice, "errors": errors, "tolerances": tolerances}
         self._function = _PlanExecutor(route.problem, route_for, self._manner).function
         self.__signature__ = _SIGNATURE
 

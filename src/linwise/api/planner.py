@@ -69,10 +69,12 @@ class Planner(Routines):
             typed = notation.parse(op, KINDS)
             args, kwargs = typed.args, dict(typed.keywords)
         named = op_named(problem.op)
-        needs_advice, errors = named.needs_advice(args, kwargs), named.bound(args, kwargs).errors
+        needs_advice, call = named.needs_advice(args, kwargs), named.bound(args, kwargs)
         route = self._decider.plan(problem)
         pinned = functools.partial(self._decider.pinned, candidate=route.candidate)
-        return Plan(self.plan, route, pinned, needs_advice, errors)
+        return Plan(
+            self.plan, route, pinned, needs_advice, call.errors, named.manner(call).tolerances
+        )
 
     def explain(self, op: str | Callable[..., Any], /, *args: Any, **kwargs: Any) -> str:
         """Says who would serve a problem, given as for `plan`, and why. It measures nothing.

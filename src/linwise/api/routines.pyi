@@ -135,3 +135,82 @@ class Routines:
         errors: _Errors = "raise",
     ) -> Any:
         """Eigenvalues (ascending) and vectors of a Hermitian matrix, like `scipy.linalg.eigh`."""
+
+    def eigvalsh(
+        self,
+        a: ArrayLike,
+        b: ArrayLike | None = None,
+        *,
+        lower: bool = True,
+        overwrite_a: bool = False,
+        overwrite_b: bool = False,
+        type: int = 1,
+        check_finite: bool = True,
+        subset_by_index: Any = None,
+        subset_by_value: Any = None,
+        driver: str | None = None,
+        errors: _Errors = "raise",
+    ) -> Any:
+        """The eigenvalues of a Hermitian matrix, ascending, like `scipy.linalg.eigvalsh`."""
+
+    def qr(
+        self,
+        a: ArrayLike,
+        overwrite_a: bool = False,
+        lwork: int | None = None,
+        mode: str = "full",
+        pivoting: bool = False,
+        check_finite: bool = True,
+        *,
+        errors: _Errors = "raise",
+    ) -> Any:
+        """The factors `(Q, R)` of `a = Q @ R`, with LAPACK's signs, like `scipy.linalg.qr`."""
+
+    def svd(
+        self,
+        a: ArrayLike,
+        full_matrices: bool = True,
+        compute_uv: bool = True,
+        overwrite_a: bool = False,
+        check_finite: bool = True,
+        lapack_driver: str = "gesdd",
+        *,
+        errors: _Errors = "raise",
+    ) -> Any:
+        """The singular value decomposition `(U, s, Vh)`, like `scipy.linalg.svd`."""
+
+    def svdvals(
+        self,
+        a: ArrayLike,
+        overwrite_a: bool = False,
+        check_finite: bool = True,
+        *,
+        errors: _Errors = "raise",
+    ) -> Any:
+        """The singular values, descending, like `scipy.linalg.svdvals`."""
+
+    def lstsq(
+        self,
+        a: ArrayLike,
+        b: ArrayLike,
+        cond: float | None = None,
+        overwrite_a: bool = False,
+        overwrite_b: bool = False,
+        check_finite: bool = True,
+        lapack_driver: str | None = None,
+        *,
+        errors: _Errors = "raise",
+    ) -> tuple[Any, Any, Any, Any]:
+        """`(x, residues, rank, s)` for the least `|a x - b|`, like `scipy.linalg.lstsq`."""
+
+    def pinv(
+        self,
+        a: ArrayLike,
+        *,
+        atol: float | None = None,
+        rtol: float | None = None,
+        return_rank: bool = False,
+        check_finite: bool = True,
+        errors: _Errors = "raise",
+    ) -> Any:
+        """The pseudo-inverse, like `scipy.linalg.pinv`."""

@@ -73,12 +73,14 @@ class Kind(Library):
         results = [(block, block.from_matrices(value)) for block, value in pairs]
         is_sound = ~library.forgiven()
         for block, value in () if may_be_infinite else results:
-            if block.dtype.kind != "i":
+            if block.dtype.kind != "i" and not block.may_be_nan:
                 is_sound = is_sound & self.is_finite(block.as_matrices(value))
 
         def blanked(block: Block, value: Any) -> Any:
             is_kept = is_sound[(..., *[None] * (block.has_rows + block.has_cols))]
-            return value if block.dtype.kind == "i" else self.xp.where(is_kept, value, np.nan)
+            if block.dtype.kind == "i":
+                return value if block.has_rows else self.xp.where(is_kept, value, -1)
+            return self.xp.where(is_kept, value, np.nan)
 
         return _packed([blanked(*pair) for pair in results])
 

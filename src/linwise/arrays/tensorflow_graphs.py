@@ -41,6 +41,11 @@ def _slogdet(a: Any) -> Any:
     return sign, tf.math.real(logarithm)
 
 
+def _svd(a: Any, full: bool) -> Any:
+    values, u, v = _raw.Svd(input=a, full_matrices=full)
+    return u, tf.math.real(values), tf.linalg.adjoint(v)
+
+
 GRAPHS: dict[str, Runner] = {
     "matmul": _matmul,
     "solve_triangular": lambda a, b, lower: _raw.MatrixTriangularSolve(
@@ -54,6 +59,9 @@ GRAPHS: dict[str, Runner] = {
     "slogdet": _slogdet,
     "eigh": _eigh,
     "eigvalsh": lambda a: _eigh(a, vectors=False),
+    "qr": lambda a, full: tuple(_raw.Qr(input=a, full_matrices=full)),
+    "svd": _svd,
+    "svdvals": lambda a: tf.math.real(_raw.Svd(input=a, compute_uv=False).s),
 }
 
 # How each of TensorFlow's backends runs a function of tensors.

@@ -72,7 +72,18 @@ class _TensorFlow(Kind):
         return a if a.dtype == dtype else tf.cast(a, dtype)
 
     def indices(self, a: Any, axis: int) -> Any:
-        return tf.range(tf.shape(a)[axis] if a.shape[axis] is None else a.shape[axis])
+        return tf.range(self.length(a, axis))
+
+    def length(self, a: Any, axis: int) -> Any:
+        return tf.shape(a)[axis] if a.shape[axis] is None else a.shape[axis]
+
+    def with_zero_rows(self, a: Any, like: Any) -> Any:
+        rows = [0, self.length(like, -2) - self.length(a, -2)]
+        return tf.pad(a, [*[[0, 0]] * (len(a.shape) - 2), rows, [0, 0]])
+
+    def relative_cutoff(self, a: Any, rtol: float, rtol_a_row: float) -> Any:
+        longer = tf.maximum(self.length(a, -2), self.length(a, -1))
+        return rtol + rtol_a_row * tf.cast(longer, a.dtype.real_dtype)
 
     def turned(self, a: Any, transpose: bool, conjugate: bool) -> Any:
         a = tf.linalg.matrix_transpose(a) if transpose else a

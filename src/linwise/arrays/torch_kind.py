@@ -1,5 +1,6 @@
 """PyTorch's tensors, which share their memory with NumPy unless only PyTorch's own op will do."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -92,6 +93,18 @@ class _Torch(Kind):
     def indices(self, a: Any, axis: int) -> Any:
         return torch.arange(a.shape[axis], device=a.device)
 
+    def with_zero_rows(self, a: Any, like: Any) -> Any:
+        return torch.nn.functional.pad(a, (0, 0, 0, like.shape[-2] - a.shape[-2]))
+
+    def pseudo_inverse(
+        self, a: Any, atol: float, rtol: float, rtol_a_row: float
+    ) -> tuple[Sequence[Any], Any, Any]:
+        """Its own has a gradient where singular values repeat, and the singular vectors do not."""
+        rtol, values = self.relative_cutoff(a, rtol, rtol_a_row), torch.linalg.svdvals(a)
+        # It takes the larger of its two tolerances, where SciPy adds them.
+        cutoffs = atol + rtol * values.detach()[..., 0]
+        return [torch.linalg.pinv(a, atol=cutoffs)], values, values > cutoffs[..., None]
+
     def turned(self, a: Any, transpose: bool, conjugate: bool) -> Any:
         a = a.mT if transpose else a
         return a.conj() if conjugate else a
@@ -124,6 +137,8 @@ class _Torch(Kind):
             case "lu", (a,):
                 factors, pivots, _ = torch.linalg.lu_factor_ex(a)
                 return factors, pivots - 1
+            case "qr", (a, full):
+                return torch.linalg.qr(a, "complete" if full else "reduced")
             case "solve", (a, b):
                 # With one axis fewer than a, PyTorch may take b for a stack of vectors.
                 return torch.linalg.solve(a, b[(None,) * (a.ndim - b.ndim)])

@@ -49,6 +49,8 @@ class Backend:
         cholesky(a) -> L, from the lower triangle, with zeros above
         lu(a) -> (factors, pivots), as scipy.linalg.lu_factor
         solve(a, b)    inv(a)    det(a)    slogdet(a)    eigh(a)    eigvalsh(a)
+        qr(a, full) -> (q, r), with LAPACK's signs
+        svd(a, full) -> (u, values, vh), which also serves lstsq and pinv    svdvals(a)
     """
 
     name: ClassVar[str]
@@ -126,6 +128,8 @@ def _installed_version(distribution: str) -> str | None:
 
 def require_primitive(task: Task, available: Container[str] | None = None) -> str:
     """The task's primitive. A backend that lacks some of them lists those that it has."""
+    if task.beyond_formula:
+        raise Declined(f"it has no {task.beyond_formula}")
     if task.primitive is None:
         raise Declined("it could not notice every failure that this call must report")
     if available is not None and task.primitive not in available:

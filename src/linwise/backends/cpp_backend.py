@@ -34,6 +34,27 @@ def _in_blocks_or_registers(task: Task) -> list[str]:
     return ["small", "blocked"] if a.rows <= 64 and b.rows <= 8 else ["blocked", "small"]
 
 
+def _in_panels_or_lanes(task: Task) -> list[str]:
+    a = task.inputs[0]
+    if task.count < 4:
+        both = ["lanes", "blocked"] if min(a.rows, a.cols) <= 5 else ["blocked", "lanes"]
+        return both if a.rows * a.cols <= 64 else ["blocked"]
+    return ["lanes", "blocked"] if a.rows * a.cols <= 512 else ["blocked", "lanes"]
+
+
+def _by_rotations_or_reduction(task: Task) -> list[str]:
+    rows = task.inputs[0].rows
+    if task.count < 4 and rows > 6:
+        return ["blocked", "lanes"]
+    if rows <= 3:
+        return ["lanes", "tridiagonal"]
+    return ["tridiagonal", "lanes" if rows <= 16 else "blocked"]
+
+
+def _as_it_is(task: Task, threads: int, search: Search) -> Variations:
+    return []
+
+
 def _panels(task: Task, threads: int, search: Search) -> Variations:
     """One departure at a time for `patient`, and every combination for `exhaustive`."""
     depths = [{"depth_block": depth} for depth in (128, 384)]
@@ -98,7 +119,10 @@ class Cpp(Backend):
         "det": _offering(_in_blocks_or_lanes),
         "slogdet": _offering(_in_blocks_or_lanes),
         "eigh": _offering(lambda task: ["lanes"]),
-        "eigvalsh": _offering(lambda task: ["lanes"]),
+        "eigvalsh": _offering(_by_rotations_or_reduction, _as_it_is),
+        **dict.fromkeys(
+            ("qr", "svd", "svdvals", "lstsq", "pinv"), _offering(_in_panels_or_lanes, _as_it_is)
+        ),
     }
 
     def version(self) -> str:

@@ -12,9 +12,11 @@ _MOST_COLUMNS_FOR_TRSV = 4
 
 def routine_names(dtype: DType) -> Iterable[tuple[str, str]]:
     """Each routine that the drivers borrow, and what the library calls it."""
-    prefix, family = "sdcz"["fdFD".index(dtype.char)], "he" if dtype.kind == "c" else "sy"
+    prefix = "sdcz"["fdFD".index(dtype.char)]
+    symmetric, orthogonal = ("he", "un") if dtype.kind == "c" else ("sy", "or")
     names = native.extension.lapack_routines
-    return ((name, prefix + family * name.startswith("ev") + name) for name in names)
+    families = dict.fromkeys(("ev", "evd", "evr"), symmetric) | {"gqr": orthogonal}
+    return ((name, prefix + families.get(name, "") + name) for name in names)
 
 
 def substitutions(x: Block) -> list[str]:

@@ -5,15 +5,24 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from linwise.backends.base import Backend, Candidate, Offering, Search, require_primitive
+from linwise.backends.base import (
+    Backend,
+    Candidate,
+    Offering,
+    Search,
+    require_32_bit_offsets,
+    require_primitive,
+)
 from linwise.backends.numba_compiler import compiled
 from linwise.core.errors import Declined
 from linwise.core.problem import Array, Shape
 from linwise.tasks.base import Runner, Task
 from linwise.tasks.long_sums import pairwise
+from linwise.tasks.matrices import real_dtype
 
 _LARGEST_SPECIALISED = 16
 _LARGEST_JACOBI = 16
+_BY_LAPACK = ("reflect", "decompose")
 _MOST_FLOPS_A_MATRIX = 2e10
 
 
@@ -28,14 +37,23 @@ def _offering(*kernels: str, has_complex: bool = False) -> Offering:
             raise Declined("it factors only square matrices")
         if "jacobi" in kernels and a.rows > _LARGEST_JACOBI:
             raise Declined(f"eigh above {_LARGEST_JACOBI} rows is left to LAPACK")
-        if task.flops / task.count > _MOST_FLOPS_A_MATRIX:
+        if "reflect" in kernels and task.results[0].cols > a.cols:
+            raise Declined("its qr has no full mode for a tall matrix")
+        if kernels[0] in _BY_LAPACK:
+            require_32_bit_offsets(task)
+        elif task.flops / task.count > _MOST_FLOPS_A_MATRIX:
             raise Declined("its loops are not blocked, and would take minutes at this size")
 
         def build(size: int) -> Runner:
             made = {kernel: compiled(kernel, task.dtype, size) for kernel in kernels}
-            primitive: Runner = getattr(_Primitives(made, task.stack), name)
+            primitive: Runner = getattr(
+                _Primitives(made, a.stack if kernels[0] in _BY_LAPACK else task.stack), name
+            )
             return pairwise(primitive) if name == "matmul" else primitive
 
+        if kernels[0] in _BY_LAPACK:
+            yield Candidate("numba.linalg", lambda: build(0), is_primitive=True, pool="scipy")
+            return
         yield Candidate("numba.loops", lambda: build(0), is_primitive=True)
         if a.cols <= _LARGEST_SPECIALISED:
             yield Candidate("numba.unrolled", lambda: build(a.cols), is_primitive=True)
@@ -61,6 +79,10 @@ class Numba(Backend):
         "slogdet": _offering("eliminate"),
         "eigh": _offering("jacobi"),
         "eigvalsh": _offering("jacobi"),
+        "qr": _offering("reflect", has_complex=True),
+        **dict.fromkeys(
+            ("svd", "svdvals", "lstsq", "pinv"), _offering("decompose", has_complex=True)
+        ),
     }
 
 
@@ -138,3 +160,25 @@ class _Primitives:
 
     def eigvalsh(self, a: Array) -> Array | None:
         return None if (both := self.eigh(a)) is None else both[0]
+
+    def qr(self, a: Array, full: bool) -> Any:
+        count, m, n = (a := self._flat(a)).shape
+        q, r = np.empty((count, m, min(m, n)), a.dtype), np.empty((count, min(m, n), n), a.dtype)
+        return self._by_lapack("reflect", a, [q, r])
+
+    def svd(self, a: Array, full: bool) -> Any:
+        count, m, n = (a := self._flat(a)).shape
+        u = np.empty((count, m, m if full else min(m, n)), a.dtype)
+        vh = np.empty((count, n if full else min(m, n), n), a.dtype)
+        values = np.empty((count, min(m, n)), real_dtype(a.dtype))
+        return self._by_lapack("decompose", a, [u, values, vh], full)
+
+    def svdvals(self, a: Array) -> Array | None:
+        return None if (parts := self.svd(a, False)) is None else parts[1]
+
+    def _by_lapack(self, kernel: str, a: Array, results: list[Array], *options: bool) -> Any:
+        try:
+            self._kernels[kernel](a, *results, *options)
+        except np.linalg.LinAlgError:
+            return None
+        return tuple(map(self._stacked, results))

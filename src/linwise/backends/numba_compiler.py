@@ -13,6 +13,7 @@ from linwise.core.errors import WisdomWarning, one_line
 from linwise.core.interruptions import own
 from linwise.core.problem import DType
 from linwise.tasks.base import Runner
+from linwise.tasks.matrices import real_dtype
 
 
 @functools.cache
@@ -22,12 +23,15 @@ def compiled(name: str, dtype: DType, size: int) -> Runner:
     element = numba.from_dtype(dtype)
     # Writable arrays pass as read-only ones too, so one signature serves both.
     given, ours = (numba.types.Array(element, 3, "C", readonly=flag) for flag in (True, False))
+    reals = numba.types.Array(numba.from_dtype(real_dtype(dtype)), 2, "C")
     signature = {
         "multiply": (given, given, ours),
         "substitute": (given, ours, numba.boolean),
         "cholesky": (given, ours),
         "eliminate": (ours, numba.types.Array(numba.from_dtype(np.dtype(np.int32)), 2, "C")),
         "jacobi": (ours, ours, element, element),
+        "reflect": (given, ours, ours),
+        "decompose": (given, ours, reals, ours, numba.boolean),
     }[name]
     kernel = getattr(numba_kernels, name)(size)
     # numba files all versions of one function under one index, and numbers them without a lock, so

@@ -128,3 +128,35 @@ def jacobi(size: int) -> Callable[..., bool]:
         return True
 
     return kernel
+
+
+def reflect(size: int) -> Callable[..., bool]:
+    """The economic QR, by SciPy's LAPACK."""
+
+    def kernel(a: Array, q: Array, r: Array) -> bool:
+        for m in range(a.shape[0]):
+            left, right = np.linalg.qr(a[m])
+            for i, j in np.ndindex(left.shape):
+                q[m, i, j] = left[i, j]
+            for i, j in np.ndindex(right.shape):
+                r[m, i, j] = right[i, j]
+        return True
+
+    return kernel
+
+
+def decompose(size: int) -> Callable[..., bool]:
+    """The SVD, by SciPy's LAPACK."""
+
+    def kernel(a: Array, u: Array, values: Array, vh: Array, full: bool) -> bool:
+        for m in range(a.shape[0]):
+            left, middle, right = np.linalg.svd(a[m], full)
+            for i, j in np.ndindex(left.shape):
+                u[m, i, j] = left[i, j]
+            for i in range(len(middle)):
+                values[m, i] = middle[i]
+            for i, j in np.ndindex(right.shape):
+                vh[m, i, j] = right[i, j]
+        return True
+
+    return kernel

@@ -43,15 +43,32 @@ def _solve_triangular(a: Array, b: Array, lower: bool) -> Array:
     return np.concatenate((head, tail) if lower else (tail, head), axis=-2)
 
 
+_SPECIAL: dict[str, Runner] = {
+    "solve_triangular": _solve_triangular,
+    "qr": lambda a, full: numpy_linalg.qr(a, "complete" if full else "reduced"),
+}
+
+
 def _primitive(name: str, *arguments: Any) -> Any:
-    function = _solve_triangular if name == "solve_triangular" else getattr(numpy_linalg, name)
+    function = _SPECIAL.get(name) or getattr(numpy_linalg, name)
     try:
         return function(*arguments)
     except np.linalg.LinAlgError:
         return None
 
 
-_PRIMITIVES = ("solve_triangular", "cholesky", "solve", "inv", "det", "slogdet", "eigh", "eigvalsh")
+_PRIMITIVES = (
+    *_SPECIAL,
+    "cholesky",
+    "solve",
+    "inv",
+    "det",
+    "slogdet",
+    "eigh",
+    "eigvalsh",
+    "svd",
+    "svdvals",
+)
 
 
 @functools.cache
@@ -68,14 +85,14 @@ def _driven(task: Task, name: str, routine: str) -> Candidate:
     return Candidate(f"numpy.{name}", build, pool="numpy", prior=2, takes_any_length=True)
 
 
-def _offering(routines: Callable[[Block], list[str]]) -> Offering:
-    """The first routine's candidate is named after the primitive, whichever way it is computed."""
+def _offering(routines: Callable[[Block], list[str]], name: str | None = None) -> Offering:
+    """The first routine's candidate is named after the primitive, unless it is given a name."""
 
     def offer(task: Task, search: Search) -> Iterator[Candidate]:
         require_room_for_evd(task)
         if _addresses(task.dtype) and has_32_bit_offsets(task):
             usual, *others = routines(task.results[0])
-            yield _driven(task, task.primitive or task.name, usual)
+            yield _driven(task, name or task.primitive or task.name, usual)
             yield from (_driven(task, routine, routine) for routine in others)
         else:
             run: Runner = functools.partial(_primitive, require_primitive(task, _PRIMITIVES))
@@ -118,6 +135,11 @@ class Numpy(Backend):
         "slogdet": _offering(lambda _: ["getrf"]),
         "eigh": _offering(lapack.eigensolvers),
         "eigvalsh": _offering(lapack.eigensolvers),
+        "qr": _offering(lambda _: ["geqrf"]),
+        "svd": _offering(lambda _: ["gesdd"]),
+        "svdvals": _offering(lambda _: ["gesdd"]),
+        "lstsq": _offering(lambda _: ["gelsd"], "lstsq"),
+        "pinv": _offering(lambda _: ["gesdd"], "pinv"),
     }
 
     def version(self) -> str:

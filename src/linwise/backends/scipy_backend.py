@@ -52,6 +52,11 @@ class Scipy(Backend):
         "slogdet": _offering(lambda _: ["getrf"]),
         "eigh": _offering(_eigensolvers),
         "eigvalsh": _offering(_eigensolvers),
+        "qr": _offering(lambda _: ["geqrf"]),
+        "svd": _offering(lambda _: ["gesdd"]),
+        "svdvals": _offering(lambda _: ["gesdd"]),
+        "lstsq": _offering(lambda _: ["gelsd"]),
+        "pinv": _offering(lambda _: ["gesdd"]),
     }
 
     def version(self) -> str:

@@ -26,13 +26,16 @@ Specs = tuple[Any, ...]  # A `tf.TensorSpec` for each operand.
 Mode = Callable[[Runner, Specs], Runner]
 
 _WIDEST_GRADING = 1000
+_SINGULAR = ("svd", "svdvals", "lstsq", "pinv")
 
 
-def _unless_graded(run: Runner, a: Array) -> Any:
+def _unless_graded(run: Runner, a: Array, *options: bool) -> Any:
     """Eigen takes an entry for negligible by the size of the whole matrix, not of its block."""
-    sizes = np.abs(a).max(axis=-1)
-    is_slight = (sizes > 0) & (sizes * _WIDEST_GRADING < sizes.max(axis=-1, keepdims=True))
-    return None if is_slight.any() else run(a)
+    along_longer_sides = [axis for axis in (-1, -2) if a.shape[axis] == max(a.shape[-2:])]
+    for sizes in (np.abs(a).max(axis=axis) for axis in along_longer_sides):
+        if ((sizes > 0) & (sizes * _WIDEST_GRADING < sizes.max(axis=-1, keepdims=True))).any():
+            return None
+    return run(a, *options)
 
 
 def _with_level_rows(run: Runner, a: Array, b: Array | None = None) -> Any:
@@ -58,7 +61,7 @@ def _prepare(name: str, mode: Mode, options: tuple[Any, ...], specs: Specs) -> R
 def _primitive(name: str, mode: Mode) -> Runner:
     import tensorflow as tf
 
-    # Only a triangular solve has an option, and cho_solve needs both of its values.
+    # A cho_solve needs both values of its primitive's option.
     prepared: dict[tuple[Any, ...], Runner] = {}
 
     def run(*arguments: Any) -> Any:
@@ -131,7 +134,8 @@ def _table(modes: dict[str, Mode]) -> dict[str, Offering]:
     return {
         **dict.fromkeys(("matmul", "solve_triangular", "cho_solve", "lu_solve"), plain),
         **dict.fromkeys(("cholesky", "lu_factor", "solve", "inv", "det", "slogdet"), plain),
-        **dict.fromkeys(("eigh", "eigvalsh"), _offering(modes, _unless_graded)),
+        **dict.fromkeys(("eigh", "eigvalsh", *_SINGULAR), _offering(modes, _unless_graded)),
+        "qr": plain,
     }
 
 
@@ -164,6 +168,7 @@ class Function(TensorFlow):
 
 _JIT: dict[str, Mode] = {"tf_xla.jit": functools.partial(_traced, jit_compile=True)}
 _ROUGH_EIGH = "XLA's eigh stops iterating well short of working precision"
+_ROUGH_SVD = "XLA's SVD stops iterating well short of working precision"
 _ROUGH_DET = "XLA's determinant of an exactly singular matrix is not zero"
 
 
@@ -184,6 +189,7 @@ class Xla(TensorFlow):
         **dict.fromkeys(("solve", "inv"), _offering(_JIT, _with_level_rows)),
         **dict.fromkeys(("det", "slogdet"), declining(_ROUGH_DET)),
         **dict.fromkeys(("eigh", "eigvalsh"), declining(_ROUGH_EIGH)),
+        **dict.fromkeys(_SINGULAR, declining(_ROUGH_SVD)),
         "lu_factor": declining("XLA has no LU factorisation"),
     }
 

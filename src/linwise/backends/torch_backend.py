@@ -36,7 +36,7 @@ class Torch(Backend):
     table: ClassVar = {
         **dict.fromkeys(("matmul", "solve_triangular", "cho_solve", "lu_solve"), _offer),
         **dict.fromkeys(("cholesky", "lu_factor", "solve", "inv", "det", "slogdet"), _offer),
-        **dict.fromkeys(("eigh", "eigvalsh"), _offer),
+        **dict.fromkeys(("eigh", "eigvalsh", "qr", "svd", "svdvals", "lstsq", "pinv"), _offer),
     }
 
 
@@ -53,6 +53,7 @@ def _build(name: str) -> Runner:
 
     special: dict[str, Runner] = {
         "lu": lu,
+        "qr": lambda a, full: torch.linalg.qr(a, "complete" if full else "reduced"),
         # With one axis fewer than a, PyTorch may take b for a stack of vectors.
         "solve": lambda a, b: torch.linalg.solve(by_columns(a), b[(None,) * (a.ndim - b.ndim)]),
         "inv": lambda a: torch.linalg.inv(by_columns(a)),

@@ -98,8 +98,9 @@ class Executor:
             return entry.serve(call.operands)
 
         self.advise(problem, call._replace(operands=tuple(arrays)), args, kwargs)
-        run = route.run if call.errors == "raise" else route.run_checking_finite
-        dtypes, recover = tuple(x.dtype for x in arrays), self.recovery(call, route.reference)
+        run = route.run_in(manner := self.op.manner(call))
+        reference = functools.partial(route.reference, **dict(manner.tolerances))
+        dtypes, recover = tuple(x.dtype for x in arrays), self.recovery(call, reference)
         entry = Entry((), dtypes, None, run, recover, dress, route.meter, route.review, route.band)
         route.count_call(arrays)
         if call.out is None:

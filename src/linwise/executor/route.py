@@ -1,5 +1,6 @@
 """A route: the ready callable for one problem, and how it came to be chosen."""
 
+import functools
 from collections import Counter
 from collections.abc import Callable, Sequence
 from time import perf_counter
@@ -8,12 +9,14 @@ from typing import Any, Literal, NamedTuple, TypeAlias
 import numpy as np
 
 from linwise.core.problem import Array
+from linwise.ops.base import USUAL, Manner
 from linwise.tasks.base import Runner
 from linwise.timing.contest import Contest
 from linwise.wisdom.records import backend_of
 
 Source: TypeAlias = Literal["measured", "wisdom", "nearby", "estimate"]
 
+MOST_MANNERS = 16  # Whose runners are kept.
 _NEVER = 2**62
 _RETIRED = -1
 
@@ -46,22 +49,24 @@ class Route:
     ) -> None:
         self.problem, self.candidate, self.source = contest.problem, candidate, source
         self.contest, self.run, self.reference = contest, run, contest.reference
-        self._run_checking_finite: Runner | None = None
+        self.runner_for: Callable[[Manner], Runner] = functools.partial(
+            contest.build_in, name=candidate
+        )
+        self._unusual: dict[Manner, Runner] = {}
         self.seconds = seconds  # A call's time, measured or guessed.
         self.timings: dict[str, float] = {}
         self._earlier_calls: Counter[str] = Counter()  # Those of the routes that it replaced.
         self.meter = new_meter()
         self._counts = self.meter.data  # Python reads a memoryview several times faster.
 
-    @property
-    def run_checking_finite(self) -> Runner:
-        if self._run_checking_finite is None:
-            self._run_checking_finite = self.contest.build_checking_finite(self.candidate)
-        return self._run_checking_finite
-
-    @run_checking_finite.setter
-    def run_checking_finite(self, run: Runner) -> None:
-        self._run_checking_finite = run
+    def run_in(self, manner: Manner) -> Runner:
+        if manner == USUAL:
+            return self.run
+        if (run := self._unusual.get(manner)) is None:
+            if len(self._unusual) >= MOST_MANNERS:
+                self._unusual.clear()
+            run = self._unusual[manner] = self.runner_for(manner)
+        return run
 
     def serving_by(self, run: Runner, band: Band | None) -> "Route":
         """A new route for the same choice."""

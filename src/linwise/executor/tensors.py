@@ -10,14 +10,14 @@ from linwise.arrays.base import Kind, OutOfReach
 from linwise.core.errors import Invalid, Unplanned, UsageError
 from linwise.core.problem import DType, Operand, Problem, leaves, map_leaves
 from linwise.executor.route import Route
-from linwise.ops.base import Call, Flags, Op
+from linwise.ops.base import USUAL, Call, Flags, Op
 from linwise.ops.recovery import recovery
 from linwise.tasks.base import Task, parts
 
 Entrance: TypeAlias = Callable[[tuple[Any, ...], dict[str, Any]], Any]
 Bind: TypeAlias = Callable[[Sequence[Any], Flags], Call]
 
-_FLAG_TYPES = frozenset({bool, int, str, type(None)})
+_FLAG_TYPES = frozenset({bool, int, float, str, type(None)})
 
 
 def problem_of(op: Op, call: Call) -> Problem:
@@ -65,6 +65,8 @@ def _posed(kind: Kind, op: Op, call: Call, beside: Any) -> tuple[Task, list[Any]
         shapes = [(1,) * len(shape) for shape in shapes]
     try:
         task = op.task(call._replace(operands=tuple(map(Operand, dtypes, shapes))))
+        if task.beyond_formula:
+            raise Unplanned(f"{task.beyond_formula} is for NumPy arrays")
         if call.out is not None:
             raise Unplanned("`out` is for NumPy arrays")
     except Invalid:
@@ -96,7 +98,7 @@ def _staying(name: str, op: Op, bind: Bind, route_for: Callable[[Problem], Route
 
     def compute(call: Call) -> Any:
         task, tensors = _posed(kind, op, call, None)
-        if call.errors == "nan" or kind.is_traced() or not all(map(kind.is_on_cpu, tensors)):
+        if op.manner(call) != USUAL or kind.is_traced() or not all(map(kind.is_on_cpu, tensors)):
             return _node(kind, op, call, task, tensors)
         try:
             problem = _describe(name, op, call, tensors)
@@ -115,7 +117,8 @@ def _staying(name: str, op: Op, bind: Bind, route_for: Callable[[Problem], Route
             if task.primitive not in kind.without_gradient:
                 raise
             return tuple(map(kind.wrap, answer))
-        checked = (*parts(result), *(tensors if call.flags.get("check_finite") else ()))
+        given = tensors if call.flags.get("check_finite") else ()
+        checked = (*op.decisive(parts(result)), *given)
         if not all(np.isfinite(kind.detached(tensor)).all() for tensor in checked):
             by_reference()  # It raises if this is an error. If not, the framework's result stands.
         return result

@@ -13,10 +13,13 @@ from linwise.ops.numpy.matmul import Matmul
 from linwise.ops.numpy.slogdet import Slogdet
 from linwise.ops.scipy.cholesky import ChoFactor, Cholesky, ChoSolve
 from linwise.ops.scipy.det import Det
-from linwise.ops.scipy.eigh import Eigh
+from linwise.ops.scipy.eigh import Eigh, Eigvalsh
+from linwise.ops.scipy.least_squares import Lstsq, Pinv
 from linwise.ops.scipy.lu import LuFactor, LuSolve
+from linwise.ops.scipy.qr import Qr
 from linwise.ops.scipy.solve import Inv, Solve
 from linwise.ops.scipy.solve_triangular import SolveTriangular
+from linwise.ops.scipy.svd import Svd, Svdvals
 
 OPS: dict[str, Op] = {
     op.name: op
@@ -33,6 +36,12 @@ OPS: dict[str, Op] = {
         Det(),
         Slogdet(),
         Eigh(),
+        Eigvalsh(),
+        Qr(),
+        Svd(),
+        Svdvals(),
+        Lstsq(),
+        Pinv(),
     )
 }
 
@@ -66,7 +75,7 @@ def canonical(typed: Problem) -> Problem:
         if call.out is not None:
             raise ValueError("`out` is no part of a problem")
     except (TypeError, ValueError) as error:
-        flags = ", ".join(op.defaults) or "none"
+        flags = ", ".join((*op.defaults, *op.tolerances)) or "none"
         raise UsageError(f"{typed}: {error}; its flags are {flags}") from None
     try:
         dtypes = op.dtypes([operand.dtype for operand in call.operands])

@@ -26,6 +26,16 @@ class Call(NamedTuple):
     errors: Errors = "raise"  # No part of the problem.
 
 
+class Manner(NamedTuple):
+    """What a call asks of its runner beyond its problem."""
+
+    checks_finite: bool = False  # It must doubt all input that is not finite.
+    tolerances: tuple[tuple[str, float], ...] = ()
+
+
+USUAL = Manner()
+
+
 def lapack_dtype(*dtypes: DType) -> DType:
     """SciPy's choice: the narrowest of LAPACK's four types that suits each argument."""
     is_complex = any(dtype.kind == "c" for dtype in dtypes)
@@ -42,6 +52,8 @@ class Op(ABC):
 
     name: ClassVar[str]
     defaults: ClassVar[Flags] = {}  # Flags that keys omit.
+    # Flags that are real numbers. A program may compute them, so they are no part of the problem.
+    tolerances: ClassVar[tuple[str, ...]] = ()
     can_fail: ClassVar[bool] = True  # It then takes `errors`, which `bind` never sees.
     takes_out: ClassVar[bool] = False  # As its third argument.
     may_be_infinite: ClassVar[bool] = False  # Otherwise `errors="nan"` counts that as a failure.
@@ -61,6 +73,14 @@ class Op(ABC):
     def surely_fails(self, *stacks: Array, **flags: Any) -> Any:
         """A mask over the stack: matrices that the reference need not be asked about."""
         return False
+
+    def decisive(self, results: Sequence[Any]) -> Sequence[Any]:
+        """Those of the reference's results that are finite unless a matrix has failed."""
+        return results
+
+    def manner(self, call: Call) -> Manner:
+        given = tuple((name, call.flags[name]) for name in self.tolerances if name in call.flags)
+        return Manner(call.errors == "nan", given)
 
     def dressing(self, flags: Flags, for_tensors: bool = False) -> Dress | None:
         """What turns a plain array or tuple into the result that the namesake gives."""

@@ -52,7 +52,9 @@ class Members:
     def blank(self, example: Any) -> Any:
         """A result in which every matrix has failed, given that of one that has not."""
 
-        def stacked(part: Array) -> Any:
+        def stacked(part: Array | None) -> Any:
+            if part is None:
+                return None
             by_columns = part.ndim == 2 and not part.flags.c_contiguous
             empty = np.empty(self.stack + part.shape[:: -1 if by_columns else 1], part.dtype)
             self.write_nan(whole := empty.mT if by_columns else empty, (...,))
@@ -63,13 +65,13 @@ class Members:
     @staticmethod
     def write(result: Any, where: Where, values: Any) -> None:
         for part, value in zip(parts(result), parts(values), strict=True):
-            part[where] = value
+            if part is not None:
+                part[where] = value
 
-    @staticmethod
-    def write_nan(result: Any, where: Where) -> None:
-        """Integers are pivots or orders, and are left as if nothing had been exchanged."""
-        for part in parts(result):
+    def write_nan(self, result: Any, where: Where) -> None:
+        """Pivots and orders are left as if nothing had been exchanged, and a rank is -1."""
+        for part in (part for part in parts(result) if part is not None):
             if part.dtype.kind == "i":
-                part[where] = np.arange(part.shape[-1])
+                part[where] = np.arange(part.shape[-1]) if part.ndim > len(self.stack) else -1
             else:
                 part[where] = complex(np.nan, np.nan) if part.dtype.kind == "c" else np.nan

@@ -147,7 +147,8 @@ class _Blanking(_Recovery):
         """The reference's answer, or None if any matrix fails."""
         if not _all_finite(arrays) or (result := self._answer_if_any(arrays)) is None:
             return None
-        return result if self._op.may_be_infinite or _all_finite(parts(result)) else None
+        is_sound = self._op.may_be_infinite or _all_finite(self._op.decisive(parts(result)))
+        return result if is_sound else None
 
     def _answer_if_any(self, operands: Sequence[Any]) -> Any:
         try:

@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING, Any
 
 from linwise.backends import SPIN_SECONDS, Candidate
 from linwise.core.effort import Effort
-from linwise.executor.route import Route
+from linwise.executor.route import MOST_MANNERS, Route
+from linwise.ops.base import USUAL, Manner
 from linwise.planning import allowance, measuring
 from linwise.planning.lineup import Lineup
 from linwise.planning.ranking import Ranking
@@ -108,8 +109,8 @@ class Learner:
 
         runners, scene = _Runners(route), Scene(self._born, contest.is_brief, is_crowded)
         bout = Bout(holder, challengers, runners.of, runners.admit, weight, scene)
-        trial = route.serving_by(functools.partial(bout.serve, False), band)
-        trial.run_checking_finite = functools.partial(bout.serve, True)
+        trial = route.serving_by(functools.partial(bout.serve, USUAL), band)
+        trial.runner_for = functools.partial(functools.partial, bout.serve)
         bout.on_finish = functools.partial(trial.review_after, 0)
         trial.on_review = self._review
         self._bout, self._challenged = bout, [candidate.name for candidate in challengers]
@@ -145,11 +146,11 @@ class _Runners:
 
     def __init__(self, route: Route) -> None:
         self._contest, self._plain = route.contest, {route.candidate: route.run}
-        self._checking_finite = functools.cache(route.contest.build_checking_finite)
+        self._unusual = functools.lru_cache(4 * MOST_MANNERS)(route.contest.build_in)
 
-    def of(self, candidate: Candidate, checks_finite: bool) -> Runner:
+    def of(self, candidate: Candidate, manner: Manner) -> Runner:
         name = candidate.name
-        return self._checking_finite(name) if checks_finite else self._plain[name]
+        return self._plain[name] if manner == USUAL else self._unusual(manner, name)
 
     def admit(self, candidate: Candidate) -> bool:
         from linwise.timing.vetting import vetted

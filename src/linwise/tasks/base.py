@@ -10,7 +10,7 @@ from typing import Any, ClassVar, Self, TypeAlias
 import numpy as np
 from msgspec import Struct
 
-from linwise.core.problem import Array, DType
+from linwise.core.problem import Array, DType, Shape
 from linwise.tasks.blocks import Block, common_stack
 from linwise.tasks.library import Library
 
@@ -28,6 +28,11 @@ class Partial(Struct):
 
     result: Any
     doubtful: Array  # Their numbers, counted in C order and ascending.
+
+    def mask(self, stack: Shape) -> Array:
+        marks = np.zeros(stack, bool)
+        marks.flat[self.doubtful] = True
+        return marks
 
 
 def parts(result: Any) -> tuple[Any, ...]:
@@ -54,6 +59,7 @@ class Task(ABC):
     name: ClassVar[str]  # Its key in the backends' tables.
     kernel: str  # Its native kernel, which related tasks may share.
     primitive: str | None  # What an array library must supply, if one can keep the contract.
+    beyond_formula: str | None = None  # The call, in words, if `formula` cannot express it.
     tolerance: ClassVar[float] = 30  # The largest `error` accepted, as in LAPACK's tests.
     iteration_seconds: float = 0  # A guess for the steps that run far below a product's speed.
     # For each input and result, the axis whose length a kernel must read from each call, or -1.

@@ -28,6 +28,7 @@ class Block(Struct, frozen=True):
     has_rows: bool = True
     has_cols: bool = True
     by_columns: bool = False  # The order of each matrix of a result.
+    may_be_nan: bool = False  # Even for a matrix that has not failed.
 
     @property
     def stack(self) -> Shape:
@@ -78,6 +79,12 @@ class Block(Struct, frozen=True):
         lines = values.mT if self._is_transposed else values
         lines = lines.astype(self.dtype, "C", copy=not lines.flags.writeable)
         return lines.mT if self._is_transposed else lines
+
+
+def matrix(a: Shaped) -> Block:
+    if len(a.shape) < 2:
+        raise Invalid(f"expected a matrix or a stack of them, not {a}")
+    return Block(a.dtype, a.shape)
 
 
 def square(a: Shaped) -> Block:

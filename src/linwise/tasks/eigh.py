@@ -10,25 +10,13 @@ from linwise.core.problem import Array
 from linwise.tasks.base import Random, Screened, Task
 from linwise.tasks.blocks import Block, Shaped, square
 from linwise.tasks.library import Library
-from linwise.tasks.matrices import adjoint, diagonal, norm, probes, ratio, real_dtype
+from linwise.tasks.matrices import diagonal, norm, probes, ratio, real_dtype, skew, without_unfit
 from linwise.tasks.numpy_library import NUMPY
+from linwise.tasks.phase import LEADING_SHARE, with_fixed_phase
 from linwise.tasks.samples import noise
-
-# An eigenvector is scaled so that its first entry above this share of the largest is real and
-# positive. Taking the largest itself would let rounding decide vectors such as (1, -1).
-_LEADING_SHARE = 0.37
 
 # Above this order the size of LAPACK's workspace for `syevd` overflows 32 bits.
 LARGEST_FOR_EVD = 32_766
-
-
-def with_fixed_phase(library: Library, vectors: Any) -> Any:
-    xp, dtype, sizes = library.xp, library.dtype_of(vectors), abs(vectors)
-    is_large = sizes >= _LEADING_SHARE * xp.amax(sizes, axis=-2, keepdims=True)
-    is_leader = is_large & (xp.cumsum(library.cast(is_large, np.dtype(np.int32)), axis=-2) == 1)
-    leaders = xp.sum(xp.where(is_leader, vectors, 0), axis=-2, keepdims=True)
-    turned = vectors * (library.turned(leaders, False, True) / library.cast(abs(leaders), dtype))
-    return xp.where(is_leader, library.real_part(turned), turned) if dtype.kind == "c" else turned
 
 
 class Eigvalsh(Task):
@@ -43,7 +31,7 @@ class Eigvalsh(Task):
         vectors = [Block(a.dtype, a.shape, by_columns=True)] * self._has_vectors
         flops = given.size * given.rows * (9 if vectors else 4 / 3)
         self.iteration_seconds = given.size * (3.5e-8 if vectors else 2e-8)
-        options = {"lower": lower, "check_finite": check_finite, "leading_share": _LEADING_SHARE}
+        options = {"lower": lower, "check_finite": check_finite, "leading_share": LEADING_SHARE}
         super().__init__([given], [values, *vectors], flops, **options)
 
     def formula(self, library: Library, *matrices: Any) -> Sequence[Any]:
@@ -53,11 +41,8 @@ class Eigvalsh(Task):
         return [library.primitive("eigvalsh", a)]
 
     def screened(self, library: Library, *matrices: Array) -> Screened:
-        a = library.mirrored(matrices[0], self.lower)
-        if (is_finite := np.isfinite(a)).all():
-            return self._from_lower(library, a), False
-        # An iteration may never return from such a matrix.
-        return self._from_lower(library, np.where(is_finite, a, 0)), ~library.is_finite(a)
+        a, is_unfit = without_unfit(library.mirrored(matrices[0], self.lower))
+        return self._from_lower(library, a), is_unfit
 
     def sample(self, random: Random) -> Sequence[Array]:
         a = noise(self.inputs[0], random)
@@ -83,5 +68,4 @@ class Eigh(Eigvalsh):
             return np.inf
         n, columns = a.shape[-1], probes(a.shape[-1], a.dtype)
         residual = a @ (vectors @ columns) - vectors @ (values[..., None] * columns)
-        skew = adjoint(vectors) @ (vectors @ columns) - columns
-        return max(ratio(residual, norm(a), n), ratio(skew, 1, n))
+        return max(ratio(residual, norm(a), n), skew(vectors))

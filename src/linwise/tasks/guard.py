@@ -18,6 +18,8 @@ def not_finite(blocks: Sequence[Block], arrays: Sequence[Array]) -> Any:
     """A mask over the stack, or just False."""
     found: Any = False
     for block, array in zip(blocks, arrays, strict=True):
+        if block.may_be_nan:
+            continue
         # Reducing along short axes is slow, and seldom needed.
         if np.count_nonzero(is_finite := np.isfinite(array)) < is_finite.size:
             found = found | ~is_finite.reshape(*block.stack, -1).all(axis=-1)

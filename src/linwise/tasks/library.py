@@ -4,6 +4,7 @@ import copy
 import functools
 import operator
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from typing import Any, ClassVar, Self
 
 from linwise.core.problem import DType
@@ -32,6 +33,14 @@ class Library(ABC):
     @abstractmethod
     def indices(self, a: Any, axis: int) -> Any:
         """The numbers from 0 to the length of that axis."""
+
+    @abstractmethod
+    def with_zero_rows(self, a: Any, like: Any) -> Any:
+        """Lengthened to as many rows as another matrix has."""
+
+    def length(self, a: Any, axis: int) -> Any:
+        """A number, or while tracing perhaps a tensor."""
+        return a.shape[axis]
 
     @abstractmethod
     def turned(self, a: Any, transpose: bool, conjugate: bool) -> Any: ...
@@ -87,6 +96,22 @@ class Library(ABC):
     def substitute(self, a: Any, b: Any, lower: bool, unit_diagonal: bool = False) -> Any:
         a = self.xp.where(self.off_diagonal(a), a, 1) if unit_diagonal else a
         return self.primitive("solve_triangular", a, b, lower)
+
+    def pseudo_inverse(
+        self, a: Any, atol: float, rtol: float, rtol_a_row: float
+    ) -> tuple[Sequence[Any], Any, Any]:
+        """Factors of it, the singular values, and which of those are above the cutoff."""
+        u, values, vh = self.primitive("svd", a, False)
+        is_kept = values > atol + self.relative_cutoff(a, rtol, rtol_a_row) * values[..., :1]
+        divisors = self.cast(self.xp.where(is_kept, values, 1), self.dtype_of(a))[..., None, :]
+        v = self.xp.where(is_kept[..., None, :], self.turned(vh, True, True) / divisors, 0)
+        return [v, self.turned(u, True, True)], values, is_kept
+
+    def relative_cutoff(self, a: Any, rtol: float, rtol_a_row: float) -> Any:
+        return rtol + rtol_a_row * max(a.shape[-2:])
+
+    def is_tall(self, a: Any) -> Any:
+        return self.length(a, -2) > self.length(a, -1)
 
     def is_row_number(self, pivots: Any) -> Any:
         return (pivots >= 0) & (pivots <= self.indices(pivots, -1)[-1])

@@ -11,6 +11,7 @@ from linwise.core.errors import Invalid
 from linwise.core.problem import Array
 from linwise.tasks.base import Partial, Runner, Task
 from linwise.tasks.blocks import Block, Shaped, common_stack
+from linwise.tasks.folding import Fold
 from linwise.tasks.guard import not_finite, outcome
 from linwise.tasks.matrices import norm, ratio
 
@@ -70,7 +71,7 @@ class LinearSystem(Task):
     def adapt(self, run: Runner) -> Runner:
         if not self._is_worth_folding():
             return run
-        fold = _Fold(self.inputs, self.results[0], self._own)
+        fold = Fold(self.inputs, self.results[0], self._own)
 
         def run_folded(*operands: Array) -> Any:
             x = run(*operands[:-1], fold.folded(*operands))
@@ -83,38 +84,7 @@ class LinearSystem(Task):
             if (is_doubtful := not_finite(task.inputs[-1:], [b])) is not False:
                 x = run(*matrices, fold.folded(*matrices, np.where(np.isfinite(b), b, 0)))
             if type(x) is Partial:
-                marks = np.zeros(task._own, bool)
-                marks.flat[x.doubtful] = True
-                x, is_doubtful = x.result, is_doubtful | marks
+                x, is_doubtful = x.result, is_doubtful | x.mask(task._own)
             return None if x is None else outcome(task, fold.unfolded(x), is_doubtful)
 
         return run_folded
-
-
-class _Fold:
-    """Moves the stack's axes along which A does not change into the columns of b, and back.
-
-    The stack's first axis may have any length.
-    """
-
-    def __init__(self, inputs: Sequence[Block], x: Block, own: Sequence[int]) -> None:
-        b, depth = inputs[-1], len(own)
-        shared = [axis for axis in range(depth) if own[axis] != x.stack[axis]]
-        kept = [axis for axis in range(depth) if axis not in shared]
-        self._order = (*kept, *shared, depth + 1, depth)
-        self._restore = tuple(sorted(range(depth + 2), key=self._order.__getitem__))
-        self._rest, self._by_columns = (*x.stack[1:], b.rows, b.cols), x.by_columns
-        self._grouped = tuple((-1, *self._rest)[axis] for axis in self._order)
-        firsts = [block.stack[:1] if len(block.stack) == depth else () for block in inputs]
-        self._has_length = firsts.index(x.stack[:1])  # An input's position.
-        columns = b.cols * math.prod(x.stack[axis] for axis in shared)
-        self._lines = (*own, -1, b.rows) if 0 in shared else (-1, *own[1:], columns, b.rows)
-
-    def folded(self, *operands: Array) -> Array:
-        b, whole = operands[-1], (len(operands[self._has_length]), *self._rest)
-        b = b if b.shape == whole else np.broadcast_to(b, whole)
-        return b.transpose(self._order).reshape(self._lines).mT
-
-    def unfolded(self, x: Array) -> Array:
-        x = x.mT.reshape(self._grouped).transpose(self._restore)
-        return np.ascontiguousarray(x.mT).mT if self._by_columns else np.ascontiguousarray(x)

@@ -8,7 +8,7 @@ import numpy as np
 from linwise.core.errors import Invalid
 from linwise.core.problem import Array
 from linwise.tasks.base import Random, Screened, Task
-from linwise.tasks.blocks import Block, Shaped, square
+from linwise.tasks.blocks import Block, Shaped, matrix, square
 from linwise.tasks.library import Library
 from linwise.tasks.linear_system import LinearSystem
 from linwise.tasks.matrices import diagonal, norm, probes, ratio
@@ -32,9 +32,7 @@ class LuFactor(Task):
     primitive = "lu"
 
     def __init__(self, a: Shaped, *, check_finite: bool) -> None:
-        if len(a.shape) < 2:
-            raise Invalid(f"expected a matrix or a stack of them, not {a}")
-        given, rank = Block(a.dtype, a.shape), min(a.shape[-2:])
+        given, rank = matrix(a), min(a.shape[-2:])
         factors = Block(a.dtype, a.shape, by_columns=True)
         pivots = Block(PIVOT, (*given.stack, rank), has_cols=False)
         flops = given.size * rank * 2 / 3

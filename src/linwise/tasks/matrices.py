@@ -39,6 +39,14 @@ def triangle(a: Array, lower: bool, unit_diagonal: bool = False) -> Array:
     return part
 
 
+def without_unfit(a: Array) -> tuple[Array, Any]:
+    """Zeros for each matrix that is not finite, from which an iteration may never return."""
+    if (is_finite := np.isfinite(a)).all():
+        return a, False
+    is_unfit: Any = ~is_finite.all(axis=(-2, -1))
+    return np.where(is_unfit[..., None, None], 0, a), is_unfit
+
+
 def levelling(sizes: Array) -> Array:
     """The powers of two that bring these sizes near 1. Scaling by them is exact."""
     scales: Array = np.ldexp(np.ones_like(sizes), -np.frexp(sizes)[1])
@@ -83,3 +91,9 @@ def ratios(residual: Array, scale: Array | float, n: int) -> Array:
 
 def ratio(residual: Array, scale: Array | float, n: int) -> float:
     return float(np.max(ratios(residual, scale, n)))
+
+
+def skew(basis: Array) -> float:
+    """The test ratio for columns that should be orthonormal."""
+    columns = probes(basis.shape[-1], basis.dtype)
+    return ratio(adjoint(basis) @ (basis @ columns) - columns, 1, basis.shape[-2])

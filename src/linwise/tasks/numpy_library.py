@@ -37,6 +37,11 @@ class NumpyLibrary(Library):
     def indices(self, a: Array, axis: int) -> Array:
         return np.arange(a.shape[axis])
 
+    def with_zero_rows(self, a: Array, like: Array) -> Array:
+        whole = np.zeros((*a.shape[:-2], like.shape[-2], a.shape[-1]), a.dtype)
+        whole[..., : a.shape[-2], :] = a
+        return whole
+
     def turned(self, a: Array, transpose: bool, conjugate: bool) -> Array:
         a = a.mT if transpose else a
         return a.conj() if conjugate and a.dtype.kind == "c" else a

@@ -14,6 +14,7 @@ from typing import Any, NamedTuple, TypeAlias
 
 from linwise.backends import SPIN_SECONDS, SPINNING_POOLS, Candidate
 from linwise.core.interruptions import own
+from linwise.ops.base import Manner
 from linwise.tasks.base import Runner
 from linwise.timing.crowding import Crowding, note_disturbance, quiet_at
 from linwise.wisdom.records import collapses
@@ -70,7 +71,7 @@ class Bout:
         self,
         holder: Candidate,
         challengers: Sequence[Candidate],
-        runner_of: Callable[[Candidate, bool], Runner],
+        runner_of: Callable[[Candidate, Manner], Runner],
         admit: Callable[[Candidate], bool],
         weight: Callable[[Sequence[Any]], float],
         scene: Scene,
@@ -95,15 +96,15 @@ class Bout:
     def has_ended(self) -> bool:
         return self._schedule is None
 
-    def serve(self, checks_finite: bool, *operands: Any) -> Any:
+    def serve(self, manner: Manner, *operands: Any) -> Any:
         # Calls from other threads meanwhile are not part of the comparison.
         if self._schedule is None or self._lock.locked():
-            return self._runner_of(self._holder, checks_finite)(*operands)
+            return self._runner_of(self._holder, manner)(*operands)
         with self._lock:
             if self._schedule and inspect.getgeneratorstate(self._schedule) == inspect.GEN_CREATED:
                 self._advance(next)
             candidate = self._serving
-            run = self._runner_of(candidate, checks_finite)
+            run = self._runner_of(candidate, manner)
             start = perf_counter()
             try:
                 result = run(*operands)
@@ -111,7 +112,7 @@ class Bout:
                 if candidate is self._holder:
                     raise
                 self._advance(lambda schedule: schedule.throw(_WithdrawnError))
-                return self._runner_of(self._holder, checks_finite)(*operands)
+                return self._runner_of(self._holder, manner)(*operands)
             end = perf_counter()
             # A runner in doubt may have stopped early.
             if result is not None:

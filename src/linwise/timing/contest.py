@@ -11,6 +11,7 @@ from linwise.core.effort import Effort
 from linwise.core.errors import Declined, TooLargeError, one_line
 from linwise.core.interruptions import own
 from linwise.core.problem import Problem
+from linwise.ops.base import Manner
 from linwise.ops.lengths import Length
 from linwise.tasks.base import Runner
 from linwise.timing.failures import Rejected, Setback
@@ -81,8 +82,8 @@ class Contest(ABC):
         assert run
         return run
 
-    def build_checking_finite(self, name: str) -> Runner:
-        """That candidate's runner, made to doubt all input that is not finite."""
+    def build_in(self, manner: Manner, name: str) -> Runner:
+        """That candidate's runner, for calls in an unusual manner."""
         raise NotImplementedError
 
     @abstractmethod

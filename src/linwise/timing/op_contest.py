@@ -17,6 +17,7 @@ from linwise.core.errors import Declined, ImpossibleShapeError, Unplanned
 from linwise.core.interruptions import own
 from linwise.core.problem import Operand, Problem, map_leaves
 from linwise.ops import op_named
+from linwise.ops.base import Manner
 from linwise.ops.lengths import free_axes, length_of
 from linwise.ops.recovery import recovery
 from linwise.tasks.base import Partial, Runner, parts
@@ -83,16 +84,23 @@ class OpContest(Contest):
         by_reference = functools.partial(recovery(self.op, self.call, self.reference), None)
         return self._runner(candidate) or by_reference
 
-    def build_checking_finite(self, name: str) -> Runner:
-        checking = copy.copy(self)
-        checking.task, checking._offers = self.task.checking_finite(), {}
+    def build_in(self, manner: Manner, name: str) -> Runner:
+        varied = copy.copy(self)
+        varied._offers = {}
+        if manner.tolerances:
+            flags = {**self.call.flags, **dict(manner.tolerances)}
+            varied.posed = self.op.task(self.call._replace(flags=flags))
+            varied.task = varied.posed.simplified()
+            varied.task.free_axes = self.task.free_axes
+        if manner.checks_finite:
+            varied.task = varied.task.checking_finite()
         try:
-            return checking._runner(checking.candidate(name)) or _doubt_all
+            return varied._runner(varied.candidate(name)) or _doubt_all
         except own(MemoryError):
             return _doubt_all  # There is no room for a second runner, but the reference can answer.
 
-    def reference(self, *operands: Any) -> Any:
-        return self.op.reference(*operands, **self.call.flags)
+    def reference(self, *operands: Any, **tolerances: float) -> Any:
+        return self.op.reference(*operands, **self.call.flags, **tolerances)
 
     def sample(self) -> Sequence[Any]:
         values = self.posed.sample(np.random.default_rng(0))

@@ -1,5 +1,7 @@
-// LAPACK's symmetric eigensolvers. Our own is in lanes/eigh.cpp.
+// Symmetric eigensolvers. Without LAPACK, eigenvectors come only from lanes/eigh.cpp.
 #include "drivers/engine.hpp"
+#include "kernels/eigenvalues.hpp"
+#include "kernels/phase.hpp"
 #include "task_options.hpp"
 
 namespace linwise {
@@ -48,9 +50,7 @@ bool decompose(const Lapack& library, char jobz, char uplo, Index n, T* a, Real<
   lapack::Integer integer_size(1);
   call_solver<T>(library, jobz, uplo, n, a, values, z, support.data(),
                  {&work_size, &real_size, lapack::address(library, integer_size), -1, -1, -1});
-  // A size reported in single precision may have been rounded down.
-  const auto padded = [](double size) { return static_cast<Index>(size * (1 + 1e-6)) + 1; };
-  const Index sizes[] = {padded(std::real(work_size)), padded(real_size),
+  const Index sizes[] = {lapack::size_from(work_size), lapack::size_from(real_size),
                          integer_size.value(library)};
   if (std::max(sizes[0], sizes[1]) > INT_MAX) return false;
   const Scratch<T> work(sizes[0]);
@@ -61,24 +61,16 @@ bool decompose(const Lapack& library, char jobz, char uplo, Index n, T* a, Real<
       {work.data(), real_work.data(), integer_work.data(), sizes[0], sizes[1], sizes[2]});
 }
 
-template <class T>
-void fix_phase(T* vector, Index n, double share) {
-  Real<T> peak = 0;
-  for (Index i = 0; i < n; ++i) peak = std::max(peak, std::norm(vector[i]));
-  Index leader = 0;
-  while (std::norm(vector[leader]) < peak * share * share) ++leader;
-  const Real<T> size = std::abs(vector[leader]);
-  const T turn = conjugate(vector[leader]) / size;
-  for (Index i = 0; i < n; ++i) vector[i] *= turn;
-  vector[leader] = size;
-}
-
 void eigh(const Job& job, const EighOptions& options) {
   for_each_matrix(job, [&]<class T>(const Engine<T>& engine, Index position) {
     const auto a = matrix_of<T>(job, 0, position);
     const auto values = matrix_of<Real<T>>(job, 1, position);
     const Index n = a.rows;
     const bool wants_vectors = job.operands.size() == 3;
+    if (!engine.library) {
+      if (wants_vectors || (options.check_finite && !all_finite(a, engine.threads()))) return false;
+      return eigenvalues(options.lower ? a : a.t(), values.data, engine.threads());
+    }
     const bool in_place = wants_vectors && engine.library->preferred != kEvr;
     const Scratch<T> spare(in_place ? 0 : n * n);
     T* const vectors = wants_vectors ? matrix_of<T>(job, 2, position).data : spare.data();
@@ -90,15 +82,12 @@ void eigh(const Job& job, const EighOptions& options) {
                    work.data, values.data, vectors)) {
       return false;
     }
-    for (Index j = 0; wants_vectors && j < n; ++j)
-      fix_phase(vectors + j * n, n, options.leading_share);
+    if (wants_vectors) fix_phases(Matrix<T>::by_columns(vectors, n, n), {}, options.leading_share);
     return all_finite(values);
   });
 }
 
-std::string needs_lapack(Scalar, std::span<const Operand>) { return "it is left to LAPACK"; }
-
-const Export<eigh> exported_eigh("eigh", needs_lapack);
+const Export<eigh> exported_eigh("eigh", takes_all);
 
 }  // namespace
 }  // namespace linwise

@@ -51,6 +51,23 @@ void call(const Lapack& library, Routine routine, Arguments... arguments) {
   }(held(arguments)...);
 }
 
+// A workspace's size, as a query reports it. In single precision it may have been rounded down.
+template <class T>
+Index size_from(T reported) {
+  return static_cast<Index>(std::real(reported) * (1 + 1e-6)) + 1;
+}
+
+// Calls routine(work, size), first to ask for the size. False if that overflows 32 bits.
+template <class T, class Routine>
+bool with_workspace(Routine routine) {
+  T reported = 1;
+  routine(&reported, Index{-1});
+  const Index size = size_from(reported);
+  if (size < 1 || size > INT_MAX) return false;
+  routine(Scratch<T>(size).data(), size);
+  return true;
+}
+
 template <class T>
 bool is_column_major(Matrix<T> a) {
   return a.has_contiguous_columns() &&

@@ -71,7 +71,7 @@ class Signature : public Key {
   Places place_of(int position, int axis) const { return Places{1} << (shapes_[position] + axis); }
 
  private:
-  enum Tag : Word { kArray, kSubclass, kConstant, kInteger, kText, kKeyword, kPair };
+  enum Tag : Word { kArray, kSubclass, kConstant, kInteger, kReal, kText, kKeyword, kPair };
   static constexpr int kTagBits = 3;
 
   using Key::add;
@@ -85,6 +85,10 @@ class Signature : public Key {
     if (PyArray_IsScalar(value, Integer) && !PyArray_IsScalar(value, Timedelta)) {
       const Ref number(PyNumber_Index(value));
       return number && add_leaf(number.get());
+    }
+    if (PyFloat_CheckExact(value) || PyArray_IsScalar(value, Double) ||
+        PyArray_IsScalar(value, Float)) {
+      return add(kReal, 0) && add(std::bit_cast<Word>(PyFloat_AsDouble(value)));
     }
     if (PyArray_IsScalar(value, Unicode)) return add_text(kText, value);
     // The table keeps the type alive, so its address stands for it.

@@ -43,6 +43,27 @@ T magnitude(std::complex<T> z) {
   return std::abs(z.real()) + std::abs(z.imag());
 }
 
+// std::norm would go by way of the modulus.
+template <std::floating_point T>
+T squared(T x) {
+  return x * x;
+}
+
+template <class T>
+T squared(std::complex<T> z) {
+  return z.real() * z.real() + z.imag() * z.imag();
+}
+
+// Without std::complex's recovery of infinities, which is slow and keeps loops from vectorising.
+template <class T>
+T times(T a, T b) {
+  if constexpr (kIsComplex<T>) {
+    return {a.real() * b.real() - a.imag() * b.imag(), a.real() * b.imag() + a.imag() * b.real()};
+  } else {
+    return a * b;
+  }
+}
+
 template <class T>
 bool is_finite(T x) {
   return std::isfinite(std::real(x)) && std::isfinite(std::imag(x));

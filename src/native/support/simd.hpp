@@ -1,6 +1,7 @@
 // Vectors as wide as the instruction set this library is being built for.
 #pragma once
 
+#include <cstdint>
 #include <cstring>
 #include <utility>
 
@@ -66,8 +67,53 @@ LINWISE_INLINE void store(Element<V>* target, V v) {
   std::memcpy(target, &v, sizeof v);
 }
 
-// Subtracting zero keeps every value, -0 too, so it compiles to a plain broadcast.
 template <class T>
+LINWISE_INLINE auto first_lanes(Index count) {
+#if defined(__AVX512F__)
+  return static_cast<std::uint16_t>((1u << count) - 1);
+#else
+  Mask<Vec<T>> numbers{};
+  LINWISE_UNROLL for (int lane = 0; lane < kLanes<T>; ++lane) numbers[lane] = lane;
+  return numbers < static_cast<Element<decltype(numbers)>>(count);
+#endif
+}
+
+// These two touch no memory beyond `count` elements. The other lanes load as zero.
+template <class T>
+LINWISE_INLINE Vec<T> load_first(const T* source, Index count) {
+#if defined(__AVX512F__)
+  if constexpr (sizeof(T) == 4) return _mm512_maskz_loadu_ps(first_lanes<T>(count), source);
+  if constexpr (sizeof(T) == 8) return _mm512_maskz_loadu_pd(first_lanes<T>(count), source);
+#elif defined(__AVX2__)
+  if constexpr (sizeof(T) == 4) return _mm256_maskload_ps(source, __m256i(first_lanes<T>(count)));
+  if constexpr (sizeof(T) == 8) return _mm256_maskload_pd(source, __m256i(first_lanes<T>(count)));
+#else
+  if (count == kLanes<T>) return load(source);
+  Vec<T> v{};
+  LINWISE_UNROLL for (int lane = 0; lane < kLanes<T>; ++lane) {
+    if (lane < count) v[lane] = source[lane];
+  }
+  return v;
+#endif
+}
+
+template <Vector V>
+LINWISE_INLINE void store_first(Element<V>* target, V v, Index count) {
+  using T = Element<V>;
+#if defined(__AVX512F__)
+  if constexpr (sizeof(T) == 4) _mm512_mask_storeu_ps(target, first_lanes<T>(count), v);
+  if constexpr (sizeof(T) == 8) _mm512_mask_storeu_pd(target, first_lanes<T>(count), v);
+#else
+  // AVX2's masked store is slow on some processors.
+  if (count == kLanes<T>) return store(target, v);
+  LINWISE_UNROLL for (int lane = 0; lane < kLanes<T>; ++lane) {
+    if (lane < count) target[lane] = v[lane];
+  }
+#endif
+}
+
+// Subtracting zero keeps every value, -0 too, so it compiles to a plain broadcast.
+template <std::floating_point T>
 LINWISE_INLINE Vec<T> splat(T x) {
   return x - Vec<T>{};
 }
@@ -87,6 +133,11 @@ LINWISE_INLINE V magnitude(V v) {
 template <class V>
 LINWISE_INLINE V larger(V a, V b) {
   return a > b ? a : b;
+}
+
+template <class V>
+LINWISE_INLINE V smaller(V a, V b) {
+  return a < b ? a : b;
 }
 
 template <Vector V>

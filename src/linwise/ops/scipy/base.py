@@ -1,11 +1,13 @@
 """What SciPy's signatures have in common."""
 
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 
 from linwise.core.namesakes import scipy_linalg
-from linwise.ops.base import Op
+from linwise.ops.base import Flags, Op
+from linwise.ops.members import Members
 from linwise.tasks.matrices import plainly_stored
 
 _TRANS = {0: 0, 1: 1, 2: 2, "N": 0, "T": 1, "C": 2}
@@ -14,6 +16,32 @@ _TRANS = {0: 0, 1: 1, 2: 2, "N": 0, "T": 1, "C": 2}
 class ScipyOp(Op):
     def reference(self, *operands: Any, **flags: Any) -> Any:
         return scipy_linalg(self.name)(*map(plainly_stored, operands), **flags)
+
+
+def refuse_unless_finite(a: Any, flags: Flags) -> None:
+    """LAPACK's iterations may never return from such a matrix, checked or not."""
+    if flags["check_finite"] or (a := np.asarray(a)).dtype.kind not in "fc":
+        return
+    if not np.isfinite(a).all():
+        raise np.linalg.LinAlgError(
+            "the matrix is not finite: it has a NaN entry or an infinite one"
+        )
+
+
+def matrix_by_matrix(
+    function: Callable[..., tuple[Any, ...]], operands: Sequence[Any], core_axes: Sequence[int]
+) -> tuple[Any, ...]:
+    """For results that SciPy's own loop over a stack cannot put together."""
+    if all(np.ndim(x) <= axes for x, axes in zip(operands, core_axes, strict=True)):
+        return function(*operands)
+    members = Members([np.asarray(operand) for operand in operands], core_axes)
+    if not members.count:
+        raise ValueError("zero-size batches are not supported")
+    each = [function(*members.at(where)) for where in np.ndindex(members.stack)]
+    return tuple(
+        None if part[0] is None else np.stack(part).reshape(members.stack + np.shape(part[0]))
+        for part in zip(*each, strict=True)
+    )
 
 
 def trans_code(trans: Any) -> int:

@@ -1,4 +1,4 @@
-"""`eigh`."""
+"""`eigh` and `eigvalsh`."""
 
 from collections.abc import Sequence
 from typing import Any, ClassVar
@@ -12,6 +12,7 @@ from linwise.tasks import eigh
 from linwise.tasks.base import Task
 from linwise.tasks.matrices import triangle
 from linwise.tasks.numpy_library import NUMPY
+from linwise.tasks.phase import with_fixed_phase
 
 
 class Eigh(ScipyOp):
@@ -61,9 +62,11 @@ class Eigh(ScipyOp):
     def task(self, call: Call) -> Task:
         rare = ["b"] * len(call.operands[1:]) + [x for x in call.flags if x not in self.defaults]
         if rare:
-            raise Unplanned(f"eigh with `{rare[0]}` goes to SciPy")
+            raise Unplanned(f"{self.name} with `{rare[0]}` goes to SciPy")
         flags = dict(call.flags)
-        return (eigh.Eigvalsh if flags.pop("eigvals_only") else eigh.Eigh)(*call.operands, **flags)
+        return (eigh.Eigvalsh if flags.pop("eigvals_only", True) else eigh.Eigh)(
+            *call.operands, **flags
+        )
 
     def reference(self, *operands: Any, **flags: Any) -> Any:
         a = np.asarray(operands[0])
@@ -75,9 +78,44 @@ class Eigh(ScipyOp):
             if flags.keys() == self.defaults.keys() and 1 < a.shape[-1] <= eigh.LARGEST_FOR_EVD:
                 flags["driver"] = "evd"
         result = super().reference(*operands, **flags)
-        if flags["eigvals_only"]:
+        if flags.get("eigvals_only", True):
             return result
         values, vectors = result
         if vectors.size:
-            vectors[...] = eigh.with_fixed_phase(NUMPY, vectors)
+            vectors[...] = with_fixed_phase(NUMPY, vectors)
         return values, vectors
+
+
+class Eigvalsh(Eigh):
+    name = "eigvalsh"
+    defaults: ClassVar = {"lower": True, "check_finite": True}
+
+    @staticmethod
+    def bind(  # type: ignore[override]
+        a: Any,
+        b: Any = None,
+        *,
+        lower: bool = True,
+        overwrite_a: bool = False,
+        overwrite_b: bool = False,
+        type: int = 1,
+        check_finite: bool = True,
+        subset_by_index: Any = None,
+        subset_by_value: Any = None,
+        driver: str | None = None,
+    ) -> Call:
+        """The eigenvalues of a Hermitian matrix, ascending, like `scipy.linalg.eigvalsh`.
+
+        Calls with `b`, a subset or a `driver` go to SciPy.
+        """
+        call = Eigh.bind(
+            a,
+            b,
+            lower=lower,
+            type=type,
+            check_finite=check_finite,
+            subset_by_index=subset_by_index,
+            subset_by_value=subset_by_value,
+            driver=driver,
+        )
+        return call._replace(flags={k: v for k, v in call.flags.items() if k != "eigvals_only"})

@@ -1,0 +1,125 @@
+"""`lstsq` and `pinv`."""
+
+import math
+import numbers
+from collections.abc import Sequence
+from typing import Any, ClassVar
+
+import numpy as np
+
+from linwise.core.errors import Unplanned
+from linwise.ops.base import Call, Dress, Flags
+from linwise.ops.scipy.base import ScipyOp, matrix_by_matrix, refuse_unless_finite
+from linwise.tasks import least_squares
+from linwise.tasks.base import Task
+
+
+def _tolerances(**given: Any) -> dict[str, float]:
+    for name, value in given.items():
+        is_real = isinstance(value, numbers.Real) or (hasattr(value, "shape") and not value.shape)
+        if value is not None and not is_real:
+            raise TypeError(f"{name} must be a real number or None, not {value!r}")
+    return {name: float(value) for name, value in given.items() if value is not None}
+
+
+class Lstsq(ScipyOp):
+    name = "lstsq"
+    defaults: ClassVar = {"check_finite": True}
+    tolerances = ("cond",)
+
+    @staticmethod
+    def bind(
+        a: Any,
+        b: Any,
+        cond: float | None = None,
+        overwrite_a: bool = False,
+        overwrite_b: bool = False,
+        check_finite: bool = True,
+        lapack_driver: str | None = None,
+    ) -> Call:
+        """`(x, residues, rank, s)` for the least `|a x - b|`, like `scipy.linalg.lstsq`.
+
+        Singular values up to `cond` times the largest count as zero, and `x` has the least norm.
+        In a stack each matrix has its own rank, and a tall one without full rank has NaN for its
+        residues. Calls with a `lapack_driver` other than "gelsd" go to SciPy.
+        """
+        flags: dict[str, Any] = {"check_finite": bool(check_finite), **_tolerances(cond=cond)}
+        if lapack_driver not in (None, "gelsd"):
+            flags["lapack_driver"] = lapack_driver
+        return Call((a, b), flags)
+
+    def task(self, call: Call) -> Task:
+        if "lapack_driver" in call.flags:
+            raise Unplanned("lstsq with `lapack_driver` goes to SciPy")
+        a, b = call.operands
+        epsilon = float(np.finfo(a.dtype).eps)
+        if math.isnan(cond := call.flags.get("cond", epsilon)):
+            raise ValueError("cond must not be NaN")
+        rtol = cond if 0 < cond < 1 else epsilon / 2  # As in gelsd.
+        return least_squares.Lstsq(a, b, rtol=rtol, check_finite=call.flags["check_finite"])
+
+    def reference(self, *operands: Any, **flags: Any) -> Any:
+        def with_residues(a: Any, b: Any) -> tuple[Any, ...]:
+            x, residues, rank, values = super(Lstsq, self).reference(a, b, **flags)
+            if values is not None and np.shape(b)[0] > len(x) > rank:
+                residues = np.full(x.shape[1:], np.nan, values.dtype)[()]
+            return np.array(x, order="F"), residues, least_squares.RANK.type(rank), values
+
+        refuse_unless_finite(operands[0], flags)
+        return matrix_by_matrix(with_residues, operands, [2, min(np.ndim(operands[1]), 2)])
+
+    def decisive(self, results: Sequence[Any]) -> Sequence[Any]:
+        return results[:1] if results[3] is None else (results[0], results[3])
+
+    def dressing(self, flags: Flags, for_tensors: bool = False) -> Dress | None:
+        return None if for_tensors else _as_scipy_gives_one
+
+
+def _as_scipy_gives_one(results: tuple[Any, ...]) -> tuple[Any, ...]:
+    x, residues, rank, values = results
+    if rank.ndim:
+        return results
+    if 0 <= (rank := int(rank)) < len(x):
+        residues = np.empty(0, x.dtype)
+    return x, residues, rank, values
+
+
+class Pinv(ScipyOp):
+    name = "pinv"
+    defaults: ClassVar = {"return_rank": False, "check_finite": True}
+    tolerances = ("atol", "rtol")
+
+    @staticmethod
+    def bind(
+        a: Any,
+        *,
+        atol: float | None = None,
+        rtol: float | None = None,
+        return_rank: bool = False,
+        check_finite: bool = True,
+    ) -> Call:
+        """The pseudo-inverse, like `scipy.linalg.pinv`.
+
+        Singular values up to `atol + rtol * largest` count as zero. By default `atol` is 0, and
+        `rtol` is epsilon times the longer side.
+        """
+        tolerances = _tolerances(atol=atol, rtol=rtol)
+        if not all(value >= 0 for value in tolerances.values()):
+            raise ValueError("atol and rtol values must be positive.")
+        flags = {"return_rank": bool(return_rank), "check_finite": bool(check_finite)}
+        return Call((a,), flags | tolerances)
+
+    def task(self, call: Call) -> Task:
+        flags = call.flags
+        return least_squares.Pinv(
+            *call.operands,
+            atol=flags.get("atol", 0.0),
+            rtol=flags.get("rtol"),
+            with_rank=flags["return_rank"],
+            check_finite=flags["check_finite"],
+        )
+
+    def reference(self, *operands: Any, **flags: Any) -> Any:
+        refuse_unless_finite(operands[0], flags)
+        result = super().reference(*operands, **flags)
+        return tuple(result) if flags["return_rank"] else result

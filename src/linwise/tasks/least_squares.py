@@ -1,0 +1,215 @@
+"""The least-squares solution of least norm, and the pseudo-inverse, at each matrix's own rank."""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from linwise.core.errors import Invalid
+from linwise.core.namesakes import numpy_linalg
+from linwise.core.problem import Array, DType
+from linwise.tasks.base import Partial, Random, Runner, Screened, Task
+from linwise.tasks.blocks import Block, Shaped, common_stack, matrix
+from linwise.tasks.folding import Fold
+from linwise.tasks.guard import not_finite, outcome
+from linwise.tasks.library import Library
+from linwise.tasks.matrices import norm, probes, ratio, real_dtype, without_unfit
+from linwise.tasks.samples import dominant, noise
+from linwise.tasks.svd import iteration_seconds, values_error, values_of
+
+RANK = np.dtype(np.int64)
+
+# In epsilons of the largest singular value: what rounding may leave of one that should be zero.
+# A matrix that would keep a value this small is doubted, so that none has a higher rank for us
+# than it has for the namesake.
+_NOISE = 8
+# Rearranging the right-hand sides takes as long as a handful of small problems.
+_FEWEST_FOLDED = 8
+
+
+class _Truncating(Task):
+    """Singular values up to atol + (rtol + rtol_a_row * max(m, n)) * largest count as zero."""
+
+    primitive = "svd"
+    atol: float
+    rtol: float
+    rtol_a_row: float
+
+    def _inverse(self, library: Library, a: Any) -> tuple[Sequence[Any], Any, Any]:
+        """Factors of the pseudo-inverse, the singular values, and which of them are kept."""
+        return library.pseudo_inverse(a, self.atol, self.rtol, self.rtol_a_row)
+
+    def _solved(self, library: Library, *matrices: Any) -> tuple[Sequence[Any], Any, Any]:
+        """The results, and then what `_inverse` found of the singular values."""
+        raise NotImplementedError
+
+    def formula(self, library: Library, *matrices: Any) -> Sequence[Any]:
+        return self._solved(library, *matrices)[0]
+
+    def screened(self, library: Library, *matrices: Array) -> Screened:
+        a, is_unfit = without_unfit(matrices[0])
+        results, values, is_kept = self._solved(library, a, *matrices[1:])
+        # A library's noise may be far above ours, and its vectors lose more to grading.
+        is_noise = is_kept & (values <= np.finfo(a.dtype).eps ** 0.4 * values[..., :1])
+        return results, is_unfit | is_noise.any(axis=-1) | ~np.isfinite(values[..., 0])
+
+
+def _noise(dtype: DType) -> float:
+    return _NOISE * float(np.finfo(dtype).eps)
+
+
+def _rank(library: Library, is_kept: Any) -> Any:
+    return library.xp.sum(library.cast(is_kept, RANK), axis=-1)
+
+
+class Pinv(_Truncating):
+    name = kernel = "pinv"
+
+    def __init__(
+        self, a: Shaped, *, atol: float, rtol: float | None, with_rank: bool, check_finite: bool
+    ) -> None:
+        given = matrix(a)
+        inverse = Block(a.dtype, (*given.stack, given.cols, given.rows), by_columns=True)
+        rank = [Block(RANK, given.stack, False, False)] * with_rank
+        self.iteration_seconds = given.size * 3e-9
+        super().__init__(
+            [given],
+            [inverse, *rank],
+            6 * given.size * min(given.rows, given.cols),
+            atol=atol,
+            rtol=rtol or 0.0,
+            rtol_a_row=float(np.finfo(a.dtype).eps) * (rtol is None),
+            noise=_noise(a.dtype),
+            check_finite=check_finite,
+        )
+
+    def _solved(self, library: Library, *matrices: Any) -> tuple[Sequence[Any], Any, Any]:
+        (x, *others), values, is_kept = self._inverse(library, matrices[0])
+        for factor in others:
+            x = x @ factor
+        return [x, _rank(library, is_kept)][: len(self.results)], values, is_kept
+
+    def sample(self, random: Random) -> Sequence[Array]:
+        return [dominant(self.inputs[0], random)]
+
+    def error(self, results: Sequence[Array], *matrices: Array) -> float:
+        (x, *rank), (a,) = results, matrices
+        a, x = (a, x) if a.shape[-2] >= a.shape[-1] else (a.mT, x.mT)
+        (m, n), columns = a.shape[-2:], probes(a.shape[-1], a.dtype)
+        if rank and (rank[0] != n).any():
+            return np.inf
+        # Of all left inverses, only the pseudo-inverse has its rows in the span of a's columns.
+        rows = columns.T @ x
+        outside = rows - (rows @ x.conj().mT) @ a.conj().mT
+        scale = norm(a) * norm(x)
+        return max(ratio(rows @ a - columns.T, scale, m), ratio(outside, scale * norm(x), m))
+
+
+class Lstsq(_Truncating):
+    """The results are x, the squared residuals, the rank and the singular values.
+
+    Only a tall matrix has residuals, and they are NaN unless it has full rank. Right-hand sides
+    that share a matrix are folded into the columns of one problem.
+    """
+
+    name = kernel = "lstsq"
+
+    def __init__(self, a: Shaped, b: Shaped, *, rtol: float, check_finite: bool) -> None:
+        given, rhs = matrix(a), Block(b.dtype, b.shape, has_cols=len(b.shape) > 1)
+        if not b.shape or rhs.rows != given.rows:
+            raise Invalid(f"a matrix of {given.rows} rows and {b} are incompatible")
+        stack, sides = common_stack(given.stack, rhs.stack), rhs.shape[len(rhs.stack) + 1 :]
+        x = Block(a.dtype, (*stack, given.cols, *sides), has_cols=rhs.has_cols, by_columns=True)
+        residues = Block(a.dtype, (*stack, 0), has_cols=False)
+        if given.rows > given.cols:
+            shape = (*stack, *sides)
+            residues = Block(real_dtype(a.dtype), shape, rhs.has_cols, False, may_be_nan=True)
+        values = values_of(Block(a.dtype, stack + a.shape[-2:]))
+        self.iteration_seconds = iteration_seconds(values, with_vectors=False)
+        super().__init__(
+            [given, rhs],
+            [x, residues, Block(RANK, stack, False, False), values],
+            math.prod(stack) * given.rows * given.cols * (3 * values.rows + 4 * rhs.cols),
+            atol=0.0,
+            rtol=rtol,
+            rtol_a_row=0.0,
+            noise=_noise(a.dtype),
+            check_finite=check_finite,
+        )
+        # The stack with 1 for each axis along which A does not change.
+        self._own = common_stack((1,) * len(stack), given.stack)
+
+    def _solved(self, library: Library, *matrices: Any) -> tuple[Sequence[Any], Any, Any]:
+        (a, b), xp = matrices, library.xp
+        factors, values, is_kept = self._inverse(library, a)
+        x = b
+        for factor in reversed(factors):
+            x = factor @ x
+        misfit = b - a @ x
+        squares = xp.sum(xp.real(misfit * library.turned(misfit, False, True)), axis=-2)
+        is_full = xp.all(is_kept, axis=-1)[..., None] & library.is_tall(a)
+        residues = xp.where(is_full, squares, np.nan)
+        if self.results[1].may_be_nan:
+            residues = residues if self.inputs[1].has_cols else residues[..., 0]
+        else:
+            residues = library.cast(residues[..., :0], self.dtype)
+        # These spread the matrix's own results over b's stack.
+        zeros = xp.sum(squares[..., :0], axis=-1)
+        rank = _rank(library, is_kept) + library.cast(zeros, RANK)
+        return [x, residues, rank, values + zeros[..., None]], values, is_kept
+
+    def sample(self, random: Random) -> Sequence[Array]:
+        return dominant(self.inputs[0], random), noise(self.inputs[1], random)
+
+    def error(self, results: Sequence[Array], *matrices: Array) -> float:
+        (a, b), (x, residues, rank, values) = matrices, results
+        x, size = self.results[0].as_matrices(x), max(a.shape[-2:])
+        if (rank != values.shape[-1]).any():
+            return np.inf
+        exact = numpy_linalg.pinv(a) @ b
+        errors = [values_error(values, a), ratio(x - exact, norm(exact) + norm(b), size)]
+        if residues.size:
+            squares, whole = ((abs(y) ** 2).sum(axis=-2) for y in (b - a @ exact, b))
+            errors.append(
+                ratio((residues.reshape(squares.shape) - squares)[..., None], whole.max(), size)
+            )
+        return max(errors)
+
+    def _is_worth_folding(self) -> bool:
+        repeats = self.count - math.prod(self._own)
+        return repeats >= _FEWEST_FOLDED or (repeats > 0 and self.rough_seconds > 2e-5)
+
+    def simplified(self) -> Task:
+        if not self._is_worth_folding():
+            return self
+        a, b = self.inputs
+        folded = Block(b.dtype, (*self._own, b.rows, b.cols * self.count // math.prod(self._own)))
+        return Lstsq(a, folded, rtol=self.rtol, check_finite=self.check_finite)
+
+    def adapt(self, run: Runner) -> Runner:
+        if not self._is_worth_folding():
+            return run
+        fold, is_tall = Fold(self.inputs, self.results[0], self._own), self.results[1].may_be_nan
+
+        def unfolded(x: Array, residues: Array, rank: Array, values: Array) -> tuple[Array, ...]:
+            stack = (x := fold.unfolded(x)).shape[:-2]
+            if is_tall:
+                residues = fold.unfolded(residues[..., None, :])[..., 0, :]
+            else:
+                residues = np.empty((*stack, 0), x.dtype)
+            values = np.broadcast_to(values, stack + values.shape[-1:])
+            return x, residues, np.broadcast_to(rank, stack).copy(), values.copy()
+
+        def run_folded(a: Array, b: Array) -> Any:
+            if type(results := run(a, fold.folded(a, b))) is tuple:
+                return unfolded(*results)
+            task = Lstsq(a, b, rtol=self.rtol, check_finite=self.check_finite)
+            # One bad right-hand side must not cast doubt on those that it was folded in with.
+            if (is_doubtful := not_finite(task.inputs[1:], [b])) is not False:
+                results = run(a, fold.folded(a, np.where(np.isfinite(b), b, 0)))
+            if type(results) is Partial:
+                results, is_doubtful = results.result, is_doubtful | results.mask(task._own)
+            return None if results is None else outcome(task, unfolded(*results), is_doubtful)
+
+        return run_folded

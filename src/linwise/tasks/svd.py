@@ -1,0 +1,85 @@
+"""The singular values of a matrix, descending, with or without its singular vectors."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from linwise.core.namesakes import numpy_linalg
+from linwise.core.problem import Array
+from linwise.tasks.base import Random, Screened, Task
+from linwise.tasks.blocks import Block, Shaped, matrix
+from linwise.tasks.library import Library
+from linwise.tasks.matrices import norm, probes, ratio, real_dtype, skew, without_unfit
+from linwise.tasks.phase import LEADING_SHARE, with_fixed_phases
+from linwise.tasks.samples import noise
+
+
+def values_of(a: Block) -> Block:
+    return Block(real_dtype(a.dtype), (*a.stack, min(a.rows, a.cols)), has_cols=False)
+
+
+def iteration_seconds(values: Block, with_vectors: bool) -> float:
+    return values.size * values.rows * (6e-8 if with_vectors else 3e-8)
+
+
+def values_error(values: Array, a: Array) -> float:
+    exact = numpy_linalg.svd(a, compute_uv=False)
+    return ratio((values - exact)[..., None], exact[..., 0], max(a.shape[-2:]))
+
+
+class _Singular(Task):
+    kernel = "svd"
+
+    def screened(self, library: Library, *matrices: Array) -> Screened:
+        a, is_unfit = without_unfit(matrices[0])
+        return self.formula(library, a), is_unfit
+
+    def sample(self, random: Random) -> Sequence[Array]:
+        return [noise(self.inputs[0], random)]
+
+
+class Svdvals(_Singular):
+    name = primitive = "svdvals"
+
+    def __init__(self, a: Shaped, *, check_finite: bool) -> None:
+        values = values_of(given := matrix(a))
+        self.iteration_seconds = iteration_seconds(values, with_vectors=False)
+        options = {"check_finite": check_finite, "leading_share": LEADING_SHARE}
+        super().__init__([given], [values], 3 * given.size * values.rows, **options)
+
+    def formula(self, library: Library, *matrices: Any) -> Sequence[Any]:
+        return [library.primitive("svdvals", matrices[0])]
+
+    def error(self, results: Sequence[Array], *matrices: Array) -> float:
+        return values_error(results[0], matrices[0])
+
+
+class Svd(_Singular):
+    """A = U diag(values) Vh. With `full`, U and Vh are square."""
+
+    name = primitive = "svd"
+    full: bool
+
+    def __init__(self, a: Shaped, *, full: bool, check_finite: bool) -> None:
+        values = values_of(given := matrix(a))
+        m, n, rank = given.rows, given.cols, values.rows
+        u = Block(a.dtype, (*given.stack, m, m if full else rank), by_columns=True)
+        vh = Block(a.dtype, (*given.stack, n if full else rank, n), by_columns=True)
+        self.iteration_seconds = iteration_seconds(values, with_vectors=True)
+        options = {"full": full, "check_finite": check_finite, "leading_share": LEADING_SHARE}
+        flops = (3 * given.size + 4 * (u.size + vh.size)) * rank
+        super().__init__([given], [u, values, vh], flops, **options)
+
+    def formula(self, library: Library, *matrices: Any) -> Sequence[Any]:
+        u, values, vh = library.primitive("svd", matrices[0], self.full)
+        u, vh = with_fixed_phases(library, u, vh)
+        return u, values, vh
+
+    def error(self, results: Sequence[Array], *matrices: Array) -> float:
+        (u, values, vh), (a,) = results, matrices
+        if (np.diff(values) > 0).any() or (values < 0).any():
+            return np.inf
+        rank, columns = values.shape[-1], probes(a.shape[-1], a.dtype)
+        residual = u[..., :rank] @ (values[..., None] * (vh[..., :rank, :] @ columns)) - a @ columns
+        return max(ratio(residual, norm(a), max(a.shape[-2:])), skew(u), skew(vh.mT))

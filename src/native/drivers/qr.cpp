@@ -1,0 +1,90 @@
+// A = Q R in each of SciPy's modes.
+#include "kernels/qr.hpp"
+
+#include "drivers/engine.hpp"
+#include "task_options.hpp"
+
+namespace linwise {
+namespace {
+
+template <class T>
+struct Results {
+  QrMode mode;
+  Matrix<T> q, r;  // In the raw mode, q takes the packed reflections.
+  T* taus;
+  Pivot* order;
+};
+
+template <class T>
+bool by_our_kernel(Matrix<T> a, const Results<T>& to, int threads) {
+  const Matrix<T> expanded = to.mode == QrMode::kFactors ? to.q : Matrix<T>{};
+  const Qr<T> qr({a, {}, to.order, threads, true}, expanded.cols, expanded);
+  if (!qr.is_finite()) return false;
+  qr.write_triangle(to.r);
+  if (to.mode == QrMode::kFactors) qr.expand({}, to.q);
+  if (to.mode == QrMode::kRaw) qr.write_raw(to.q, to.taus);
+  return true;
+}
+
+template <class T>
+bool factor(const Lapack& library, Matrix<T> a, T* taus, Pivot* order) {
+  lapack::Integer info;
+  const auto call = [&](Routine routine, auto... rest) {
+    lapack::call(library, routine, a.rows, a.cols, a.data, a.rows, rest..., &info);
+  };
+  if (!order) {
+    return lapack::with_workspace<T>([&](T* work, Index size) { call(kGeqrf, taus, work, size); });
+  }
+  const auto pivot = [&]<class Number>(Number) {
+    const Scratch<Number> from_one(a.cols);
+    const Scratch<Real<T>> real_work(2 * a.cols);
+    std::fill_n(from_one.data(), a.cols, 0);
+    const bool has_run = lapack::with_workspace<T>([&](T* work, Index size) {
+      kIsComplex<T> ? call(kGeqp3, from_one.data(), taus, work, size, real_work.data())
+                    : call(kGeqp3, from_one.data(), taus, work, size);
+    });
+    for (Index j = 0; j < a.cols; ++j) order[j] = static_cast<Pivot>(from_one[j] - 1);
+    return has_run;
+  };
+  return library.is_wide ? pivot(std::int64_t{}) : pivot(std::int32_t{});
+}
+
+template <class T>
+bool by_lapack(const Lapack& library, Matrix<T> a, const Results<T>& to) {
+  const Index rank = std::min(a.rows, a.cols);
+  const bool in_place = to.q.cols >= a.cols;
+  const Scratch<T> spare(in_place ? 0 : a.rows * a.cols), own_taus(rank);
+  const auto work = Matrix<T>::by_columns(in_place ? to.q.data : spare.data(), a.rows, a.cols);
+  T* const taus = to.taus ? to.taus : own_taus.data();
+  copy(a, work);
+  if (!all_finite(work) || !factor(library, work, taus, to.order)) return false;
+  copy(work.row_range(0, rank), to.r.row_range(0, rank));
+  for (Index i = 1; i < to.r.rows; ++i) std::fill_n(to.r.at(i, 0), std::min(i, a.cols), T{});
+  if (!all_finite(to.r.row_range(0, rank)) || !all_finite(Matrix<T>::by_rows(taus, 1, rank))) {
+    return false;
+  }
+  if (to.mode != QrMode::kFactors) return true;
+  if (!in_place) copy(work.col_range(0, rank), to.q);
+  return lapack::with_workspace<T>([&](T* space, Index size) {
+    lapack::Integer info;
+    lapack::call(library, kGqr, a.rows, to.q.cols, rank, to.q.data, a.rows, taus, space, size,
+                 &info);
+  });
+}
+
+void qr(const Job& job, const QrOptions& options) {
+  for_each_matrix(job, [&]<class T>(const Engine<T>& engine, Index position) {
+    const auto operand = [&](int number) { return matrix_of<T>(job, number, position); };
+    const Results<T> results{
+        options.mode, options.mode == QrMode::kTriangle ? Matrix<T>{} : operand(1),
+        operand(options.triangle()), options.mode == QrMode::kRaw ? operand(2).data : nullptr,
+        options.pivoting ? matrix_of<Pivot>(job, options.order(), position).data : nullptr};
+    return engine.library ? by_lapack(*engine.library, operand(0), results)
+                          : by_our_kernel(operand(0), results, engine.threads());
+  });
+}
+
+const Export<qr> exported_qr("qr", takes_all);
+
+}  // namespace
+}  // namespace linwise

@@ -1,0 +1,30 @@
+// The singular values, with or without their vectors.
+#include "drivers/singular.hpp"
+#include "kernels/phase.hpp"
+
+namespace linwise {
+namespace {
+
+template <class T>
+bool decompose(const Engine<T>& engine, Matrix<T> a, const Svd<T>& to) {
+  if (engine.library) return svd_by_lapack(*engine.library, a, to);
+  if (a.rows >= a.cols) return linwise::svd(a, to, a, engine.threads());
+  return linwise::svd<T>(a.t(), {to.values, to.vh.t(), to.u.t()}, a, engine.threads());
+}
+
+void svd(const Job& job, const SvdOptions& options) {
+  for_each_matrix(job, [&]<class T>(const Engine<T>& engine, Index position) {
+    const auto operand = [&](int number) { return matrix_of<T>(job, number, position); };
+    const auto values = [&](int number) { return matrix_of<Real<T>>(job, number, position).data; };
+    if (job.operands.size() == 2) return decompose<T>(engine, operand(0), {values(1)});
+    const Svd<T> result{values(2), operand(1), operand(3)};
+    if (!decompose(engine, operand(0), result)) return false;
+    fix_phases(result.u, result.vh, options.leading_share, engine.threads());
+    return true;
+  });
+}
+
+const Export<svd> exported_svd("svd", takes_all);
+
+}  // namespace
+}  // namespace linwise

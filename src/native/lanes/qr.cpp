@@ -1,0 +1,63 @@
+// A = Q R for a stack of small matrices, in each of SciPy's modes.
+#include <optional>
+
+#include "kernels/lu.hpp"
+#include "lanes/reflections.hpp"
+#include "task_options.hpp"
+
+namespace linwise::lanes {
+namespace {
+
+template <class T>
+class QrWorker {
+ public:
+  QrWorker(const Job& job, const QrOptions& options)
+      : job_(job),
+        options_(options),
+        a_(job, 0),
+        r_(job, options.triangle()),
+        qr_(a_.view),
+        order_(a_.view.cols) {
+    if (options.mode != QrMode::kTriangle) q_.emplace(job, 1);
+    if (options.mode == QrMode::kRaw) taus_.emplace(job, 2);
+    std::ranges::fill(r_.entries(), Pack<T>{});
+  }
+
+  Lanewise<T> operator()(Members members) {
+    const View<T> a = a_.view;
+    a_.gather(members);
+    qr_.factor(options_.pivoting ? order_.data() : nullptr);
+    for (Index i = 0; i < std::min(a.rows, a.cols); ++i) {
+      for (Index j = i; j < a.cols; ++j) r_.view(i, j) = a(i, j);
+    }
+    r_.scatter(members);
+    for (Index j = 0; options_.pivoting && j < a.cols; ++j) {
+      scatter_integers<Pivot>(job_, options_.order(), members, j, order_[j]);
+    }
+    if (taus_) {
+      std::ranges::copy_n(qr_.taus, taus_->view.rows, taus_->view.data);
+      taus_->scatter(members);
+      for (Index j = 0; j < a.cols; ++j) {
+        for (Index i = 0; i < a.rows; ++i) q_->view(i, j) = a(i, j);
+      }
+    } else if (q_) {
+      qr_.write_q(q_->view);
+    }
+    if (q_) q_->scatter(members);
+    // An entry that was not finite leaves one that is not.
+    return are_finite<T>(a_.entries());
+  }
+
+ private:
+  const Job& job_;
+  const QrOptions& options_;
+  const Sheet<T> a_, r_;
+  const Reflections<T> qr_;
+  const Scratch<Reals<T>> order_;
+  std::optional<Sheet<T>> q_, taus_;
+};
+
+const Export<run_on_sheets<QrWorker, QrOptions>> exported_qr_lanes("qr_lanes", takes_sheets);
+
+}  // namespace
+}  // namespace linwise::lanes

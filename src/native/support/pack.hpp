@@ -1,0 +1,209 @@
+// A pack holds one number of any dtype in each lane. Complex numbers keep their real and imaginary
+// parts in separate vectors, so that their arithmetic needs no shuffles.
+#pragma once
+
+#include "support/exponents.hpp"
+
+namespace linwise {
+
+template <Vector V>
+struct Split {
+  V re, im;
+};
+
+template <class T>
+using Reals = Vec<Real<T>>;
+
+template <class T>
+using Pack = std::conditional_t<kIsComplex<T>, Split<Reals<T>>, Reals<T>>;
+
+template <class T>
+using Lanewise = Mask<Reals<T>>;
+
+template <class T>
+constexpr Index kPackLanes = kLanes<Real<T>>;
+
+template <Vector V>
+LINWISE_INLINE Split<V> operator+(Split<V> a, Split<V> b) {
+  return {a.re + b.re, a.im + b.im};
+}
+
+template <Vector V>
+LINWISE_INLINE Split<V> operator-(Split<V> a, Split<V> b) {
+  return {a.re - b.re, a.im - b.im};
+}
+
+template <Vector V>
+LINWISE_INLINE Split<V> operator-(Split<V> a) {
+  return {-a.re, -a.im};
+}
+
+template <Vector V>
+LINWISE_INLINE Split<V> operator*(Split<V> a, Split<V> b) {
+  return {a.re * b.re - a.im * b.im, a.re * b.im + a.im * b.re};
+}
+
+template <Vector V>
+LINWISE_INLINE Split<V> operator*(Split<V> a, V b) {
+  return {a.re * b, a.im * b};
+}
+
+template <Vector V>
+LINWISE_INLINE Split<V> operator/(Split<V> a, V b) {
+  return {a.re / b, a.im / b};
+}
+
+template <Vector V>
+LINWISE_INLINE Split<V> conjugate(Split<V> a) {
+  return {a.re, -a.im};
+}
+
+// c + a b, in as few fused steps as it can be.
+template <Vector V>
+LINWISE_INLINE V plus_product(V c, V a, V b) {
+  return c + a * b;
+}
+
+template <Vector V>
+LINWISE_INLINE Split<V> plus_product(Split<V> c, Split<V> a, Split<V> b) {
+  return {c.re + a.re * b.re - a.im * b.im, c.im + a.re * b.im + a.im * b.re};
+}
+
+// c - a b.
+template <Vector V>
+LINWISE_INLINE V minus_product(V c, V a, V b) {
+  return c - a * b;
+}
+
+template <Vector V>
+LINWISE_INLINE Split<V> minus_product(Split<V> c, Split<V> a, Split<V> b) {
+  return {c.re - a.re * b.re + a.im * b.im, c.im - a.re * b.im - a.im * b.re};
+}
+
+// c + conj(a) b.
+template <Vector V>
+LINWISE_INLINE V plus_inner(V c, V a, V b) {
+  return c + a * b;
+}
+
+template <Vector V>
+LINWISE_INLINE Split<V> plus_inner(Split<V> c, Split<V> a, Split<V> b) {
+  return {c.re + a.re * b.re + a.im * b.im, c.im + a.re * b.im - a.im * b.re};
+}
+
+template <Vector V>
+LINWISE_INLINE V squared(V a) {
+  return a * a;
+}
+
+template <Vector V>
+LINWISE_INLINE V squared(Split<V> a) {
+  return a.re * a.re + a.im * a.im;
+}
+
+// The larger part: within a factor of 1.42 of the modulus, and it cannot overflow.
+template <Vector V>
+LINWISE_INLINE V magnitude(Split<V> a) {
+  return larger(magnitude(a.re), magnitude(a.im));
+}
+
+template <Vector V>
+LINWISE_INLINE V real_part(V a) {
+  return a;
+}
+
+template <Vector V>
+LINWISE_INLINE V real_part(Split<V> a) {
+  return a.re;
+}
+
+template <Vector V>
+LINWISE_INLINE V imaginary_part(V) {
+  return V{};
+}
+
+template <Vector V>
+LINWISE_INLINE V imaginary_part(Split<V> a) {
+  return a.im;
+}
+
+// As integers, the bits of sizes are in their order, with NaN above them all.
+template <class P>
+LINWISE_INLINE auto size_bits(P a) {
+  using Sizes = Bits<decltype(real_part(a))>;
+  return larger(Sizes(magnitude(real_part(a))), Sizes(magnitude(imaginary_part(a))));
+}
+
+template <Vector V>
+LINWISE_INLINE std::complex<Element<V>> sum(Split<V> a) {
+  return {sum(a.re), sum(a.im)};
+}
+
+// Zero in each lane that is finite, and NaN in the others.
+template <Vector V>
+LINWISE_INLINE V poison(V a) {
+  return a * 0;
+}
+
+template <Vector V>
+LINWISE_INLINE V poison(Split<V> a) {
+  return a.re * 0 + a.im * 0;
+}
+
+template <Vector V>
+LINWISE_INLINE V select(Mask<V> chosen, V a, V b) {
+  return chosen ? a : b;
+}
+
+template <Vector V>
+LINWISE_INLINE Split<V> select(Mask<V> chosen, Split<V> a, Split<V> b) {
+  return {chosen ? a.re : b.re, chosen ? a.im : b.im};
+}
+
+template <class T>
+LINWISE_INLINE Pack<T> pack_of(Reals<T> values) {
+  if constexpr (kIsComplex<T>) {
+    return {values, Reals<T>{}};
+  } else {
+    return values;
+  }
+}
+
+template <class T>
+LINWISE_INLINE Split<Vec<T>> splat(std::complex<T> z) {
+  return {splat(z.real()), splat(z.imag())};
+}
+
+template <Vector V>
+LINWISE_INLINE Element<V> lane_of(const V& a, Index lane) {
+  return a[lane];
+}
+
+template <Vector V>
+LINWISE_INLINE std::complex<Element<V>> lane_of(const Split<V>& a, Index lane) {
+  return {a.re[lane], a.im[lane]};
+}
+
+// One lane's number, in every lane.
+template <Vector V>
+LINWISE_INLINE V spread(const V& a, Index lane) {
+  return splat(reinterpret_cast<const Element<V>*>(&a)[lane]);
+}
+
+template <Vector V>
+LINWISE_INLINE Split<V> spread(const Split<V>& a, Index lane) {
+  return {spread(a.re, lane), spread(a.im, lane)};
+}
+
+template <Vector V>
+LINWISE_INLINE void set_lane(V& a, Index lane, Element<V> value) {
+  a[lane] = value;
+}
+
+template <Vector V>
+LINWISE_INLINE void set_lane(Split<V>& a, Index lane, std::complex<Element<V>> value) {
+  a.re[lane] = value.real();
+  a.im[lane] = value.imag();
+}
+
+}  // namespace linwise
