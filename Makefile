@@ -51,7 +51,7 @@ lint: $(VENV)/linwise.done $(VENV)/lint.group
 	$(BIN)/clang-format --dry-run --Werror $(NATIVE)
 
 bench: $(VENV)/linwise.done $(VENV)/bench.group
-	for part in choosing suite backends hit_path planner_costs frameworks programs plots; do \
+	for part in choosing suite orthogonal backends hit_path planner_costs frameworks programs plots; do \
 	  $(BIN)/python bench/$$part.py || exit; \
 	done
 

@@ -87,6 +87,14 @@ REST = [
     *(Case("qr", n, n, 0.95) for n in (4, 1500)),
 ]
 
+LARGE = [
+    *(Case(op, 1_000_000, 10) for op in ("qr", "svd", "svdvals", "lstsq", "pinv")),
+    Case("svd", 3, 3, stack=100_000),
+    *(Case(op, 32, 8, stack=50_000) for op in _STACKED),
+    Case("eigvalsh", 8, 8, stack=50_000),
+    *(Case(op, 2000, 2000) for op in ("qr", "svd", "svdvals", "lstsq", "pinv", "eigvalsh")),
+]
+
 
 def _numpy(case, operands):
     options = {

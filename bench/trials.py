@@ -1,7 +1,8 @@
-"""The parts of planner_costs.py that need a process of their own. Imports are timed too."""
+"""The parts of the benchmarks that need a process of their own. Imports are timed too."""
 
 import json
 import sys
+from pathlib import Path
 from time import perf_counter
 
 import numpy as np
@@ -46,16 +47,35 @@ def alternation(n):
     return {name: slowdown(call) for name, call in calls.items()}
 
 
-def memory(op, stack, n, backend):
-    """A call's time, the memory that it adds at its peak, and the size of result and operands."""
-    from pathlib import Path
-
-    from cases import Case, scipy_style_call
-
-    from linwise import Planner
+def _held(call):
+    """Its result, its time and the memory that it adds at its peak."""
 
     def resident(field):
         return 1024 * int(Path("/proc/self/status").read_text().partition(field)[2].split()[0])
+
+    Path("/proc/self/clear_refs").write_text("5")  # Resets the peak.
+    before, start = resident("VmRSS:"), perf_counter()
+    result = call()
+    return result, perf_counter() - start, resident("VmHWM:") - before
+
+
+def orthogonal_memory(library, number):
+    """Of a problem's first call, at the default settings."""
+    from orthogonal_cases import LARGE
+
+    case = LARGE[int(number)]
+    function = getattr(_library(library), case.op)
+    warm_up = case._replace(m=min(case.m, 300), n=min(case.n, 300), stack=min(case.stack, 1000))
+    function(*warm_up.operands(), **case.keywords)
+    operands = case.operands()
+    return _held(lambda: function(*operands, **case.keywords))[2]
+
+
+def memory(op, stack, n, backend):
+    """A call's time, the memory that it adds at its peak, and the size of result and operands."""
+    from cases import Case, scipy_style_call
+
+    from linwise import Planner
 
     planner = Planner(wisdom=":memory:", effort="estimate", backends=[backend])
     case = Case(op, int(n), None, int(stack), columns=0 if op == "matmul" else 1)
@@ -63,11 +83,8 @@ def memory(op, stack, n, backend):
     warm_up = case._replace(n=min(case.n, 1500), stack=min(case.stack, 1000))
     scipy_style_call(planner, warm_up, warm_up.operands())()
     operands = case.operands()
-    Path("/proc/self/clear_refs").write_text("5")  # Resets the peak.
-    before, start = resident("VmRSS:"), perf_counter()
-    result = scipy_style_call(planner, case, operands)()
-    seconds = perf_counter() - start
-    return seconds, resident("VmHWM:") - before, sum(x.nbytes for x in (result, *operands))
+    result, seconds, held = _held(scipy_style_call(planner, case, operands))
+    return seconds, held, sum(x.nbytes for x in (result, *operands))
 
 
 if __name__ == "__main__":

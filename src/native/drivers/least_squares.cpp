@@ -59,14 +59,17 @@ Index fit_by_qr(const Engine<T>& engine, Matrix<T> a, Matrix<T> b, const Fit<T>&
                 const Operand& shape, const RankOptions& options) {
   const bool is_wide = a.rows < a.cols;
   const Index n = std::min(a.rows, a.cols), sides = b.cols;
-  const Qr<T> qr({is_wide ? a.t() : a, is_wide ? Matrix<T>{} : b, nullptr, engine.threads()},
-                 is_wide ? n : 0);
-  if (!qr.is_finite()) return -1;
+
   const Scratch<T> memory(n * (n + sides));
   const auto both = Matrix<T>::by_rows(memory.data(), n, n + sides);
   const Matrix<T> r = both.col_range(0, n), c = both.col_range(n, sides);
-  qr.write_triangle(is_wide ? r : both);
-  if (is_wide) copy(b, c);
+  const QrProblem<T> problem{is_wide ? a.t() : a, is_wide ? Matrix<T>{} : b, nullptr,
+                             engine.threads()};
+  std::optional<Qr<T>> qr(std::in_place, problem, is_wide ? n : 0);
+  if (!qr->is_finite()) return -1;
+  qr->write_triangle(is_wide ? r : both);
+  if (fit.residues) qr->add_residues(fit.residues);
+  is_wide ? copy(b, c) : qr.reset();
   const Triangle<T> t{is_wide ? r.t() : r, is_wide};
   if (!svd<T>(r, {fit.values}, a, engine.threads())) return -1;
   Index rank = rank_of(fit.values, shape, options);
@@ -78,11 +81,10 @@ Index fit_by_qr(const Engine<T>& engine, Matrix<T> a, Matrix<T> b, const Fit<T>&
   if (rank < 0) return rank;
   if (is_wide) {
     conjugate_in_place(c);
-    qr.expand(c, fit.x);
+    qr->expand(c, fit.x);
     conjugate_in_place(fit.x);
   } else {
     copy(c, fit.x);
-    if (fit.residues) qr.add_residues(fit.residues);
   }
   return rank;
 }

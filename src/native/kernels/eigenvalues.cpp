@@ -29,7 +29,7 @@ class Reduction {
       : n_(n),
         width_(ceil_div(n, kWidth)),
         threads_(threads),
-        memory_((n + 3 + threads) * width_),
+        memory_(start_of(n) + (3 + threads) * width_),
         diagonal_(n),
         dots_(width_ * kWidth) {}
 
@@ -47,7 +47,7 @@ class Reduction {
 
   // Leaves the diagonal in d, and the squares of the entries beside it in e.
   void run(double* d, double* e) {
-    std::fill_n(row(n_), 3 * width_, P{});
+    std::fill_n(v(), 3 * width_, P{});
     for (Index k = n_ - 1; k > 0; --k) {
       update<1, false>(k, nullptr);
       const Index packs = ceil_div(k, kWidth);
@@ -77,13 +77,18 @@ class Reduction {
   using P = Pack<T>;
   static constexpr Index kWidth = kPackLanes<T>;
 
-  P* row(Index i) const { return &memory_[i * width_]; }
+  // A row ends with the pack that its diagonal entry lies in.
+  static Index start_of(Index i) {
+    const Index before = i / kWidth;
+    return (before + 1) * (before * kWidth / 2 + i % kWidth);
+  }
+  P* row(Index i) const { return &memory_[start_of(i)]; }
   // The matrix is still to lose v w^H + w v^H.
   P* v() const { return row(n_); }
-  P* w() const { return row(n_ + 1); }
-  P* next() const { return row(n_ + 2); }
+  P* w() const { return v() + width_; }
+  P* next() const { return v() + 2 * width_; }
   // The part of the matrix times `next` that comes from above the diagonal, by one thread.
-  P* products(Index thread) const { return row(n_ + 3 + thread); }
+  P* products(Index thread) const { return v() + (3 + thread) * width_; }
 
   static Lanewise<T> is_before(Index pack, Index column) {
     return lane_numbers<Real<T>>() < Real<T>(column - pack * kWidth);
@@ -122,7 +127,7 @@ class Reduction {
   // The rows' diagonal entries must lie in one pack.
   template <Index Rows, bool Multiplies>
   LINWISE_INLINE void update(Index top, P* __restrict sums) {
-    const Index last = top / kWidth, width = width_;
+    const Index last = top / kWidth, width = last + 1;
     const P* const __restrict vs = v(), * const __restrict ws = w(), * const __restrict us = next();
     P* const __restrict a = row(top);
     P of_v[Rows], of_w[Rows], own[Rows], dots[Rows] = {};

@@ -41,7 +41,8 @@ class Reflections {
   // As LAPACK stores them: each v under R's diagonal.
   void write_raw(Matrix<T> packed, T* taus) const;
 
-  // target = Q [corner, 0; 0, I]. An empty corner gives the leading columns of Q.
+  // target = Q [corner, 0; 0, I]. An empty corner gives the leading columns of Q. It may be the
+  // target's own corner.
   void expand(Matrix<T> corner, Matrix<T> target) const;
 
  private:

@@ -21,6 +21,8 @@ namespace {
 
 // Columns whose sizes differ by less would gain at most a digit from pivoting.
 constexpr double kLeastGrading = 16;
+// Few enough to stay in cache, whichever way the target is stored.
+constexpr Index kRowsAtOnce = 32;
 
 template <class T>
 bool has_entry_below(Matrix<T> a, Real<T> limit) {
@@ -65,21 +67,23 @@ bool svd_directly(Matrix<T> a, const Svd<T>& result, Matrix<T> original, int thr
   }
   if (!has_vectors) return true;
 
-  const ScratchMatrix<T> inner(n, n);
-  const auto take = [&](int side) {
-    for (Index k = 0; k < n; ++k) {
-      const R sign = side == 1 && values[order[k]] < 0 ? -1 : 1;
-      for (Index i = 0; i < n; ++i) inner.view(i, k) = sign * turns->at(side, i, order[k]);
+  const auto write = [&](int side, Matrix<T> target, const Packed<T>& packed) {
+    std::optional<Reflections<T>> reflections;
+    if (packed.taus) reflections.emplace(packed.vectors, packed.taus, threads);
+    for (Index top = 0; top < n; top += kRowsAtOnce) {
+      for (Index k = 0; k < n; ++k) {
+        const R sign = side == 1 && values[order[k]] < 0 ? -1 : 1;
+        for (Index i = top; i < std::min(top + kRowsAtOnce, n); ++i) {
+          target(i, k) = sign * turns->at(side, i, order[k]);
+        }
+      }
     }
+    // P leaves the first row alone.
+    if (reflections)
+      reflections->expand(target.block(side, 0, n - side, n), target.row_range(side, target.rows));
   };
-  take(0);
-  Reflections<T>(b.q.vectors, b.q.taus, threads).expand(inner.view, result.u);
-  take(1);
-  if (n > 1) {
-    const Reflections<T> p(b.p.vectors, b.p.taus, threads);
-    p.expand(inner.view.row_range(1, n), result.vh.t().row_range(1, n));
-  }
-  copy(inner.view.row_range(0, 1), result.vh.t().row_range(0, 1));
+  write(0, result.u, b.q);
+  write(1, result.vh.t(), b.p);
   return true;
 }
 
@@ -118,9 +122,11 @@ bool svd_after_qr(Matrix<T> a, const Svd<T>& result, Matrix<T> original, bool pi
 template <class T>
 bool svd(Matrix<T> a, const Svd<T>& result, Matrix<T> original, int threads) {
   if (a.rows >= a.cols * 3 / 2 + 16) return svd_after_qr(a, result, original, false, threads);
-  const Real<T> by_columns = column_spread(a, threads);
-  // The rows of a triangle are graded by its shape, and are in order already.
-  const bool may_turn = a.rows == a.cols && reach_below_diagonal(a) > 0;
+  // The shape of a triangle grades its rows, which are in order already, and its columns' sums.
+  const bool is_triangle = a.rows == a.cols && reach_below_diagonal(a) == 0;
+  const Real<T> by_columns =
+      column_spread(a, threads) / (is_triangle ? std::sqrt(Real<T>(a.cols)) : 1);
+  const bool may_turn = a.rows == a.cols && !is_triangle;
   if (may_turn && column_spread(a.t(), threads) > std::max<Real<T>>(by_columns, kLeastGrading)) {
     const Svd<T> turned{result.values, result.vh.t(), result.u.t()};
     return svd_after_qr(a.t(), result.u.cols ? turned : result, original, true, threads);

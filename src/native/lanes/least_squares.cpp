@@ -164,6 +164,7 @@ class LstsqWorker {
     const Index n = a_.n;
     const View<T> b = b_.view, x = x_.view, top = x.row_range(0, n);
     const bool is_wide = a_.is_wide;
+    a_.qr.look_ahead(job_, members, 1);
     const Reals<T> a_factor = a_.factor(members, is_wide);
     b_.gather(members);
     const Levelled<T> b_level(b_.entries());
@@ -216,6 +217,7 @@ class PinvWorker {
 
   Lanewise<T> operator()(Members members) {
     const Index n = a_.n;
+    a_.qr.look_ahead(job_, members, 2);
     // Working on the conjugate makes that adjoint a plain transpose.
     const Reals<T> factor = a_.factor(members, true);
     const View<T> z = a_.is_wide ? x_.view : x_.view.t(), top = z.row_range(0, n);

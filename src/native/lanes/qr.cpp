@@ -19,6 +19,7 @@ class QrWorker {
         qr_(a_.view),
         order_(a_.view.cols) {
     if (options.mode != QrMode::kTriangle) q_.emplace(job, 1);
+    if (options.mode == QrMode::kFactors) passes_ += ceil_div(q_->view.cols, a_.view.cols);
     if (options.mode == QrMode::kRaw) taus_.emplace(job, 2);
     std::ranges::fill(r_.entries(), Pack<T>{});
   }
@@ -26,6 +27,7 @@ class QrWorker {
   Lanewise<T> operator()(Members members) {
     const View<T> a = a_.view;
     a_.gather(members);
+    qr_.look_ahead(job_, members, passes_);
     qr_.factor(options_.pivoting ? order_.data() : nullptr);
     for (Index i = 0; i < std::min(a.rows, a.cols); ++i) {
       for (Index j = i; j < a.cols; ++j) r_.view(i, j) = a(i, j);
@@ -51,6 +53,7 @@ class QrWorker {
  private:
   const Job& job_;
   const QrOptions& options_;
+  Index passes_ = 1;  // Over the reflections.
   const Sheet<T> a_, r_;
   const Reflections<T> qr_;
   const Scratch<Reals<T>> order_;

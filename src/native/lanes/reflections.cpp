@@ -7,6 +7,9 @@ namespace linwise::lanes {
 namespace {
 
 template <class T>
+constexpr Index kColumnsAtOnce = kIsComplex<T> && kRegisters < 32 ? 2 : 4;
+
+template <class T>
 LINWISE_INLINE Reals<T> squared_tail(View<T> x) {
   Reals<T> even{}, odd{};
   Index i = 1;
@@ -82,7 +85,7 @@ Pack<T> make_reflection(View<T> x) {
 
 template <class T>
 void reflect(View<T> v, Pack<T> tau, View<T> c) {
-  constexpr Index kMost = kIsComplex<T> && kRegisters < 32 ? 2 : 4;
+  constexpr Index kMost = kColumnsAtOnce<T>;
   for (Index j = 0; j < c.cols; j += kMost) {
     with_fixed<1, kMost>(std::min(kMost, c.cols - j), [&](auto cols) {
       reflect_columns<T, cols>(v, tau, c.block(0, j, c.rows, cols));
@@ -118,6 +121,7 @@ void Reflections<T>::factor(Reals<T>* order) const {
   for (Index j = 0; order && j < a_.cols; ++j) order[j] = splat(Real<T>(j));
   for (Index k = 0; k < rank_; ++k) {
     if (order && k + 1 < a_.cols) pivot(k, order);
+    lookahead_.step();
     taus[k] = make_reflection<T>(column(k));
     reflect<T>(column(k), conjugate(taus[k]), from<T>(a_, k, k + 1));
   }
@@ -130,16 +134,25 @@ void Reflections<T>::reduce(View<T> c) const {
 
 template <class T>
 void Reflections<T>::restore(View<T> c) const {
-  for (Index k = rank_ - 1; k >= 0; --k) reflect<T>(column(k), taus[k], from<T>(c, k, 0));
+  for (Index k = rank_ - 1; k >= 0; --k) {
+    lookahead_.step();
+    reflect<T>(column(k), taus[k], from<T>(c, k, 0));
+  }
 }
 
 template <class T>
 void Reflections<T>::write_q(View<T> q) const {
-  for (Index j = rank_; j < q.cols; ++j) {
-    for (Index i = 0; i < q.rows; ++i) q(i, j) = Pack<T>{};
-    q(j, j) = splat(T{1});
+  // The columns that have no reflection of their own go a few at a time, and so stay in L1.
+  for (Index left = rank_; left < q.cols; left += kColumnsAtOnce<T>) {
+    const View<T> columns = q.col_range(left, kColumnsAtOnce<T>);
+    for (Index j = 0; j < columns.cols; ++j) {
+      for (Index i = 0; i < q.rows; ++i) columns(i, j) = splat(T(i == left + j));
+    }
+    restore(columns);
   }
+  q = q.col_range(0, rank_);
   for (Index k = rank_ - 1; k >= 0; --k) {
+    lookahead_.step();
     const Pack<T> tau = taus[k];
     reflect<T>(column(k), tau, from<T>(q, k, k + 1));
     for (Index i = 0; i < k; ++i) q(i, k) = Pack<T>{};

@@ -1,6 +1,7 @@
 // Householder QR of a group, step for step as in LAPACK's geqr2 and org2r.
 #pragma once
 
+#include "lanes/lookahead.hpp"
 #include "lanes/sheet.hpp"
 
 namespace linwise::lanes {
@@ -19,6 +20,11 @@ class Reflections {
   explicit Reflections(View<T> a)
       : a_(a), rank_(std::min(a.rows, a.cols)), memory_(rank_), taus(memory_.data()) {}
 
+  // Fetches the group after these members during the next `passes` of the calls below.
+  void look_ahead(const Job& job, Members members, Index passes) const {
+    lookahead_.start(job, members.first + members.count, kPackLanes<T>, passes * rank_);
+  }
+
   // Leaves R in a, and each v below its diagonal. `order` asks for column pivoting.
   void factor(Reals<T>* order = nullptr) const;
 
@@ -36,6 +42,7 @@ class Reflections {
   const View<T> a_;
   const Index rank_;
   const Scratch<Pack<T>> memory_;
+  mutable Lookahead lookahead_;
 
  public:
   Pack<T>* const taus;
