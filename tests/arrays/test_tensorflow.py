@@ -199,3 +199,15 @@ def test_a_matrix_whose_transpose_alone_has_a_zero_pivot(planner):
     with tf.GradientTape() as tape:
         loss = tf.reduce_sum(planner.solve(a, np.ones(3), errors="nan")[0])
     assert_array_equal(tape.gradient(loss, a), [-np.ones((3, 3)), np.zeros((3, 3))])
+
+
+@pytest.mark.parametrize("shape", [[None, 3], [None, None], [4, None]])
+def test_oblong_matrices_of_unknown_size(planner, shape):
+    def results(a, b):
+        factors = planner.svd(a)[0][:, :3], planner.qr(a, mode="r")[0]
+        return *planner.lstsq(a, b), planner.pinv(a), *factors
+
+    specs = [tf.TensorSpec(sizes, tf.float64) for sizes in (shape, shape[:1])]
+    traced = tf.function(results, specs, autograph=False)
+    for ours, expected in zip(traced(B[0], A[0, 0]), results(B[0], A[0, 0]), strict=True):
+        assert_allclose(ours, expected, atol=1e-12)

@@ -166,3 +166,18 @@ def test_an_overflow_is_a_failure_with_gradients_too(planner):
 def test_a_tensor_inside_a_tuple_decides_the_kind(planner):
     for b in ([1.0, 2, 3, 4], (1.0, torch.tensor(2.0, dtype=torch.float64), 3, 4)):
         assert isinstance(planner.solve(A[0], b), torch.Tensor) == (type(b) is tuple)
+
+
+def test_gradients_of_a_truncated_inverse_and_at_repeated_values(planner):
+    a = torch.tensor([[[3.0, 1], [1, 2], [0, 1]], [[2, 0], [0, 2], [0, 0]]]).double()
+    a.requires_grad_()
+    assert planner.pinv(a, rtol=0.6, return_rank=True)[1].tolist() == [1, 2]
+    for function in (lambda x: planner.pinv(x, rtol=0.6), lambda x: planner.lstsq(x, x, 0.6)[0]):
+        assert torch.autograd.gradcheck(function, a)
+    assert torch.autograd.gradcheck(planner.pinv, a)
+
+
+def test_empty_matrices_with_gradients(planner):
+    a = torch.zeros(0, 3, requires_grad=True)
+    assert [x.shape for x in planner.svd(a)] == [(0, 0), (0,), (3, 3)]
+    assert planner.pinv(a).shape == (3, 0) and planner.lstsq(a, torch.zeros(0))[0].shape == (3,)

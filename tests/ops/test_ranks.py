@@ -146,6 +146,36 @@ def test_a_tail_too_small_to_square_is_still_reflected(dtype):
             assert oracle.skew(q) < 10
 
 
+@pytest.mark.parametrize("backend", BACKENDS)
+def test_q_is_orthonormal_when_only_the_later_columns_tails_are_tiny(backend):
+    for dtype in (np.float32, np.complex128):
+        t = float(np.finfo(dtype).tiny) ** 0.52
+        a = np.array([[1, 1, 1], [0, t, t], [0, 3 * t, t]], dtype)
+        for function in proven_candidates(backend, "qr", a):
+            assert oracle.skew(function(a)[0]) < 10
+
+
+@pytest.mark.parametrize("dtype", DTYPES)
+def test_pivoting_tells_apart_columns_too_small_to_square(dtype):
+    a, t = np.eye(9, dtype=dtype), float(np.finfo(dtype).tiny) ** 0.8
+    a[:3, :3] = [[2, 1, 1], [0, t, 0], [0, 0, 1000 * t]]
+    for given in (a, np.tile(a, (COUNT, 1, 1))):
+        for _, order in served("cpp", "qr", given, mode="r", pivoting=True):
+            assert (order[..., -2:] == [2, 1]).all()
+
+
+@pytest.mark.parametrize("backend", [name for name in ITERATING if name != "tf_eager"])
+@pytest.mark.parametrize(
+    "scales", [(1e-320, 1e-320), (1e-300, 1e-320), (1e200, 1e-150), (1e9, 1e-303)]
+)
+def test_least_squares_at_the_edge_of_underflow(backend, scales):
+    a, b = np.array([[1, 2], [3, 4], [5, 7.0]]) * scales[0], np.array([1, 2, 4.0]) * scales[1]
+    expected = scipy.linalg.lstsq(a, b)
+    for function in proven_candidates(backend, "lstsq", a, b):
+        for ours, theirs in zip(function(a, b)[:3], expected, strict=False):
+            assert_allclose(ours, theirs, rtol=1e-9, err_msg=function.candidate)
+
+
 @pytest.mark.parametrize("backend", ITERATING)
 @pytest.mark.parametrize("name", ["svd", "svdvals", "pinv", "lstsq", "eigvalsh"])
 def test_an_infinity_is_refused_and_never_iterated_on(backend, name):

@@ -100,10 +100,18 @@ class _Torch(Kind):
         self, a: Any, atol: float, rtol: float, rtol_a_row: float
     ) -> tuple[Sequence[Any], Any, Any]:
         """Its own has a gradient where singular values repeat, and the singular vectors do not."""
-        rtol, values = self.relative_cutoff(a, rtol, rtol_a_row), torch.linalg.svdvals(a)
+        share, values = self.relative_cutoff(a, rtol, rtol_a_row), torch.linalg.svdvals(a)
+        largest, noise = values.detach()[..., :1].sum(-1, True), torch.finfo(a.dtype).eps ** 0.5
         # It takes the larger of its two tolerances, where SciPy adds them.
-        cutoffs = atol + rtol * values.detach()[..., 0]
-        return [torch.linalg.pinv(a, atol=cutoffs)], values, values > cutoffs[..., None]
+        cutoffs = atol + share * largest
+        is_kept = values > cutoffs
+        if not atol and share < noise:
+            return [torch.linalg.pinv(a, atol=cutoffs[..., 0])], values, is_kept
+        # That gradient takes the values that are dropped for zero, so it will not do for others.
+        truncates = (~is_kept & (values > noise * largest)).any(-1)[..., None, None]
+        inverse = torch.linalg.pinv(a.where(~truncates, a.detach()), atol=cutoffs[..., 0])
+        (v, uh), *_ = super().pseudo_inverse(a.where(truncates, a.detach()), atol, rtol, rtol_a_row)
+        return [inverse.where(~truncates, v @ uh)], values, is_kept
 
     def turned(self, a: Any, transpose: bool, conjugate: bool) -> Any:
         a = a.mT if transpose else a

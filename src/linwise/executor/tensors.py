@@ -60,9 +60,8 @@ def _posed(kind: Kind, op: Op, call: Call, beside: Any) -> tuple[Task, list[Any]
     except Unplanned:
         dtypes = [np.result_type(*dtypes)] * len(dtypes)
     shapes = [tuple(tensor.shape) for tensor in tensors]
-    # While tracing, sizes may be unknown. A formula needs only the number of axes.
     if not all(isinstance(size, int) for shape in shapes for size in shape):
-        shapes = [(1,) * len(shape) for shape in shapes]
+        shapes = op.stand_ins(shapes)
     try:
         task = op.task(call._replace(operands=tuple(map(Operand, dtypes, shapes))))
         if task.beyond_formula:

@@ -7,7 +7,7 @@ from typing import Any, ClassVar, Literal, NamedTuple, TypeAlias
 import numpy as np
 
 from linwise.core.errors import Unplanned, unknown
-from linwise.core.problem import Array, DType, Operand, Problem
+from linwise.core.problem import Array, DType, Operand, Problem, Shape
 from linwise.tasks.base import Task
 
 Flags: TypeAlias = Mapping[str, Any]
@@ -131,6 +131,10 @@ class Op(ABC):
     def core_axes(self, operands: Sequence[Array]) -> Sequence[int]:
         """How many of each operand's last axes are not its stack's."""
         return [min(operand.ndim, 2) for operand in operands]
+
+    def stand_ins(self, shapes: Sequence[tuple[Any, ...]]) -> list[Shape]:
+        """For shapes that a tracer knows in part. Most formulas need only the number of axes."""
+        return [(1,) * len(shape) for shape in shapes]
 
     def arguments(self, operands: Sequence[Any], flags: Flags) -> tuple[Any, ...]:
         """The positional arguments that `bind` took the operands from."""

@@ -159,6 +159,14 @@ class Lstsq(_Truncating):
         rank = _rank(library, is_kept) + library.cast(zeros, RANK)
         return [x, residues, rank, values + zeros[..., None]], values, is_kept
 
+    def screened(self, library: Library, *matrices: Array) -> Screened:
+        """Subnormal numbers have too few digits to solve with, or to find residues from."""
+        results, is_doubtful = super().screened(library, *matrices)
+        (x, _, rank, _), given = results, np.abs(matrices[1]).max(axis=-2)
+        least = np.minimum(np.abs(x).max(axis=-2), given)
+        is_lost = (least < np.finfo(self.dtype).tiny) & (given > 0)
+        return results, is_doubtful | (is_lost.any(axis=-1) & (rank > 0))
+
     def sample(self, random: Random) -> Sequence[Array]:
         return dominant(self.inputs[0], random), noise(self.inputs[1], random)
 

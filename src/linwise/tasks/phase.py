@@ -30,6 +30,8 @@ def with_fixed_phase(library: Library, vectors: Any) -> Any:
 
 def with_fixed_phases(library: Library, u: Any, vh: Any) -> tuple[Any, Any]:
     """Each row of `vh` follows its column of `u`, if it has one."""
+    if 0 in tuple(u.shape):
+        return u, vh
     u, phases = _fixed(library, u)
     shifts = library.turned(phases, True, False)[..., : library.length(vh, -2), :]
     has_column = library.indices(vh, -2)[:, None] < library.length(u, -1)

@@ -30,6 +30,11 @@ Mode = Literal["factors", "triangle", "raw"]
 _COLUMNS_FOR_SIGNS = 4
 
 
+def _has_unsafe_square(a: Array) -> Any:
+    sizes, limits = np.abs(a), np.finfo(a.dtype)
+    return ((sizes > 0) & (sizes < limits.tiny**0.5 / limits.eps)).any(axis=(-2, -1))
+
+
 class Qr(Task):
     """With `full`, Q is square and R has A's shape. `pivoting` adds the columns' order."""
 
@@ -75,8 +80,8 @@ class Qr(Task):
         a, is_unfit = without_unfit(matrices[0])
         peaks = np.abs(a).max(axis=-2, keepdims=True)
         scales = levelling(np.maximum(peaks, np.finfo(a.dtype).tiny))
-        *q, r = self.formula(library, a * scales)
-        return [*q, r / scales], is_unfit
+        *q, r = self.formula(library, a := a * scales)
+        return [*q, r / scales], is_unfit | _has_unsafe_square(a) | _has_unsafe_square(r)
 
     def sample(self, random: Random) -> Sequence[Array]:
         a = dominant(self.inputs[0], random)

@@ -70,9 +70,13 @@ Index fit_by_qr(const Engine<T>& engine, Matrix<T> a, Matrix<T> b, const Fit<T>&
   qr->write_triangle(is_wide ? r : both);
   if (fit.residues) qr->add_residues(fit.residues);
   is_wide ? copy(b, c) : qr.reset();
+  // Subnormal numbers would have too few digits to solve with.
+  constexpr Real<T> kLeastNormal = std::numeric_limits<Real<T>>::min();
+  if (has_entry_below(c, kLeastNormal)) return -1;
   const Triangle<T> t{is_wide ? r.t() : r, is_wide};
   if (!svd<T>(r, {fit.values}, a, engine.threads())) return -1;
   Index rank = rank_of(fit.values, shape, options);
+  if (rank > 0 && fit.values[rank - 1] < kLeastNormal) return -1;
   if (rank == n) {
     engine.substitute(t, c);
   } else if (rank >= 0) {

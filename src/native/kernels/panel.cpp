@@ -236,9 +236,9 @@ void Panel<T>::reduce_by_latest(std::span<Pack<T>* const> targets) const {
 }
 
 template <class T>
-Reals<T> Panel<T>::squared_norms(Index first) const {
-  return sum_rows<Reals<T>>(first, height,
-                            [&](Reals<T> sum, Index i) { return sum + squared(rows[i]); });
+Reals<T> Panel<T>::squared_norms(Index first, Reals<T> factors) const {
+  return sum_rows<Reals<T>>(
+      first, height, [&](Reals<T> sum, Index i) { return sum + squared(rows[i] * factors); });
 }
 
 #define INSTANTIATE(T) template struct Panel<T>;

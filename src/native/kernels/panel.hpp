@@ -69,8 +69,8 @@ struct Panel {
   void restore(std::span<Pack<T>* const> targets) const;
   void reduce_by_latest(std::span<Pack<T>* const> targets) const;
 
-  // Of each column, from that row down.
-  Reals<T> squared_norms(Index first) const;
+  // Of each column times its factor, from that row down.
+  Reals<T> squared_norms(Index first, Reals<T> factors) const;
 };
 
 }  // namespace linwise

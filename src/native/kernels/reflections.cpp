@@ -43,6 +43,19 @@ struct Strip {
   std::span<Pack<T>* const> from(Index first) const { return {rows + first, rows + count}; }
 };
 
+// Of what is left of a panel's columns, each scaled by its factor to keep its square in range.
+template <class T>
+struct Norms {
+  Reals<T> squares, when_computed, factors;
+
+  void compute(const Panel<T>& panel, Index first) {
+    Reals<T> peaks{};
+    for (Index i = first; i < panel.height; ++i) peaks = larger(magnitude(panel.rows[i]), peaks);
+    factors = leveller(peaks);
+    squares = when_computed = panel.squared_norms(first, factors);
+  }
+};
+
 // Columns from `left` of [corner, 0; 0, I].
 template <class T>
 void load_padded(Matrix<T> corner, Index left, Index height, Pack<T>* panel) {
@@ -178,14 +191,11 @@ void Reflections<T>::factor_in_strips(const QrProblem<T>& problem) {
 template <class T>
 void Reflections<T>::factor_with_pivoting(const QrProblem<T>& problem) {
   using R = Real<T>;
-  struct Norms {
-    Reals<T> squares, when_computed;
-  };
-  const Scratch<Norms> norms(panel_count_);
+  const Scratch<Norms<T>> norms(panel_count_);
   const Scratch<Pack<T>*> rows(panel_count_);
   for (Index p = 0; p < panel_count_; ++p) {
     is_finite_ &= load(panels_[p], problem);
-    norms[p].squares = norms[p].when_computed = panels_[p].squared_norms(0);
+    norms[p].compute(panels_[p], 0);
     rows[p] = panels_[p].rows;
   }
   for (Index j = 0; j < a_cols_; ++j) problem.order[j] = static_cast<Pivot>(j);
@@ -204,7 +214,10 @@ void Reflections<T>::factor_with_pivoting(const QrProblem<T>& problem) {
     Index best = k;
     R peak = 0;
     for (Index p = own; p * kWidth < a_cols_; ++p) {
-      const Reals<T> sizes = is_left(p, k) ? square_root(norms[p].squares) * panels_[p].scales : 0;
+      const Reals<T> sizes = is_left(p, k)
+                                 ? square_root(norms[p].squares) *
+                                       reciprocal_binade(norms[p].factors) * panels_[p].scales
+                                 : 0;
       if (!any(sizes > peak)) continue;
       peak = largest(sizes)[0];
       for (best = p * kWidth; sizes[best % kWidth] < peak;) ++best;
@@ -214,6 +227,7 @@ void Reflections<T>::factor_with_pivoting(const QrProblem<T>& problem) {
       exchange(panels_[own].scales, lane, panels_[p].scales, other);
       exchange(norms[own].squares, lane, norms[p].squares, other);
       exchange(norms[own].when_computed, lane, norms[p].when_computed, other);
+      exchange(norms[own].factors, lane, norms[p].factors, other);
       std::swap(problem.order[k], problem.order[best]);
     }
     panels_[own].factor(1);
@@ -223,10 +237,10 @@ void Reflections<T>::factor_with_pivoting(const QrProblem<T>& problem) {
       panels_[own].reduce_by_latest({&rows[own + 1 + first], static_cast<std::size_t>(count)});
     });
     for (Index p = own; p < panel_count_; ++p) {
-      Norms& n = norms[p];
-      n.squares -= squared(rows[p][k]);
+      Norms<T>& n = norms[p];
+      n.squares -= squared(rows[p][k] * n.factors);
       if (any(is_left(p, k + 1) & (n.squares < n.when_computed * std::sqrt(kEpsilon<T>)))) {
-        n.squares = n.when_computed = panels_[p].squared_norms(k + 1);
+        n.compute(panels_[p], k + 1);
       }
     }
   }
@@ -259,7 +273,7 @@ template <class T>
 void Reflections<T>::add_residues(Real<T>* sums) const {
   for (Index p = a_cols_ / kWidth; cols_ > a_cols_ && p < panel_count_; ++p) {
     const Panel<T>& panel = panels_[p];
-    const Reals<T> squares = panel.squared_norms(rank_) * panel.scales * panel.scales;
+    const Reals<T> squares = panel.squared_norms(rank_, panel.scales);
     for (Index j = std::max(panel.top, a_cols_); j < std::min(panel.top + kWidth, cols_); ++j) {
       sums[j - a_cols_] += squares[j - panel.top];
     }

@@ -29,6 +29,18 @@ Real<T> column_spread(Matrix<T> a, int threads = 1);
 template <class T>
 bool is_symmetric(Matrix<T> a, bool conjugated, int threads = 1);
 
+// Whether an entry other than zero is smaller than that.
+template <class T>
+bool has_entry_below(Matrix<T> a, Real<T> limit) {
+  if (a.prefers_columns()) a = a.t();
+  for (Index i = 0; i < a.rows; ++i) {
+    for (Index j = 0; j < a.cols; ++j) {
+      if (a(i, j) != T{} && magnitude(a(i, j)) < limit) return true;
+    }
+  }
+  return false;
+}
+
 // Whether every diagonal entry is finite and nonzero.
 template <class T>
 bool has_sound_diagonal(Matrix<T> a) {

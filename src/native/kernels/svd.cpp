@@ -25,17 +25,6 @@ constexpr double kLeastGrading = 16;
 constexpr Index kRowsAtOnce = 32;
 
 template <class T>
-bool has_entry_below(Matrix<T> a, Real<T> limit) {
-  if (a.prefers_columns()) a = a.t();
-  for (Index i = 0; i < a.rows; ++i) {
-    for (Index j = 0; j < a.cols; ++j) {
-      if (a(i, j) != T{} && magnitude(a(i, j)) < limit) return true;
-    }
-  }
-  return false;
-}
-
-template <class T>
 bool svd_directly(Matrix<T> a, const Svd<T>& result, Matrix<T> original, int threads) {
   using R = Real<T>;
   const Index n = a.cols;
@@ -105,7 +94,7 @@ bool svd_after_qr(Matrix<T> a, const Svd<T>& result, Matrix<T> original, bool pi
     return false;
   }
   // R would have been rounded to subnormal numbers.
-  if (result.values[0] > 0 && result.values[0] < kLeastSafeSquare<R>) return false;
+  if (result.values[0] > 0 && result.values[0] < n * std::numeric_limits<R>::min()) return false;
   if (!with_vectors) return true;
   if (pivots) {
     copy(result.vh, r);

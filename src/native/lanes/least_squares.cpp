@@ -196,7 +196,8 @@ class LstsqWorker {
     values_.scatter(members);
     // One scale serves all of b's columns only while none of them is pushed into underflow.
     const auto b_is_sound = b_level.is_finite & (b_level.least >= kLeastEntry);
-    return a_.is_sound & (b.cols > 1 ? b_is_sound : b_level.is_finite) &
+    const auto is_in_range = x_scale >= std::numeric_limits<Real<T>>::min();
+    return a_.is_sound & is_in_range & (b.cols > 1 ? b_is_sound : b_level.is_finite) &
            are_finite<T>(x_.entries()) & (poison(values_.view.data[0]) == 0);
   }
 

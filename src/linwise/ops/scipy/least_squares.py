@@ -8,6 +8,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from linwise.core.errors import Unplanned
+from linwise.core.problem import Shape
 from linwise.ops.base import Call, Dress, Flags
 from linwise.ops.scipy.base import ScipyOp, matrix_by_matrix, refuse_unless_finite
 from linwise.tasks import least_squares
@@ -55,7 +56,8 @@ class Lstsq(ScipyOp):
         epsilon = float(np.finfo(a.dtype).eps)
         if math.isnan(cond := call.flags.get("cond", epsilon)):
             raise ValueError("cond must not be NaN")
-        rtol = cond if 0 < cond < 1 else epsilon / 2  # As in gelsd.
+        is_usable = 0 < cond < 1 - epsilon / 4  # As in gelsd, which sees it rounded.
+        rtol = cond if is_usable else epsilon / 2
         return least_squares.Lstsq(a, b, rtol=rtol, check_finite=call.flags["check_finite"])
 
     def reference(self, *operands: Any, **flags: Any) -> Any:
@@ -67,6 +69,15 @@ class Lstsq(ScipyOp):
 
         refuse_unless_finite(operands[0], flags)
         return matrix_by_matrix(with_residues, operands, [2, min(np.ndim(operands[1]), 2)])
+
+    def stand_ins(self, shapes: Sequence[tuple[Any, ...]]) -> list[Shape]:
+        """A matrix that may be tall has residues, which are NaN if it turns out not to be."""
+        sides = shapes[0][-2:]
+        is_known = len(sides) == 2 and all(isinstance(side, int) for side in sides)
+        rows = 1 if is_known and sides[0] <= sides[1] else 2
+        return [
+            (*x[:-2], rows, 1) if x[1:] else (rows,) * len(x) for x in super().stand_ins(shapes)
+        ]
 
     def decisive(self, results: Sequence[Any]) -> Sequence[Any]:
         return results[:1] if results[3] is None else (results[0], results[3])

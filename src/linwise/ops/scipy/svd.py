@@ -32,7 +32,7 @@ class Svd(ScipyOp):
         real and positive, and `Vh` follows. Calls with another `lapack_driver` go to SciPy.
         """
         flags: dict[str, Any] = {
-            "full_matrices": bool(full_matrices) or not compute_uv,
+            "full_matrices": bool(full_matrices) or full_matrices is None or not compute_uv,
             "compute_uv": bool(compute_uv),
             "check_finite": bool(check_finite),
         }
