@@ -36,6 +36,8 @@ def _in_blocks_or_registers(task: Task) -> list[str]:
 
 def _in_panels_or_lanes(task: Task) -> list[str]:
     a = task.inputs[0]
+    if task.inputs[-1].cols > 64 and task.name == "lstsq":
+        return ["blocked"]
     if task.count < 4:
         both = ["lanes", "blocked"] if min(a.rows, a.cols) <= 5 else ["blocked", "lanes"]
         return both if a.rows * a.cols <= 64 else ["blocked"]

@@ -1,4 +1,4 @@
-// What the drivers that rest on singular values share.
+// LAPACK's singular value decomposition.
 #pragma once
 
 #include "drivers/engine.hpp"
@@ -33,15 +33,6 @@ bool svd_by_lapack(const Lapack& library, Matrix<T> a, const Svd<T>& to) {
     kIsComplex<T> ? call(real_work.data()) : call();
   });
   return has_run && info.value(library) == 0 && is_finite(to.values[0]);
-}
-
-// How many of these descending values are kept, or -1 if rounding error would decide that.
-template <class R>
-Index rank_of(const R* values, const Operand& a, const RankOptions& options) {
-  const double cutoff = options.atol + options.relative(a) * values[0];
-  Index rank = 0;
-  while (rank < std::min(a.rows, a.cols) && values[rank] > cutoff) ++rank;
-  return rank > 0 && values[rank - 1] <= options.noise * values[0] ? -1 : rank;
 }
 
 }  // namespace linwise

@@ -47,7 +47,7 @@ struct Traces {
     const Element<V> n = Element<V>(count), margin = 4 * n * kEpsilon<Element<V>>;
     const V spread = (n - 1) * (n * (1 + margin) * second - first * first);
     const V step = n * (1 - margin) / (first + square_root(spread));
-    return (first > 0) & (step > 0) ? step : 0;
+    return ((first > 0) & (step > 0)) ? step : 0;
   }
 };
 

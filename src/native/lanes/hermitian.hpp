@@ -12,8 +12,8 @@ class Hermitian {
   Hermitian(const Job& job, const TriangleOptions& options)
       : options_(options),
         given_(job, 0),
+        both_(2 * given_.view.rows, given_.view.rows),
         n(given_.view.rows),
-        both_(2 * n, n),
         a(both_.view.row_range(0, n)),
         vectors(both_.view.row_range(n, n)) {}
 
@@ -27,14 +27,10 @@ class Hermitian {
  private:
   const TriangleOptions& options_;
   const Sheet<T> given_;
-
- public:
-  const Index n;
-
- private:
   const Sheet<T> both_;  // One rotation turns both.
 
  public:
+  const Index n;
   const View<T> a, vectors;
 };
 

@@ -145,12 +145,9 @@ void run_on_sheets(const Job& job, const Own& options) {
 // Beyond these a group and its results no longer fit in L2.
 inline std::string takes_sheets(Scalar, std::span<const Operand> inputs) {
   constexpr Index kLongestSide = 128, kLargestArea = 48 * 48;
-  for (const Operand& input : inputs) {
-    if (std::max(input.rows, input.cols) > kLongestSide || input.rows * input.cols > kLargestArea) {
-      return "it is too large for lanes";
-    }
-  }
-  return {};
+  const Index rows = inputs[0].rows, cols = inputs[0].cols;
+  const bool fits = std::max(rows, cols) <= kLongestSide && rows * cols <= kLargestArea;
+  return fits ? "" : "it is too large for lanes";
 }
 
 template <Index Largest>

@@ -36,6 +36,10 @@ struct VectorType {
   typedef T Type __attribute__((vector_size(Lanes * sizeof(T))));
 };
 
+// So that an overload for vectors is passed over, and is no error.
+template <class T, Index Lanes>
+struct VectorType<std::complex<T>, Lanes> {};
+
 template <class T, Index Lanes = kLanes<T>>
 using Vec = typename VectorType<T, Lanes>::Type;
 

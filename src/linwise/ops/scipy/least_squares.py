@@ -11,8 +11,9 @@ from linwise.core.errors import Unplanned
 from linwise.core.problem import Shape
 from linwise.ops.base import Call, Dress, Flags
 from linwise.ops.scipy.base import ScipyOp, matrix_by_matrix, refuse_unless_finite
-from linwise.tasks import least_squares
+from linwise.tasks import lstsq, pinv
 from linwise.tasks.base import Task
+from linwise.tasks.truncation import RANK
 
 
 def _tolerances(**given: Any) -> dict[str, float]:
@@ -58,14 +59,14 @@ class Lstsq(ScipyOp):
             raise ValueError("cond must not be NaN")
         is_usable = 0 < cond < 1 - epsilon / 4  # As in gelsd, which sees it rounded.
         rtol = cond if is_usable else epsilon / 2
-        return least_squares.Lstsq(a, b, rtol=rtol, check_finite=call.flags["check_finite"])
+        return lstsq.Lstsq(a, b, rtol=rtol, check_finite=call.flags["check_finite"])
 
     def reference(self, *operands: Any, **flags: Any) -> Any:
         def with_residues(a: Any, b: Any) -> tuple[Any, ...]:
             x, residues, rank, values = super(Lstsq, self).reference(a, b, **flags)
             if values is not None and np.shape(b)[0] > len(x) > rank:
                 residues = np.full(x.shape[1:], np.nan, values.dtype)[()]
-            return np.array(x, order="F"), residues, least_squares.RANK.type(rank), values
+            return np.array(x, order="F"), residues, RANK.type(rank), values
 
         refuse_unless_finite(operands[0], flags)
         return matrix_by_matrix(with_residues, operands, [2, min(np.ndim(operands[1]), 2)])
@@ -122,7 +123,7 @@ class Pinv(ScipyOp):
 
     def task(self, call: Call) -> Task:
         flags = call.flags
-        return least_squares.Pinv(
+        return pinv.Pinv(
             *call.operands,
             atol=flags.get("atol", 0.0),
             rtol=flags.get("rtol"),

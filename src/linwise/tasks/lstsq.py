@@ -1,4 +1,4 @@
-"""The least-squares solution of least norm, and the pseudo-inverse, at each matrix's own rank."""
+"""The least-squares solution of least norm."""
 
 import math
 from collections.abc import Sequence
@@ -8,105 +8,22 @@ import numpy as np
 
 from linwise.core.errors import Invalid
 from linwise.core.namesakes import numpy_linalg
-from linwise.core.problem import Array, DType
+from linwise.core.problem import Array
 from linwise.tasks.base import Partial, Random, Runner, Screened, Task
 from linwise.tasks.blocks import Block, Shaped, common_stack, matrix
 from linwise.tasks.folding import Fold
 from linwise.tasks.guard import not_finite, outcome
 from linwise.tasks.library import Library
-from linwise.tasks.matrices import norm, probes, ratio, real_dtype, without_unfit
+from linwise.tasks.matrices import norm, ratio, real_dtype
 from linwise.tasks.samples import dominant, noise
 from linwise.tasks.svd import iteration_seconds, values_error, values_of
+from linwise.tasks.truncation import RANK, Truncating, noise_level, rank_of
 
-RANK = np.dtype(np.int64)
-
-# In epsilons of the largest singular value: what rounding may leave of one that should be zero.
-# A matrix that would keep a value this small is doubted, so that none has a higher rank for us
-# than it has for the namesake.
-_NOISE = 8
 # Rearranging the right-hand sides takes as long as a handful of small problems.
 _FEWEST_FOLDED = 8
 
 
-class _Truncating(Task):
-    """Singular values up to atol + (rtol + rtol_a_row * max(m, n)) * largest count as zero."""
-
-    primitive = "svd"
-    atol: float
-    rtol: float
-    rtol_a_row: float
-
-    def _inverse(self, library: Library, a: Any) -> tuple[Sequence[Any], Any, Any]:
-        """Factors of the pseudo-inverse, the singular values, and which of them are kept."""
-        return library.pseudo_inverse(a, self.atol, self.rtol, self.rtol_a_row)
-
-    def _solved(self, library: Library, *matrices: Any) -> tuple[Sequence[Any], Any, Any]:
-        """The results, and then what `_inverse` found of the singular values."""
-        raise NotImplementedError
-
-    def formula(self, library: Library, *matrices: Any) -> Sequence[Any]:
-        return self._solved(library, *matrices)[0]
-
-    def screened(self, library: Library, *matrices: Array) -> Screened:
-        a, is_unfit = without_unfit(matrices[0])
-        results, values, is_kept = self._solved(library, a, *matrices[1:])
-        # A library's noise may be far above ours, and its vectors lose more to grading.
-        is_noise = is_kept & (values <= np.finfo(a.dtype).eps ** 0.4 * values[..., :1])
-        return results, is_unfit | is_noise.any(axis=-1) | ~np.isfinite(values[..., 0])
-
-
-def _noise(dtype: DType) -> float:
-    return _NOISE * float(np.finfo(dtype).eps)
-
-
-def _rank(library: Library, is_kept: Any) -> Any:
-    return library.xp.sum(library.cast(is_kept, RANK), axis=-1)
-
-
-class Pinv(_Truncating):
-    name = kernel = "pinv"
-
-    def __init__(
-        self, a: Shaped, *, atol: float, rtol: float | None, with_rank: bool, check_finite: bool
-    ) -> None:
-        given = matrix(a)
-        inverse = Block(a.dtype, (*given.stack, given.cols, given.rows), by_columns=True)
-        rank = [Block(RANK, given.stack, False, False)] * with_rank
-        self.iteration_seconds = given.size * 3e-9
-        super().__init__(
-            [given],
-            [inverse, *rank],
-            6 * given.size * min(given.rows, given.cols),
-            atol=atol,
-            rtol=rtol or 0.0,
-            rtol_a_row=float(np.finfo(a.dtype).eps) * (rtol is None),
-            noise=_noise(a.dtype),
-            check_finite=check_finite,
-        )
-
-    def _solved(self, library: Library, *matrices: Any) -> tuple[Sequence[Any], Any, Any]:
-        (x, *others), values, is_kept = self._inverse(library, matrices[0])
-        for factor in others:
-            x = x @ factor
-        return [x, _rank(library, is_kept)][: len(self.results)], values, is_kept
-
-    def sample(self, random: Random) -> Sequence[Array]:
-        return [dominant(self.inputs[0], random)]
-
-    def error(self, results: Sequence[Array], *matrices: Array) -> float:
-        (x, *rank), (a,) = results, matrices
-        a, x = (a, x) if a.shape[-2] >= a.shape[-1] else (a.mT, x.mT)
-        (m, n), columns = a.shape[-2:], probes(a.shape[-1], a.dtype)
-        if rank and (rank[0] != n).any():
-            return np.inf
-        # Of all left inverses, only the pseudo-inverse has its rows in the span of a's columns.
-        rows = columns.T @ x
-        outside = rows - (rows @ x.conj().mT) @ a.conj().mT
-        scale = norm(a) * norm(x)
-        return max(ratio(rows @ a - columns.T, scale, m), ratio(outside, scale * norm(x), m))
-
-
-class Lstsq(_Truncating):
+class Lstsq(Truncating):
     """The results are x, the squared residuals, the rank and the singular values.
 
     Only a tall matrix has residuals, and they are NaN unless it has full rank. Right-hand sides
@@ -134,7 +51,7 @@ class Lstsq(_Truncating):
             atol=0.0,
             rtol=rtol,
             rtol_a_row=0.0,
-            noise=_noise(a.dtype),
+            noise=noise_level(a.dtype),
             check_finite=check_finite,
         )
         # The stack with 1 for each axis along which A does not change.
@@ -156,7 +73,7 @@ class Lstsq(_Truncating):
             residues = library.cast(residues[..., :0], self.dtype)
         # These spread the matrix's own results over b's stack.
         zeros = xp.sum(squares[..., :0], axis=-1)
-        rank = _rank(library, is_kept) + library.cast(zeros, RANK)
+        rank = rank_of(library, is_kept) + library.cast(zeros, RANK)
         return [x, residues, rank, values + zeros[..., None]], values, is_kept
 
     def screened(self, library: Library, *matrices: Array) -> Screened:

@@ -1,0 +1,57 @@
+"""The pseudo-inverse."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from linwise.core.problem import Array
+from linwise.tasks.base import Random
+from linwise.tasks.blocks import Block, Shaped, matrix
+from linwise.tasks.library import Library
+from linwise.tasks.matrices import norm, probes, ratio
+from linwise.tasks.samples import dominant
+from linwise.tasks.truncation import RANK, Truncating, noise_level, rank_of
+
+
+class Pinv(Truncating):
+    name = kernel = "pinv"
+
+    def __init__(
+        self, a: Shaped, *, atol: float, rtol: float | None, with_rank: bool, check_finite: bool
+    ) -> None:
+        given = matrix(a)
+        inverse = Block(a.dtype, (*given.stack, given.cols, given.rows), by_columns=True)
+        rank = [Block(RANK, given.stack, False, False)] * with_rank
+        self.iteration_seconds = given.size * 3e-9
+        super().__init__(
+            [given],
+            [inverse, *rank],
+            6 * given.size * min(given.rows, given.cols),
+            atol=atol,
+            rtol=rtol or 0.0,
+            rtol_a_row=float(np.finfo(a.dtype).eps) * (rtol is None),
+            noise=noise_level(a.dtype),
+            check_finite=check_finite,
+        )
+
+    def _solved(self, library: Library, *matrices: Any) -> tuple[Sequence[Any], Any, Any]:
+        (x, *others), values, is_kept = self._inverse(library, matrices[0])
+        for factor in others:
+            x = x @ factor
+        return [x, rank_of(library, is_kept)][: len(self.results)], values, is_kept
+
+    def sample(self, random: Random) -> Sequence[Array]:
+        return [dominant(self.inputs[0], random)]
+
+    def error(self, results: Sequence[Array], *matrices: Array) -> float:
+        (x, *rank), (a,) = results, matrices
+        a, x = (a, x) if a.shape[-2] >= a.shape[-1] else (a.mT, x.mT)
+        (m, n), columns = a.shape[-2:], probes(a.shape[-1], a.dtype)
+        if rank and (rank[0] != n).any():
+            return np.inf
+        # Of all left inverses, only the pseudo-inverse has its rows in the span of a's columns.
+        rows = columns.T @ x
+        outside = rows - (rows @ x.conj().mT) @ a.conj().mT
+        scale = norm(a) * norm(x)
+        return max(ratio(rows @ a - columns.T, scale, m), ratio(outside, scale * norm(x), m))
