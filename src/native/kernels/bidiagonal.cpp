@@ -47,10 +47,10 @@ class Reduction {
     std::fill_n(column_.data(), rows_, T{});
     sweep(0, T{}, T{});
     for (Index k = 0; k < cols_; ++k) {
-      to.diagonal[k] = reflect_from_left(k, to.q);
+      to.diagonal[k] = reflect_from_left(k, to.q) / double{kCeiling<T>};
       if (k + 1 == cols_) break;
       const auto [beta, tau, overlap] = reflect_from_right(k, to.p);
-      to.above[k] = beta;
+      to.above[k] = beta / double{kCeiling<T>};
       sweep(k + 1, tau, overlap);
     }
   }

@@ -15,7 +15,7 @@ struct Packed {
 
 template <class T>
 struct Bidiagonal {
-  double *diagonal, *above;  // Of B times kCeiling times the level.
+  double *diagonal, *above;  // Of B times the level.
   Packed<T> q, p;            // P's are one shorter: it leaves the first column alone.
 };
 

@@ -14,12 +14,15 @@ constexpr Index kMostSweepsEach = 40;
 // A shift may blur the least value by this many epsilons for each row, as in LAPACK.
 constexpr double kMostBlur = 100;
 
+// A sum of squares below this may have lost digits to underflow.
+constexpr double kLeastSquares = 1e-290;
+
 struct Givens {
   double cosine, sine, length;
 
   Givens(double f, double g) {
     const double squares = f * f + g * g;
-    if (squares > 1e-290 && squares < 1e300) [[likely]] {
+    if (squares > kLeastSquares) [[likely]] {
       length = std::sqrt(squares);
     } else if ((length = std::hypot(f, g)) < 1e-300) {
       cosine = 1, sine = 0, length = f;
@@ -48,8 +51,7 @@ struct Block {
   // The smaller singular value of its last two rows.
   double shift() const {
     const double f = std::abs(d[count - 1]), g = e[count - 1], h = std::abs(d[count]);
-    const double twice_larger =
-        std::sqrt((f + h) * (f + h) + g * g) + std::sqrt((f - h) * (f - h) + g * g);
+    const double twice_larger = Givens(f + h, g).length + Givens(std::abs(f - h), g).length;
     return 2 * f * (h / twice_larger);
   }
 
@@ -61,10 +63,15 @@ struct Block {
     for (Index i = 0; i < count; ++i) {
       const Givens right(f, g);
       if (i > 0) e[i - 1] = right.length;
-      const Givens left(right.cosine * diagonal + right.sine * above, right.sine * d[i + 1]);
+      // Its direction does not depend on the first rotation's length, so it need not wait for that.
+      const double x = f * diagonal + g * above, y = g * d[i + 1];
+      const bool is_early = x * x + y * y > kLeastSquares;
+      const Givens left =
+          is_early ? Givens(x, y)
+                   : Givens(right.cosine * diagonal + right.sine * above, right.sine * d[i + 1]);
       const double upper = right.cosine * above - right.sine * diagonal;
       const double lower = right.cosine * d[i + 1], next = i + 1 < count ? e[i + 1] : 0;
-      d[i] = left.length;
+      d[i] = is_early ? left.length / right.length : left.length;
       f = left.cosine * upper + left.sine * lower;
       g = left.sine * next;
       diagonal = left.cosine * lower - left.sine * upper;

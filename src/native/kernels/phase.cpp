@@ -1,40 +1,57 @@
 #include "kernels/phase.hpp"
 
 #include "support/parallel.hpp"
-#include "support/scalar.hpp"
+#include "support/simd.hpp"
 
 namespace linwise {
 namespace {
 
+// The rows that a thread has just written are still in its cache, so sharing pays early.
+constexpr double kElementsEach = kElementsPerThread / 4;
+
 template <class T>
-T fix_phase(T* vector, Index n, double share) {
+Real<T> largest_square(const T* entries, Index count) {
   Real<T> peak = 0;
 #pragma omp simd reduction(max : peak)
-  for (Index i = 0; i < n; ++i) peak = squared(vector[i]) > peak ? squared(vector[i]) : peak;
-  Index leader = 0;
-  while (leader + 1 < n && squared(vector[leader]) < peak * share * share) ++leader;
-  const Real<T> size = std::abs(vector[leader]);
-  const T turn = conjugate(vector[leader]) / size;
-  if (turn == T{1}) return turn;
-  for (Index i = 0; i < n; ++i) vector[i] = times(vector[i], turn);
-  vector[leader] = size;
-  return turn;
+  for (Index i = 0; i < count; ++i) peak = larger(squared(entries[i]), peak);
+  return peak;
 }
 
 }  // namespace
 
 template <class T>
-void fix_phases(Matrix<T> columns, Matrix<T> partners, double share, int threads) {
-  const Scratch<T> turns(columns.cols);
-  parallel_ranges(columns.cols, 1, threads_to_visit(columns, threads),
-                  [&](Index first, Index count) {
-                    for (Index j = first; j < first + count; ++j) {
-                      turns[j] = conjugate(fix_phase(columns.at(0, j), columns.rows, share));
-                    }
-                  });
-  const Index count = std::min(partners.rows, columns.cols);
+void fix_phases(Matrix<T> columns, Matrix<T> partners, double share, int limit) {
+  const Index n = columns.cols;
+  const int threads = threads_for(static_cast<double>(columns.rows * n), kElementsEach, limit);
+  const auto for_each_part = [&](auto body) {
+    parallel_for(threads, threads, [&](Index part) {
+      const Index top = columns.rows * part / threads;
+      const Index height = columns.rows * (part + 1) / threads - top;
+      for (Index j = 0; j < n; ++j) body(part, j, columns.at(top, j), height);
+    });
+  };
+  const Scratch<Real<T>> peaks(threads * n);
+  for_each_part([&](Index part, Index j, const T* entries, Index count) {
+    peaks[part * n + j] = largest_square(entries, count);
+  });
+  const Scratch<T> turns(n);
+  const Scratch<T*> leaders(n);
+  for (Index j = 0; j < n; ++j) {
+    for (Index part = 1; part < threads; ++part) peaks[j] = larger(peaks[part * n + j], peaks[j]);
+    T *leader = columns.at(0, j), *const last = leader + columns.rows - 1;
+    while (leader < last && squared(*leader) < peaks[j] * share * share) ++leader;
+    leaders[j] = leader;
+    turns[j] = conjugate(*leader) / std::abs(*leader);
+  }
+  for_each_part([&](Index, Index j, T* entries, Index count) {
+    const T turn = turns[j];
+    for (Index i = 0; turn != T{1} && i < count; ++i) entries[i] = times(entries[i], turn);
+  });
+  for (Index j = 0; kIsComplex<T> && j < n; ++j) *leaders[j] = std::real(*leaders[j]);
   for (Index j = 0; j < partners.cols; ++j) {
-    for (Index i = 0; i < count; ++i) partners(i, j) = times(partners(i, j), turns[i]);
+    for (Index i = 0; i < std::min(partners.rows, n); ++i) {
+      partners(i, j) = times(partners(i, j), conjugate(turns[i]));
+    }
   }
 }
 

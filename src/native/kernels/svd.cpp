@@ -40,15 +40,15 @@ bool svd_directly(Matrix<T> a, const Svd<T>& result, Matrix<T> original, int thr
   if (level == 0) return false;
   std::optional<Turns<R>> turns;
   if (has_vectors) turns.emplace(n, threads);
-  if (!diagonalise(n, values, b.above, 1 / kCeiling<T>, turns ? &*turns : nullptr)) return false;
+  if (!diagonalise(n, values, b.above, 1 / (kCeiling<T> * kCeiling<T>), turns ? &*turns : nullptr))
+    return false;
 
   const Scratch<Index> order(n);
   std::iota(order.data(), order.data() + n, 0);
   std::sort(order.data(), order.data() + n, [&](Index p, Index q) {
     return std::pair(-std::abs(values[p]), p) < std::pair(-std::abs(values[q]), q);
   });
-  for (Index k = 0; k < n; ++k)
-    result.values[k] = R(std::abs(values[order[k]]) / kCeiling<T> / level);
+  for (Index k = 0; k < n; ++k) result.values[k] = R(std::abs(values[order[k]]) / level);
   const R least_resolved = 1 / kEpsilon<T> / kCeiling<T> / kCeiling<T> / level;
   if (!is_finite(result.values[0]) ||
       (result.values[n - 1] < least_resolved && has_entry_below(original, least_resolved))) {

@@ -37,7 +37,7 @@ template <Vector V>
 struct Traces {
   V first{}, second{};
 
-  void take_where(Mask<V> chosen, Traces other) {
+  void take_where(Mask<V> chosen, const Traces& other) {
     first = chosen ? other.first : first;
     second = chosen ? other.second : second;
   }

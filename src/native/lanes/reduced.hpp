@@ -105,7 +105,7 @@ class Reduced {
   std::span<Reals<T>> values() const { return {values_.data(), values_.data() + n_}; }
 
   // After `rank_with_vectors`, c becomes the solution of least norm in the chosen lanes.
-  void solve_truncated(Reals<T> rank, View<T> c, Lanewise<T> chosen) const {
+  void solve_truncated(Reals<T> rank, const View<T>& c, Lanewise<T> chosen) const {
     Pack<T>*const weights = spare_.view.data, *const reciprocals = weights + n_;
     for (Index k = 0; k < n_; ++k) {
       reciprocals[k] = pack_of<T>(rank > Real<T>(k) ? 1 / jacobi_.values[k] : 0);
