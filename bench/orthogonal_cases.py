@@ -43,6 +43,13 @@ class Case(NamedTuple):
             "svd": {"full_matrices": self.full},
         }.get(self.op, {})
 
+    @property
+    def numpy_keywords(self):
+        """For NumPy and for JAX."""
+        return (
+            {"mode": "complete" if self.full else "reduced"} if self.op == "qr" else self.keywords
+        )
+
 
 _LONG = 5_000
 _STACKED = ("qr", "pinv", "lstsq")
@@ -97,12 +104,11 @@ LARGE = [
 
 
 def _numpy(case, operands):
-    options = {
-        "qr": {"mode": "complete" if case.full else "reduced"},
-        "svd": {"full_matrices": case.full},
-    }.get(case.op, {})
     if not (case.op == "lstsq" and case.stack):
-        yield "NumPy", functools.partial(getattr(np.linalg, case.op), *operands, **options)
+        yield (
+            "NumPy",
+            functools.partial(getattr(np.linalg, case.op), *operands, **case.numpy_keywords),
+        )
 
 
 def _scipy(case, operands):
@@ -155,11 +161,7 @@ def _jax(case, operands):
 
     jax.config.update("jax_enable_x64", True)
     function = getattr(jax.numpy.linalg, case.op)
-    options = {
-        "qr": {"mode": "complete" if case.full else "reduced"},
-        "svd": {"full_matrices": case.full},
-    }.get(case.op, {})
-    function = functools.partial(function, **options)
+    function = functools.partial(function, **case.numpy_keywords)
     function = jax.jit(jax.vmap(function) if case.op == "lstsq" and case.stack else function)
     arrays = [jax.numpy.asarray(operand) for operand in operands]
     yield "JAX", lambda: jax.block_until_ready(function(*arrays))

@@ -53,11 +53,15 @@ inline std::string takes_real(Scalar scalar, std::span<const Operand>) {
 
 // Operand number `Which` may have up to `Largest` rows and columns.
 template <Index Largest, int Which = 0>
-std::string takes_small_real(Scalar scalar, std::span<const Operand> inputs) {
-  if (inputs[Which].rows <= Largest && inputs[Which].cols <= Largest) {
-    return takes_real(scalar, inputs);
-  }
+std::string takes_small(Scalar, std::span<const Operand> inputs) {
+  if (inputs[Which].rows <= Largest && inputs[Which].cols <= Largest) return {};
   return "above " + std::to_string(Largest) + " rows it is left to LAPACK";
+}
+
+template <Index Largest, int Which = 0>
+std::string takes_small_real(Scalar scalar, std::span<const Operand> inputs) {
+  const std::string reason = takes_small<Largest, Which>(scalar, inputs);
+  return reason.empty() ? takes_real(scalar, inputs) : reason;
 }
 
 }  // namespace linwise

@@ -10,7 +10,7 @@ from typing import Any, ClassVar, Self, TypeAlias
 import numpy as np
 from msgspec import Struct
 
-from linwise.core.problem import Array, DType, Shape
+from linwise.core.problem import Array, DType
 from linwise.tasks.blocks import Block, common_stack
 from linwise.tasks.library import Library
 
@@ -28,11 +28,6 @@ class Partial(Struct):
 
     result: Any
     doubtful: Array  # Their numbers, counted in C order and ascending.
-
-    def mask(self, stack: Shape) -> Array:
-        marks = np.zeros(stack, bool)
-        marks.flat[self.doubtful] = True
-        return marks
 
 
 def parts(result: Any) -> tuple[Any, ...]:

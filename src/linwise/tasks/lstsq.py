@@ -2,17 +2,16 @@
 
 import math
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
 from linwise.core.errors import Invalid
 from linwise.core.namesakes import numpy_linalg
 from linwise.core.problem import Array
-from linwise.tasks.base import Partial, Random, Runner, Screened, Task
+from linwise.tasks.base import Random, Screened
 from linwise.tasks.blocks import Block, Shaped, common_stack, matrix
-from linwise.tasks.folding import Fold
-from linwise.tasks.guard import not_finite, outcome
+from linwise.tasks.folding import Fold, Folding
 from linwise.tasks.library import Library
 from linwise.tasks.matrices import norm, ratio, real_dtype
 from linwise.tasks.samples import dominant, noise
@@ -23,11 +22,10 @@ from linwise.tasks.truncation import RANK, Truncating, noise_level, rank_of
 _FEWEST_FOLDED = 8
 
 
-class Lstsq(Truncating):
+class Lstsq(Truncating, Folding):
     """The results are x, the squared residuals, the rank and the singular values.
 
-    Only a tall matrix has residuals, and they are NaN unless it has full rank. Right-hand sides
-    that share a matrix are folded into the columns of one problem.
+    Only a tall matrix has residuals, and they are NaN unless it has full rank.
     """
 
     name = kernel = "lstsq"
@@ -54,8 +52,6 @@ class Lstsq(Truncating):
             noise=noise_level(a.dtype),
             check_finite=check_finite,
         )
-        # The stack with 1 for each axis along which A does not change.
-        self._own = common_stack((1,) * len(stack), given.stack)
 
     def _solved(self, library: Library, *matrices: Any) -> tuple[Sequence[Any], Any, Any]:
         (a, b), xp = matrices, library.xp
@@ -105,36 +101,15 @@ class Lstsq(Truncating):
         repeats = self.count - math.prod(self._own)
         return repeats >= _FEWEST_FOLDED or (repeats > 0 and self.rough_seconds > 2e-5)
 
-    def simplified(self) -> Task:
-        if not self._is_worth_folding():
-            return self
-        a, b = self.inputs
-        folded = Block(b.dtype, (*self._own, b.rows, b.cols * self.count // math.prod(self._own)))
-        return Lstsq(a, folded, rtol=self.rtol, check_finite=self.check_finite)
+    def _on(self, *operands: Any) -> Self:
+        return type(self)(*operands, rtol=self.rtol, check_finite=self.check_finite)
 
-    def adapt(self, run: Runner) -> Runner:
-        if not self._is_worth_folding():
-            return run
-        fold, is_tall = Fold(self.inputs, self.results[0], self._own), self.results[1].may_be_nan
-
-        def unfolded(x: Array, residues: Array, rank: Array, values: Array) -> tuple[Array, ...]:
-            stack = (x := fold.unfolded(x)).shape[:-2]
-            if is_tall:
-                residues = fold.unfolded(residues[..., None, :])[..., 0, :]
-            else:
-                residues = np.empty((*stack, 0), x.dtype)
-            values = np.broadcast_to(values, stack + values.shape[-1:])
-            return x, residues, np.broadcast_to(rank, stack).copy(), values.copy()
-
-        def run_folded(a: Array, b: Array) -> Any:
-            if type(results := run(a, fold.folded(a, b))) is tuple:
-                return unfolded(*results)
-            task = Lstsq(a, b, rtol=self.rtol, check_finite=self.check_finite)
-            # One bad right-hand side must not cast doubt on those that it was folded in with.
-            if (is_doubtful := not_finite(task.inputs[1:], [b])) is not False:
-                results = run(a, fold.folded(a, np.where(np.isfinite(b), b, 0)))
-            if type(results) is Partial:
-                results, is_doubtful = results.result, is_doubtful | results.mask(task._own)
-            return None if results is None else outcome(task, unfolded(*results), is_doubtful)
-
-        return run_folded
+    def _unfolded(self, fold: Fold, result: Any) -> Any:
+        x, residues, rank, values = result
+        stack = (x := fold.unfolded(x)).shape[:-2]
+        if self.results[1].may_be_nan:
+            residues = fold.unfolded(residues[..., None, :])[..., 0, :]
+        else:
+            residues = np.empty((*stack, 0), x.dtype)
+        values = np.broadcast_to(values, stack + values.shape[-1:])
+        return x, residues, np.broadcast_to(rank, stack).copy(), values.copy()

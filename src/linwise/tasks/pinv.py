@@ -9,7 +9,7 @@ from linwise.core.problem import Array
 from linwise.tasks.base import Random
 from linwise.tasks.blocks import Block, Shaped, matrix
 from linwise.tasks.library import Library
-from linwise.tasks.matrices import norm, probes, ratio
+from linwise.tasks.matrices import adjoint, norm, probes, ratio
 from linwise.tasks.samples import dominant
 from linwise.tasks.truncation import RANK, Truncating, noise_level, rank_of
 
@@ -52,6 +52,6 @@ class Pinv(Truncating):
             return np.inf
         # Of all left inverses, only the pseudo-inverse has its rows in the span of a's columns.
         rows = columns.T @ x
-        outside = rows - (rows @ x.conj().mT) @ a.conj().mT
+        outside = rows - (rows @ adjoint(x)) @ adjoint(a)
         scale = norm(a) * norm(x)
         return max(ratio(rows @ a - columns.T, scale, m), ratio(outside, scale * norm(x), m))

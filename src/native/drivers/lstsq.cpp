@@ -81,7 +81,7 @@ Index fit_by_lapack(const Lapack& library, Matrix<T> a, Matrix<T> b, const Fit<T
   for (Index j = 0; fit.residues && j < b.cols; ++j) {
     double total = 0;
 #pragma omp simd reduction(+ : total)
-    for (Index i = n; i < m; ++i) total += std::real(x(i, j) * conjugate(x(i, j)));
+    for (Index i = n; i < m; ++i) total += squared(x(i, j));
     fit.residues[j] = static_cast<Real<T>>(total);
   }
   return rank_of(fit.values, shape, options) < 0 ? -1 : rank.value(library);

@@ -32,7 +32,7 @@ class Reduction {
     for (Index p = 0; p < width_; ++p) {
       interleave(a.col_range(p * kWidth, kWidth), panel.data());
       for (Index i = 0; i < rows_; ++i) {
-        row(i)[p] = select(~is_from(p, cols_), panel[i], P{});
+        row(i)[p] = select(lanes_before<T>(p, cols_), panel[i], P{});
         peaks = larger(size_bits(row(i)[p]), peaks);
       }
     }
@@ -66,11 +66,6 @@ class Reduction {
   // Of the next column with each of the others, from one thread's rows.
   P* products(Index thread) const { return row(rows_ + 2 + thread); }
 
-  static Lanewise<T> is_from(Index pack, Index column) {
-    return lane_numbers<Real<T>>() >= Real<T>(column - pack * kWidth);
-  }
-  static T entry(const P* packs, Index j) { return lane_of(packs[j / kWidth], j % kWidth); }
-
   // Turns the column into v, and updates row k.
   Real<T> reflect_from_left(Index k, const Packed<T>& q) {
     double tail = 0;
@@ -80,7 +75,7 @@ class Reduction {
     for (Index i = k + 1; i < rows_; ++i) column_[i] = times(column_[i], h.to_vector);
     for (Index p = (k + 1) / kWidth; p < width_; ++p) {
       const P product = plus_inner(row(k)[p], splat(h.to_vector), products(0)[p]);
-      left()[p] = select(is_from(p, k + 1), splat(conjugate(h.tau)) * product, P{});
+      left()[p] = select(~lanes_before<T>(p, k + 1), splat(conjugate(h.tau)) * product, P{});
       row(k)[p] = row(k)[p] - left()[p];
     }
     if (q.taus) {
@@ -94,12 +89,13 @@ class Reduction {
   std::tuple<Real<T>, T, T> reflect_from_right(Index k, const Packed<T>& to) {
     const Index first = (k + 1) / kWidth;
     Reals<T> tail{};
-    for (Index p = first; p < width_; ++p) tail += is_from(p, k + 2) ? squared(row(k)[p]) : 0;
+    for (Index p = first; p < width_; ++p)
+      tail += ~lanes_before<T>(p, k + 2) ? squared(row(k)[p]) : 0;
     const Reflector<T> h = reflector_or_none(entry(row(k), k + 1), sum(tail));
     P overlap{};
     for (Index p = first; p < width_; ++p) {
-      const P head = select(is_from(p, k + 1), splat(T{1}), P{});
-      right()[p] = select(is_from(p, k + 2), row(k)[p] * splat(h.to_vector), head);
+      const P head = select(~lanes_before<T>(p, k + 1), splat(T{1}), P{});
+      right()[p] = select(~lanes_before<T>(p, k + 2), row(k)[p] * splat(h.to_vector), head);
       overlap = plus_inner(overlap, right()[p], left()[p]);
     }
     if (to.taus) {

@@ -52,12 +52,12 @@ class Reduction {
       update<1, false>(k, nullptr);
       const Index packs = ceil_div(k, kWidth);
       Reals<T> tail{};
-      for (Index p = 0; p < packs; ++p) tail += is_before(p, k - 1) ? squared(row(k)[p]) : 0;
+      for (Index p = 0; p < packs; ++p) tail += lanes_before<T>(p, k - 1) ? squared(row(k)[p]) : 0;
       const Reflector<T> h = reflector_or_none(entry(row(k), k - 1), sum(tail));
       e[k - 1] = double{h.beta} * h.beta;
       for (Index p = 0; p < packs; ++p) {
-        const P head = select(is_before(p, k), splat(T{1}), P{});
-        next()[p] = select(is_before(p, k - 1), row(k)[p] * splat(h.to_vector), head);
+        const P head = select(lanes_before<T>(p, k), splat(T{1}), P{});
+        next()[p] = select(lanes_before<T>(p, k - 1), row(k)[p] * splat(h.to_vector), head);
       }
       sweep(k);
       P overlap{};
@@ -89,11 +89,6 @@ class Reduction {
   P* next() const { return v() + 2 * width_; }
   // The part of the matrix times `next` that comes from above the diagonal, by one thread.
   P* products(Index thread) const { return v() + (3 + thread) * width_; }
-
-  static Lanewise<T> is_before(Index pack, Index column) {
-    return lane_numbers<Real<T>>() < Real<T>(column - pack * kWidth);
-  }
-  static T entry(const P* packs, Index j) { return lane_of(packs[j / kWidth], j % kWidth); }
 
   // Fills the packs that hold `length` entries, with zeros after the first `count`.
   void pack_dots(Index length, P* packs, Index count) const {
@@ -140,7 +135,7 @@ class Reduction {
       P total = Multiplies ? sums[p] : P{};
       LINWISE_UNROLL for (Index i = 0; i < Rows; ++i) {
         P entries = minus_product(minus_product(a[i * width + p], vs[p], of_v[i]), ws[p], of_w[i]);
-        if (is_ragged) entries = select(is_before(p, top + i), entries, P{});
+        if (is_ragged) entries = select(lanes_before<T>(p, top + i), entries, P{});
         a[i * width + p] = entries;
         total = plus_product(total, entries, own[i]);
         dots[i] = plus_inner(dots[i], entries, us[p]);

@@ -7,10 +7,6 @@
 
 namespace linwise {
 
-// A tail whose squared norm is below this may have lost digits to underflow.
-template <class T>
-constexpr Real<T> kLeastSafeSquare = std::numeric_limits<Real<T>>::min() / kEpsilon<T>;
-
 // The adjoint of I - tau v v^H takes a column to beta over zeros. v is 1 over the rest of the
 // column times `to_vector`.
 template <class T>

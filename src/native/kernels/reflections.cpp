@@ -200,8 +200,7 @@ void Reflections<T>::factor_with_pivoting(const QrProblem<T>& problem) {
   }
   for (Index j = 0; j < a_cols_; ++j) problem.order[j] = static_cast<Pivot>(j);
   const auto is_left = [&](Index p, Index from) {
-    return (lane_numbers<R>() >= R(from - p * kWidth)) &
-           (lane_numbers<R>() < R(a_cols_ - p * kWidth));
+    return ~lanes_before<T>(p, from) & lanes_before<T>(p, a_cols_);
   };
   const auto exchange = [](auto& one, Index lane, auto& other, Index other_lane) {
     const auto value = lane_of(one, lane);

@@ -41,7 +41,7 @@ class EighWorker {
 };
 
 const Export<run_on_sheets<EighWorker, EighOptions>> exported_eigh_lanes(
-    "eigh_lanes", takes_up_to<kLargestJacobi>);
+    "eigh_lanes", takes_small<kLargestJacobi>);
 
 }  // namespace
 }  // namespace linwise::lanes

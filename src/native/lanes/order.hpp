@@ -14,9 +14,9 @@ void sort(std::span<Reals<T>> values, View<T> columns, Order order) {
     for (Index q = p + 1; q < std::ssize(values); ++q) {
       const auto is_unordered =
           order == Order::kAscending ? values[q] < values[p] : values[p] < values[q];
-      exchange_where(is_unordered, values[p], values[q]);
+      swap_where(is_unordered, values[p], values[q]);
       for (Index i = 0; i < columns.rows; ++i) {
-        exchange_where(is_unordered, columns.at(0, p)[i], columns.at(0, q)[i]);
+        swap_where(is_unordered, columns.at(0, p)[i], columns.at(0, q)[i]);
       }
     }
   }

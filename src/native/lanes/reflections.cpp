@@ -1,8 +1,6 @@
 // Each column is off by a small multiple of epsilon times its own norm (Higham, theorem 19.4).
 #include "lanes/reflections.hpp"
 
-#include "kernels/panel.hpp"
-
 namespace linwise::lanes {
 namespace {
 
@@ -69,13 +67,12 @@ Pack<T> make_reflection(View<T> x) {
   const Reals<T> norm = square_root(tail + squared(alpha));
   const Reals<T> beta = Lanewise<T>(real_part(alpha)) < 0 ? norm : -norm;
   const Pack<T> gap = alpha - pack_of<T>(beta);
-  Pack<T> to_vector, tau;
+  const Pack<T> tau = -gap / beta;
+  Pack<T> to_vector;
   if constexpr (kIsComplex<T>) {
     to_vector = conjugate(gap) * (1 / squared(gap));
-    tau = {-gap.re / beta, -gap.im / beta};
   } else {
     to_vector = 1 / gap;
-    tau = -gap / beta;
   }
   to_vector = select(is_needed, to_vector, Pack<T>{});
   for (Index i = 1; i < x.rows; ++i) x(i, 0) = x(i, 0) * to_vector;
@@ -111,8 +108,8 @@ void Reflections<T>::pivot(Index k, Reals<T>* order) const {
   for (Index j = 1; j < rest.cols; ++j) {
     const auto is_best = best == Real<T>(j);
     if (!any(is_best)) continue;
-    for (Index i = 0; i < a_.rows; ++i) exchange_where(is_best, a_(i, k), a_(i, k + j));
-    exchange_where(is_best, order[k], order[k + j]);
+    for (Index i = 0; i < a_.rows; ++i) swap_where(is_best, a_(i, k), a_(i, k + j));
+    swap_where(is_best, order[k], order[k + j]);
   }
 }
 

@@ -116,13 +116,6 @@ void set_to_identity(View<T> a) {
   }
 }
 
-template <class P, Vector M>
-LINWISE_INLINE void exchange_where(M chosen, P& a, P& b) {
-  const P old = a;
-  a = select(chosen, b, a);
-  b = select(chosen, old, b);
-}
-
 // A `Worker<T>` is made from the job and the options. Called with each group's members, it returns
 // the lanes that are sound.
 template <template <class> class Worker, class Own>
@@ -148,13 +141,6 @@ inline std::string takes_sheets(Scalar, std::span<const Operand> inputs) {
   const Index rows = inputs[0].rows, cols = inputs[0].cols;
   const bool fits = std::max(rows, cols) <= kLongestSide && rows * cols <= kLargestArea;
   return fits ? "" : "it is too large for lanes";
-}
-
-template <Index Largest>
-std::string takes_up_to(Scalar, std::span<const Operand> inputs) {
-  return inputs[0].rows <= Largest
-             ? ""
-             : "above " + std::to_string(Largest) + " rows it is left to LAPACK";
 }
 
 }  // namespace linwise::lanes

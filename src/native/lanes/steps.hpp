@@ -6,6 +6,7 @@
 
 #include "kernels/lost_pivot.hpp"
 #include "lanes/group.hpp"
+#include "support/pack.hpp"
 
 namespace linwise::lanes {
 
@@ -59,13 +60,6 @@ LINWISE_INLINE Mask<Vec<T>> lower_triangular_lanes(Square<T, Size>& a) {
   if (!any(triangular)) return triangular;
   for_each_pair(a.n, [&](Index i, Index j) { triangular &= a(j, i) == 0; });
   return triangular;
-}
-
-template <Vector V>
-LINWISE_INLINE void swap_where(Mask<V> chosen, V& a, V& b) {
-  const V old = a;
-  a = chosen ? b : a;
-  b = chosen ? old : b;
 }
 
 template <class Size, class Entry, Vector V>

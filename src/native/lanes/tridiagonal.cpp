@@ -2,7 +2,6 @@
 // the QL iteration without square roots of Pal, Walker and Kahan (Parlett, The Symmetric Eigenvalue
 // Problem, section 8.15). Each value is right to a small multiple of n epsilon |A|. The small
 // values of a graded matrix deserve better, and Jacobi's method finds those.
-#include "kernels/panel.hpp"
 #include "lanes/hermitian.hpp"
 #include "lanes/order.hpp"
 #include "lanes/reflections.hpp"
@@ -153,7 +152,7 @@ class TridiagonalWorker {
 };
 
 const Export<run_on_sheets<TridiagonalWorker, EighOptions>> exported_tridiagonal(
-    "eigh_tridiagonal", takes_up_to<kLargestTridiagonal>);
+    "eigh_tridiagonal", takes_small<kLargestTridiagonal>);
 
 }  // namespace
 }  // namespace linwise::lanes

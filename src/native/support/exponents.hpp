@@ -19,6 +19,10 @@ constexpr T power_of_two(int exponent) {
   return power;
 }
 
+// A sum of squares below this may have lost digits to underflow.
+template <class T>
+constexpr Real<T> kLeastSafeSquare = std::numeric_limits<Real<T>>::min() / kEpsilon<T>;
+
 // The largest entry is scaled to this, so that inner products keep their digits for all columns
 // down to its reciprocal.
 template <class T, class Limits = std::numeric_limits<Real<T>>>

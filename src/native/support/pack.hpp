@@ -160,6 +160,13 @@ LINWISE_INLINE Split<V> select(Mask<V> chosen, Split<V> a, Split<V> b) {
   return {chosen ? a.re : b.re, chosen ? a.im : b.im};
 }
 
+template <class P, Vector M>
+LINWISE_INLINE void swap_where(M chosen, P& a, P& b) {
+  const P old = a;
+  a = select(chosen, b, a);
+  b = select(chosen, old, b);
+}
+
 template <class T>
 LINWISE_INLINE Pack<T> pack_of(Reals<T> values) {
   if constexpr (kIsComplex<T>) {
@@ -182,6 +189,19 @@ LINWISE_INLINE Element<V> lane_of(const V& a, Index lane) {
 template <Vector V>
 LINWISE_INLINE std::complex<Element<V>> lane_of(const Split<V>& a, Index lane) {
   return {a.re[lane], a.im[lane]};
+}
+
+// Of a row that is stored in consecutive packs.
+template <class P>
+LINWISE_INLINE auto entry(const P* packs, Index column) {
+  constexpr Index kWidth = kLanes<Element<decltype(real_part(*packs))>>;
+  return lane_of(packs[column / kWidth], column % kWidth);
+}
+
+// Which lanes of such a row's pack hold columns before that one.
+template <class T>
+LINWISE_INLINE Lanewise<T> lanes_before(Index pack, Index column) {
+  return lane_numbers<Real<T>>() < Real<T>(column - pack * kPackLanes<T>);
 }
 
 // One lane's number, in every lane.

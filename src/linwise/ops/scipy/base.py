@@ -17,6 +17,22 @@ class ScipyOp(Op):
     def reference(self, *operands: Any, **flags: Any) -> Any:
         return scipy_linalg(self.name)(*map(plainly_stored, operands), **flags)
 
+    def matrix_by_matrix(
+        self, function: Callable[..., tuple[Any, ...]], operands: Sequence[Any]
+    ) -> tuple[Any, ...]:
+        """For results that SciPy's own loop over a stack cannot put together."""
+        if all(np.ndim(operand) <= 2 for operand in operands):
+            return function(*operands)
+        arrays = [np.asarray(operand) for operand in operands]
+        members = Members(arrays, self.core_axes(arrays))
+        if not members.count:
+            raise ValueError("zero-size batches are not supported")
+        each = [function(*members.at(where)) for where in np.ndindex(members.stack)]
+        return tuple(
+            None if part[0] is None else np.stack(part).reshape(members.stack + np.shape(part[0]))
+            for part in zip(*each, strict=True)
+        )
+
 
 def refuse_unless_finite(a: Any, flags: Flags) -> None:
     """LAPACK's iterations may never return from such a matrix, checked or not."""
@@ -26,22 +42,6 @@ def refuse_unless_finite(a: Any, flags: Flags) -> None:
         raise np.linalg.LinAlgError(
             "the matrix is not finite: it has a NaN entry or an infinite one"
         )
-
-
-def matrix_by_matrix(
-    function: Callable[..., tuple[Any, ...]], operands: Sequence[Any], core_axes: Sequence[int]
-) -> tuple[Any, ...]:
-    """For results that SciPy's own loop over a stack cannot put together."""
-    if all(np.ndim(x) <= axes for x, axes in zip(operands, core_axes, strict=True)):
-        return function(*operands)
-    members = Members([np.asarray(operand) for operand in operands], core_axes)
-    if not members.count:
-        raise ValueError("zero-size batches are not supported")
-    each = [function(*members.at(where)) for where in np.ndindex(members.stack)]
-    return tuple(
-        None if part[0] is None else np.stack(part).reshape(members.stack + np.shape(part[0]))
-        for part in zip(*each, strict=True)
-    )
 
 
 def trans_code(trans: Any) -> int:

@@ -10,7 +10,7 @@ import numpy as np
 from linwise.core.errors import Unplanned
 from linwise.core.problem import Shape
 from linwise.ops.base import Call, Dress, Flags
-from linwise.ops.scipy.base import ScipyOp, matrix_by_matrix, refuse_unless_finite
+from linwise.ops.scipy.base import ScipyOp, refuse_unless_finite
 from linwise.tasks import lstsq, pinv
 from linwise.tasks.base import Task
 from linwise.tasks.truncation import RANK
@@ -69,7 +69,7 @@ class Lstsq(ScipyOp):
             return np.array(x, order="F"), residues, RANK.type(rank), values
 
         refuse_unless_finite(operands[0], flags)
-        return matrix_by_matrix(with_residues, operands, [2, min(np.ndim(operands[1]), 2)])
+        return self.matrix_by_matrix(with_residues, operands)
 
     def stand_ins(self, shapes: Sequence[tuple[Any, ...]]) -> list[Shape]:
         """A matrix that may be tall has residues, which are NaN if it turns out not to be."""

@@ -7,7 +7,7 @@ import numpy as np
 
 from linwise.core.errors import Unplanned
 from linwise.ops.base import Call, Dress, Flags
-from linwise.ops.scipy.base import ScipyOp, matrix_by_matrix
+from linwise.ops.scipy.base import ScipyOp
 from linwise.tasks import qr
 from linwise.tasks.base import Task
 
@@ -62,7 +62,7 @@ class Qr(ScipyOp):
             return (*results[0], *results[1:]) if flags["mode"] == "raw" else results
 
         # SciPy cannot stack the raw mode's pairs.
-        results = matrix_by_matrix(flat, operands, [2])
+        results = self.matrix_by_matrix(flat, operands)
         return results if len(results) > 1 else results[0]
 
     def dressing(self, flags: Flags, for_tensors: bool = False) -> Dress | None:
