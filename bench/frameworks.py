@@ -45,7 +45,7 @@ def function_rows():
         calls = {name: functools.partial(mode, *tensors) for name, mode in modes.items()}
         for call in calls.values():
             call()
-        times = race(calls, rounds=31, duration=0.01, settle=0.01)
+        times = race(calls, rounds=31, duration=0.01, settles=False)
         ours, best = times.pop("ours"), min(times.values())
         (served,) = planner.stats().values()
         verdict = against(f"{ours / best:.2f}", ours <= max(1.1 * best, best + 5e-6))

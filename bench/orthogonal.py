@@ -1,20 +1,19 @@
 """QR, the SVD and least squares against the fastest peer: python bench/orthogonal.py [TEXT...]
 
 With TEXT, only the rows whose name contains it, or the section "rank" or "memory".
- Each row has a new planner with empty wisdom and
-default settings, which is timed after half a second of ordinary calls.
+Each row has a new planner with empty wisdom and default settings, which is timed after half a
+second of ordinary calls.
 """
 
 import argparse
 import functools
 import json
 import statistics
-import time
 from pathlib import Path
 
 import numpy as np
 from orthogonal_cases import LARGE, NEIGHBOURS, REST, TARGETS, Case, peers_of
-from timing import against, publish, race, race_the_fastest, run_python, table
+from timing import against, keep_calling, publish, race, race_the_fastest, run_python, table
 
 from linwise import Planner
 from linwise.planning.explanation import duration
@@ -26,10 +25,7 @@ def measure(case):
     operands, planner = case.operands(), Planner(wisdom=":memory:")
     ours = functools.partial(getattr(planner, case.op), *operands, **case.keywords)
     peers = peers_of(case, operands)
-    time.sleep(0.15)
-    end = time.perf_counter() + 0.5
-    while time.perf_counter() < end:
-        ours()
+    keep_calling(ours, 0.5)
     seconds, peer, peer_seconds = race_the_fastest(ours, peers, case)
     (route,) = planner.stats().values()
     ratio = peer_seconds / seconds

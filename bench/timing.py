@@ -14,11 +14,30 @@ from threadpoolctl import threadpool_info
 
 RESULTS = Path(__file__).with_name("results")
 SETTLE = 0.15
+_GLANCE = 0.012  # The kernel adds up other threads' time at its ticks, 10 ms apart at most.
 
 
-def burst(call, duration=0.03, settle=SETTLE):
+def wait_for_quiet():
+    """A pool's workers spin after a call, OpenBLAS's for 0.1 s, and slow whoever runs next."""
+    end = time.perf_counter() + SETTLE
+    while time.perf_counter() < end:
+        used = time.process_time()
+        time.sleep(_GLANCE)
+        if time.process_time() - used < _GLANCE / 10:
+            return
+
+
+def keep_calling(call, seconds):
+    wait_for_quiet()
+    end = time.perf_counter() + seconds
+    while time.perf_counter() < end:
+        call()
+
+
+def burst(call, duration=0.03, settles=True):
     """The median of one short run of calls."""
-    time.sleep(settle)
+    if settles:
+        wait_for_quiet()
     first = timeit.timeit(call, number=1)
     if first > duration:
         return first
@@ -35,12 +54,12 @@ def race(calls, rounds=5, **options):
 
 def close_race(calls):
     """For calls that leave no threads spinning: many short turns cancel the machine's drift."""
-    time.sleep(SETTLE)
+    wait_for_quiet()
     slowest = max(timeit.timeit(call, number=1) for call in calls.values())
-    return race(calls, rounds=31 if slowest < 5e-3 else 7, duration=4e-3, settle=0)
+    return race(calls, rounds=31 if slowest < 5e-3 else 7, duration=4e-3, settles=False)
 
 
-def race_the_fastest(ours, peers, case):
+def race_the_fastest(ours, peers, case, rounds=7):
     """Our seconds, the fastest peer and its seconds. A first look at each picks two to race."""
     first_look = {}
     for name, call in peers.items():
@@ -52,7 +71,7 @@ def race_the_fastest(ours, peers, case):
     best = min(first_look.values())
     close = [n for n in sorted(first_look, key=first_look.get)[:2] if first_look[n] < 1.5 * best]
     calls = {"ours": ours} | {name: peers[name] for name in close}
-    times = close_race(calls) if best < 5e-6 else race(calls, rounds=7)
+    times = close_race(calls) if best < 5e-6 else race(calls, rounds)
     seconds = times.pop("ours")
     peer = min(times, key=times.get)
     return seconds, peer, times[peer]
