@@ -53,6 +53,9 @@ file(GLOB kernel_sources CONFIGURE_DEPENDS
   src/native/drivers/*.cpp src/native/lanes/*.cpp)
 foreach(set IN LISTS LINWISE_INSTRUCTION_SETS)
   add_extension(_kernels_${set} ${kernel_sources})
+  target_precompile_headers(_kernels_${set} PRIVATE
+    <algorithm> <atomic> <complex> <memory> <optional> <span> <string> <vector>
+    src/native/support/simd.hpp)
   target_compile_options(_kernels_${set} PRIVATE ${flags_${set}})
   target_compile_definitions(_kernels_${set} PRIVATE
     LINWISE_MODULE_INIT=PyInit__kernels_${set} LINWISE_MODULE_NAME="linwise._kernels_${set}")

@@ -39,7 +39,7 @@ def test_a_missing_option_is_named():
 
 @pytest.mark.parametrize(
     ("kernel", "dtype", "n", "reason"),
-    [("cholesky_lanes", "d", 49, "above 48 rows"), ("cholesky", "D", 4, "complex")],
+    [("cholesky_lanes", "d", 49, "above 48 rows"), ("eigh_lanes", "D", 17, "above 16 rows")],
 )
 def test_a_kernel_knows_and_enforces_its_own_limits(kernel, dtype, n, reason):
     task = Cholesky(Operand(np.dtype(dtype), (n, n)), lower=True, check_finite=True)

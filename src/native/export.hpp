@@ -46,22 +46,11 @@ class Export<Kernel> : Exported {
 
 inline std::string takes_all(Scalar, std::span<const Operand>) { return {}; }
 
-inline std::string takes_real(Scalar scalar, std::span<const Operand>) {
-  const bool is_real = scalar == Scalar::kFloat32 || scalar == Scalar::kFloat64;
-  return is_real ? "" : "complex factorisations are left to LAPACK";
-}
-
 // Operand number `Which` may have up to `Largest` rows and columns.
 template <Index Largest, int Which = 0>
 std::string takes_small(Scalar, std::span<const Operand> inputs) {
   if (inputs[Which].rows <= Largest && inputs[Which].cols <= Largest) return {};
   return "above " + std::to_string(Largest) + " rows it is left to LAPACK";
-}
-
-template <Index Largest, int Which = 0>
-std::string takes_small_real(Scalar scalar, std::span<const Operand> inputs) {
-  const std::string reason = takes_small<Largest, Which>(scalar, inputs);
-  return reason.empty() ? takes_real(scalar, inputs) : reason;
 }
 
 }  // namespace linwise

@@ -22,6 +22,7 @@ struct Operand {
 enum Routine {
   kGemm,
   kGemv,
+  kSyrk,
   kTrsm,
   kTrsv,
   kTrtrs,
@@ -37,9 +38,9 @@ enum Routine {
   kGesdd,
   kGelsd
 };
-inline constexpr std::array kRoutineNames = {"gemm",  "gemv",  "trsm",  "trsv", "trtrs", "potrf",
-                                             "potri", "getrf", "ev",    "evd",  "evr",   "geqrf",
-                                             "geqp3", "gqr",   "gesdd", "gelsd"};
+inline constexpr std::array kRoutineNames = {"gemm",  "gemv",  "syrk",  "trsm",  "trsv", "trtrs",
+                                             "potrf", "potri", "getrf", "ev",    "evd",  "evr",
+                                             "geqrf", "geqp3", "gqr",   "gesdd", "gelsd"};
 
 struct Lapack {
   std::array<void*, kRoutineNames.size()> routines;

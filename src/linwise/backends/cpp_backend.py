@@ -31,7 +31,9 @@ def _in_blocks_or_lanes(task: Task) -> list[str]:
 
 def _in_blocks_or_registers(task: Task) -> list[str]:
     a, b = task.inputs
-    return ["small", "blocked"] if a.rows <= 64 and b.rows <= 8 else ["blocked", "small"]
+    if task.count < 4:
+        return ["small", "blocked"] if a.rows <= 64 and b.cols > 2 else ["blocked", "small"]
+    return ["lanes", "small", "blocked"] if b.cols <= 4 else ["small", "lanes", "blocked"]
 
 
 def _in_panels_or_lanes(task: Task) -> list[str]:
@@ -120,7 +122,7 @@ class Cpp(Backend):
         "inv": _offering(_in_blocks_or_lanes),
         "det": _offering(_in_blocks_or_lanes),
         "slogdet": _offering(_in_blocks_or_lanes),
-        "eigh": _offering(lambda task: ["lanes"]),
+        "eigh": _offering(_by_rotations_or_reduction, _as_it_is),
         "eigvalsh": _offering(_by_rotations_or_reduction, _as_it_is),
         **dict.fromkeys(
             ("qr", "svd", "svdvals", "lstsq", "pinv"), _offering(_in_panels_or_lanes, _as_it_is)

@@ -1,6 +1,6 @@
-// Symmetric eigensolvers. Without LAPACK, eigenvectors come only from lanes/eigh.cpp.
+// Hermitian eigensolvers: ours, or one of LAPACK's three.
+#include "kernels/eigh.hpp"
 #include "drivers/engine.hpp"
-#include "kernels/eigenvalues.hpp"
 #include "kernels/phase.hpp"
 #include "task_options.hpp"
 
@@ -61,28 +61,35 @@ bool decompose(const Lapack& library, char jobz, char uplo, Index n, T* a, Real<
       {work.data(), real_work.data(), integer_work.data(), sizes[0], sizes[1], sizes[2]});
 }
 
+template <class T>
+bool eigh_by_lapack(const Lapack& library, Matrix<T> a, bool lower, Real<T>* values,
+                    Matrix<T> vectors) {
+  const Index n = a.rows;
+  const bool in_place = vectors.data && library.preferred != kEvr;
+  const Scratch<T> spare(in_place ? 0 : n * n);
+  const auto work = in_place ? vectors : Matrix<T>::by_columns(spare.data(), n, n);
+  lower ? copy_lower(a, work) : copy_lower(a.t(), work.t());
+  // The iterations are not guaranteed to notice a NaN, so the used triangle is always checked.
+  return all_finite(work) &&
+         decompose(library, vectors.data ? 'V' : 'N', lower ? 'L' : 'U', n, work.data, values,
+                   vectors.data ? vectors.data : spare.data());
+}
+
 void eigh(const Job& job, const EighOptions& options) {
   for_each_matrix(job, [&]<class T>(const Engine<T>& engine, Index position) {
     const auto a = matrix_of<T>(job, 0, position);
     const auto values = matrix_of<Real<T>>(job, 1, position);
-    const Index n = a.rows;
-    const bool wants_vectors = job.operands.size() == 3;
-    if (!engine.library) {
-      if (wants_vectors || (options.check_finite && !all_finite(a, engine.threads()))) return false;
-      return eigenvalues(options.lower ? a : a.t(), values.data, engine.threads());
+    const auto vectors = job.operands.size() == 3 ? matrix_of<T>(job, 2, position) : Matrix<T>{};
+    if (options.check_finite && !all_finite(a, engine.threads())) return false;
+    if (engine.library) {
+      if (!eigh_by_lapack(*engine.library, a, options.lower, values.data, vectors)) return false;
+    } else {
+      // The transpose of an upper triangle is the lower one of the conjugate matrix.
+      if (!linwise::eigh(options.lower ? a : a.t(), values.data, vectors, engine.threads()))
+        return false;
+      if (!options.lower) conjugate_in_place(vectors);
     }
-    const bool in_place = wants_vectors && engine.library->preferred != kEvr;
-    const Scratch<T> spare(in_place ? 0 : n * n);
-    T* const vectors = wants_vectors ? matrix_of<T>(job, 2, position).data : spare.data();
-    const auto work = Matrix<T>::by_columns(in_place ? vectors : spare.data(), n, n);
-    options.lower ? copy_lower(a, work) : copy_lower(a.t(), work.t());
-    // The iterations are not guaranteed to notice a NaN, so the used triangle is always checked.
-    if (!all_finite(options.check_finite ? a : work) ||
-        !decompose(*engine.library, wants_vectors ? 'V' : 'N', options.lower ? 'L' : 'U', n,
-                   work.data, values.data, vectors)) {
-      return false;
-    }
-    if (wants_vectors) fix_phases(Matrix<T>::by_columns(vectors, n, n), {}, options.leading_share);
+    if (vectors.data) fix_phases(vectors, {}, options.leading_share, engine.threads());
     return all_finite(values);
   });
 }

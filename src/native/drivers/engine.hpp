@@ -26,19 +26,16 @@ struct Engine {
     if (conjugated) conjugate_in_place(x);
   }
 
-  // Complex factorisations are LAPACK's alone; see `takes_real`.
   bool cholesky(Matrix<T> a) const {
-    if constexpr (!kIsComplex<T>) {
-      if (!library) return linwise::cholesky(a, tuning);
-    }
+    if (!library) return linwise::cholesky(a, tuning);
     return lapack::on_lower_triangle(*library, kPotrf, a) && has_sound_diagonal(a);
   }
 
+  // A column-major square, as the layout that `lu` needs: ours works along rows.
+  Matrix<T> room_for_lu(Matrix<T> square) const { return library ? square : square.t(); }
+
   void lu(Matrix<T> a, Pivot* pivots) const {
-    if constexpr (!kIsComplex<T>) {
-      if (!library) return linwise::lu(a, pivots, tuning);
-    }
-    lapack::lu(*library, a, pivots);
+    library ? lapack::lu(*library, a, pivots) : linwise::lu(a, pivots, tuning);
   }
 
   // Applies the inverse of L L^H.

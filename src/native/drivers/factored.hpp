@@ -23,14 +23,16 @@ class Factored {
       // SciPy has a linear-time solver for these.
       if (below == 1 && above == 1 && a.rows > kSmallestWorthTridiagonal) return false;
     }
-    factors = storage_.emplace(a.rows, a.rows).view;
+    const Matrix<T> room = storage_.emplace(a.rows, a.rows).view,
+                    for_lu = engine_.room_for_lu(room);
     if (options.assume == Assume::kNothing || options.assume == Assume::kGeneral) {
       is_hermitian = options.assume == Assume::kNothing && is_symmetric(a, true, engine_.threads());
       // A failed attempt has spoilt the copy, so LU starts from the input again.
-      return (is_hermitian && load(a) && factor_by_cholesky()) || (load(a) && factor_by_lu());
+      return (is_hermitian && load(a, room) && factor_by_cholesky()) ||
+             (load(a, for_lu) && factor_by_lu());
     }
     if (options.check_finite && !all_finite(a, engine_.threads())) return false;
-    copy(a, factors, engine_.threads());
+    copy(a, factors = options.assume == Assume::kPositive ? room : for_lu, engine_.threads());
     is_hermitian = options.assume != Assume::kSymmetric;
     mirror_lower(options.lower ? factors : factors.t(), is_hermitian, engine_.threads());
     return measure(factors) &&
@@ -71,8 +73,8 @@ class Factored {
     return std::isfinite(norm);
   }
 
-  bool load(Matrix<T> a) {
-    copy(a, factors, engine_.threads());
+  bool load(Matrix<T> a, Matrix<T> room) {
+    copy(a, factors = room, engine_.threads());
     return measure(factors);
   }
 

@@ -12,7 +12,8 @@ Index block_width(Index n) { return std::clamp<Index>(round_up(n / 8, 16), 16, 1
 
 template <class T>
 int threads_to_invert(const Engine<T>& engine, Index n) {
-  return threads_for(static_cast<double>(n * n) * n / 6, kMultiplyAddsPerThread, engine.threads());
+  return threads_for(static_cast<double>(n * n) * n * kParts<T> * kParts<T> / 6,
+                     kMultiplyAddsPerThread, engine.threads());
 }
 
 // Solves for the identity by blocks of columns, each against the part of the triangle it meets.
@@ -32,7 +33,7 @@ void invert_triangle(const Engine<T>& engine, Triangle<T> a, Matrix<T> x) {
   });
 }
 
-// With Z the inverse of L^T, the answer is Z Z^T. It is formed over the spent factor.
+// With Z the inverse of L^T, the answer is conj(Z) Z^T. It is formed over the spent factor.
 template <class T>
 void invert_over_cholesky_factor(const Engine<T>& engine, Matrix<T> factor, Matrix<T> z) {
   if (engine.library) return void(lapack::on_lower_triangle(*engine.library, kPotri, factor));
@@ -41,7 +42,7 @@ void invert_over_cholesky_factor(const Engine<T>& engine, Matrix<T> factor, Matr
   parallel_for(ceil_div(n, width), threads_to_invert(engine, n), [&](Index task) {
     const Index top = task * width, count = std::min(width, n - top), end = top + count;
     multiply<T>({factor.block(top, 0, count, end), z.block(top, top, count, n - top),
-                 z.block(0, top, end, n - top).t(), Update::kAssign},
+                 z.block(0, top, end, n - top).t(), Update::kAssign, Part::kAll, 0, Factor::kA},
                 engine.tuning.serial());
   });
 }
@@ -89,7 +90,7 @@ void inv(const Job& job, const StructureOptions& options) {
   });
 }
 
-const Export<inv> exported_inv("inv", takes_real);
+const Export<inv> exported_inv("inv", takes_all);
 
 }  // namespace
 }  // namespace linwise

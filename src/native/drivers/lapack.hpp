@@ -110,6 +110,14 @@ void multiply(const Lapack& library, Matrix<T> c, Matrix<T> a, Matrix<T> b) {
        left.leading(), right.data(), right.leading(), T{0}, c.data, c.cols);
 }
 
+// The lower triangle of c = a a^T, for a row-major c.
+template <class T>
+void multiply_by_own_transpose(const Lapack& library, Matrix<T> c, Matrix<T> a) {
+  const Stored matrix(a);
+  call(library, kSyrk, 'U', matrix.trans(), a.rows, a.cols, T{1}, matrix.data(), matrix.leading(),
+       T{0}, c.data, c.cols);
+}
+
 // x is ours: row-major or column-major.
 template <class T>
 void substitute(const Lapack& library, Triangle<T> triangle, Matrix<T> x) {

@@ -25,8 +25,7 @@ template <class T>
 bool is_well_conditioned(const Factored<T>& a) {
   const Index n = a.factors.rows;
   const Real<T> limit = kConditionLimit<T> / a.norm;
-  // `magnitude` overstates a complex diagonal, which would spoil the bound.
-  if (!kIsComplex<T> && n <= kLargestBounded && bound_is_below(a, limit)) return true;
+  if (n <= kLargestBounded && bound_is_below(a, limit)) return true;
   const Scratch<T> probe(n);
   return inverse_norm_is_below<Real<T>>(limit, n, probe.data(), [&](T* x, bool adjoint) {
     a.solve(Matrix<T>::by_columns(x, n, 1), adjoint);
@@ -45,7 +44,7 @@ void solve(const Job& job, const SolveOptions& options) {
   });
 }
 
-const Export<solve> exported_solve("solve", takes_real);
+const Export<solve> exported_solve("solve", takes_all);
 
 }  // namespace
 }  // namespace linwise

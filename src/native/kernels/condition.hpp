@@ -1,5 +1,5 @@
 // Decides cheaply whether a matrix is too well conditioned for SciPy to warn about it. `Value` is a
-// scalar, or a vector with one matrix in each lane.
+// scalar, or a pack with one matrix in each lane.
 //
 // The comparison matrix gives an upper bound on the inverse's norm, which is certain but may be far
 // too large (Higham, section 8.3). Hager's iteration gives a lower bound, nearly always within a
@@ -8,7 +8,7 @@
 
 #include <cstdint>
 
-#include "support/simd.hpp"
+#include "support/pack.hpp"
 #include "support/sizes.hpp"
 
 namespace linwise {
@@ -23,10 +23,10 @@ template <class Size, class Entry, class Weight>
 LINWISE_INLINE void bound_inverse(Size n, Entry entry, bool lower, bool unit, Weight* weights) {
   repeat(n, 0, n, [&](Index step) {
     const Index i = lower ? n - 1 - step : step;
-    if (!unit) weights[i] /= magnitude(entry(i, i));
+    if (!unit) weights[i] /= modulus_floor(entry(i, i));
     const Weight weight = weights[i];
     repeat(n, lower ? 0 : i + 1, lower ? i : Index{n},
-           [&](Index j) { weights[j] += weight * magnitude(entry(i, j)); });
+           [&](Index j) { weights[j] += weight * modulus_ceiling(entry(i, j)); });
   });
 }
 
@@ -50,9 +50,9 @@ bool inverse_norm_is_below(Norm limit, Index n, Value* x, Solve solve) {
     solve(x, false);
     Norm total{};
     for (Index i = 0; i < n; ++i) {
-      const Norm size = magnitude(x[i]);
+      const Norm size = modulus_ceiling(x[i]);
       total += size;
-      x[i] = size > 0 ? x[i] / size : Value{} + R{1};
+      x[i] = select(size > 0, x[i] / size, Value{} + R{1});
     }
     if (round == 0) total /= start_norm;
     if (all(total * kBeyondDoubt < limit)) return true;
@@ -60,7 +60,7 @@ bool inverse_norm_is_below(Norm limit, Index n, Value* x, Solve solve) {
     solve(x, true);
     Norm peak{}, position{};
     for (Index i = 0; i < n; ++i) {
-      const Norm size = magnitude(x[i]);
+      const Norm size = modulus_ceiling(x[i]);
       if (!all(size < limit)) return false;
       position = size > peak ? Norm{} + R(i) : position;
       peak = larger(size, peak);
@@ -68,7 +68,7 @@ bool inverse_norm_is_below(Norm limit, Index n, Value* x, Solve solve) {
     // The next round would start from the column at `position`, whose norm is at least `peak`.
     // A gain this small is within the margin of `kConditionLimit`.
     if (all(peak <= total * R(1.5))) break;
-    for (Index i = 0; i < n; ++i) x[i] = position == R(i) ? Value{} + R{1} : Value{};
+    for (Index i = 0; i < n; ++i) x[i] = select(position == R(i), Value{} + R{1}, Value{});
   }
   return true;
 }

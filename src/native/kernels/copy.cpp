@@ -1,7 +1,7 @@
 #include "kernels/copy.hpp"
 
 #include "support/parallel.hpp"
-#include "support/simd.hpp"
+#include "support/zipped.hpp"
 
 namespace linwise {
 namespace {
@@ -11,15 +11,11 @@ constexpr Index kSquare = 32;  // Side of the squares in which a transposition u
 // Short runs are common, and a call to memcpy would dominate them.
 template <class T>
 LINWISE_INLINE void copy_run(const T* source, T* target, Index count) {
-  if constexpr (!kIsComplex<T>) {
-    constexpr Index kStep = kLanes<T>;
-    if (count >= kStep && count <= 256) {
-      store(target + count - kStep, load(source + count - kStep));
-      for (Index j = 0; j + kStep < count; j += kStep) store(target + j, load(source + j));
-      return;
-    }
-  }
-  std::copy_n(source, count, target);
+  constexpr Index kStep = kLanes<T>;
+  if (count < kStep) return store_first(target, load_first(source, count), count);
+  if (count > 256) return void(std::copy_n(source, count, target));
+  store(target + count - kStep, load(source + count - kStep));
+  for (Index j = 0; j + kStep < count; j += kStep) store(target + j, load(source + j));
 }
 
 template <class T>
@@ -32,26 +28,20 @@ void copy_elements(Matrix<T> source, Matrix<T> target) {
   }
 }
 
-// From contiguous columns to contiguous rows. Squares at the edges overlap their neighbours.
+// From contiguous columns to contiguous rows.
 template <class T>
 void copy_transposing(Matrix<T> source, Matrix<T> target) {
   constexpr Index kSide = kLanes<T>;
   for (Index top = 0; top < source.rows; top += kSquare) {
     const Index bottom = std::min(top + kSquare, source.rows);
-    for (Index left = 0; left < source.cols; left += kSide) {
-      const Index j = std::min(left, source.cols - kSide);
-      for (Index row = top; row < bottom; row += kSide) {
-        const Index i = std::min(row, source.rows - kSide);
-        const T* from = source.data + (j * source.col_stride + i);
-        T* to = target.data + (i * target.row_stride + j);
-        Vec<T> square[kSide];
-        LINWISE_UNROLL for (Index k = 0; k < kSide; ++k) {
-          square[k] = load(from + k * source.col_stride);
-        }
-        transpose<T>(square);
-        LINWISE_UNROLL for (Index k = 0; k < kSide; ++k) {
-          store(to + k * target.row_stride, square[k]);
-        }
+    for (Index j = 0; j < source.cols; j += kSide) {
+      for (Index i = top; i < bottom; i += kSide) {
+        const auto move = [&](Index cols, Index rows) __attribute__((always_inline)) {
+          transpose_block(source.data + (j * source.col_stride + i), source.col_stride, cols, rows,
+                          target.data + (i * target.row_stride + j), target.row_stride);
+        };
+        const Index cols = std::min(kSide, source.cols - j), rows = std::min(kSide, bottom - i);
+        cols == kSide&& rows == kSide ? move(kSide, kSide) : move(cols, rows);
       }
     }
   }
@@ -64,11 +54,11 @@ void copy_serially(Matrix<T> source, Matrix<T> target) {
     for (Index i = 0; i < source.rows; ++i) copy_run(source.at(i, 0), target.at(i, 0), source.cols);
     return;
   }
-  if constexpr (!kIsComplex<T>) {
-    if (source.has_contiguous_columns() && target.has_contiguous_rows() &&
-        std::min(source.rows, source.cols) >= kLanes<T>) {
-      return copy_transposing(source, target);
-    }
+  // A square costs as much as a few entries for each of its lines.
+  const bool fills_squares =
+      std::min(source.rows, kLanes<T>) * std::min(source.cols, kLanes<T>) > 3 * kLanes<T>;
+  if (source.has_contiguous_columns() && target.has_contiguous_rows() && fills_squares) {
+    return copy_transposing(source, target);
   }
   copy_elements(source, target);
 }
@@ -116,6 +106,38 @@ void mirror_lower(Matrix<T> a, bool conjugated, int threads) {
 }
 
 template <class T>
+void transpose_in_place(Matrix<T> a, int threads) {
+  if (a.prefers_columns()) a = a.t();
+  const Index strips = ceil_div(a.rows, kSquare);
+  parallel_for(strips, threads_to_visit(a, threads), [&](Index strip) {
+    const Scratch<T> spare(kSquare * kSquare);
+    const Index top = strip * kSquare;
+    for (Index left = top; left < a.cols; left += kSquare) {
+      const Matrix<T> above = a.row_range(top, kSquare).col_range(left, kSquare);
+      const Matrix<T> below = a.block(left, top, above.cols, above.rows);
+      const Matrix<T> held{spare.data(), below.rows, below.cols, kSquare, 1};
+      copy_serially(above.t(), held);
+      if (left > top) copy_serially(below.t(), above);
+      copy_serially(held, below);
+    }
+  });
+}
+
+template <class T>
+void conjugate_in_place(Matrix<T> a) {
+  if constexpr (kIsComplex<T>) {
+    if (a.prefers_columns()) a = a.t();
+    for (Index i = 0; i < a.rows; ++i) {
+      Index j = 0;
+      for (; a.has_contiguous_rows() && j + kLanes<T> <= a.cols; j += kLanes<T>) {
+        store(a.at(i, j), conjugated_entries(load(a.at(i, j))));
+      }
+      for (; j < a.cols; ++j) a(i, j) = std::conj(a(i, j));
+    }
+  }
+}
+
+template <class T>
 void symmetrise(Matrix<T> a, bool conjugated, int threads) {
   constexpr Real<T> kHalf = 0.5;
   const auto image = [=](T x) { return conjugated ? conjugate(x) : x; };
@@ -135,6 +157,8 @@ void symmetrise(Matrix<T> a, bool conjugated, int threads) {
   template void copy(Matrix<T>, Matrix<T>, int);       \
   template void copy_lower(Matrix<T>, Matrix<T>, int); \
   template void mirror_lower(Matrix<T>, bool, int);    \
+  template void conjugate_in_place(Matrix<T>);         \
+  template void transpose_in_place(Matrix<T>, int);    \
   template void symmetrise(Matrix<T>, bool, int);
 LINWISE_FOR_SCALARS(INSTANTIATE)
 

@@ -19,6 +19,10 @@ void copy_lower(Matrix<T> source, Matrix<T> target, int threads = 1);
 template <class T>
 void mirror_lower(Matrix<T> a, bool conjugated, int threads = 1);
 
+// For a square with contiguous rows or columns.
+template <class T>
+void transpose_in_place(Matrix<T> a, int threads = 1);
+
 // Replaces a matrix by the mean of itself and its transpose.
 template <class T>
 void symmetrise(Matrix<T> a, bool conjugated, int threads = 1);
@@ -36,14 +40,7 @@ void fill_with_zeros(Matrix<T> a) {
 }
 
 template <class T>
-void conjugate_in_place(Matrix<T> a) {
-  if constexpr (kIsComplex<T>) {
-    if (a.prefers_columns()) a = a.t();
-    for (Index i = 0; i < a.rows; ++i) {
-      for (Index j = 0; j < a.cols; ++j) a(i, j) = std::conj(a(i, j));
-    }
-  }
-}
+void conjugate_in_place(Matrix<T> a);
 
 // The matrix itself if its layout will do, or else a column-major copy.
 template <class T>

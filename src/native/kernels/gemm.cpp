@@ -8,7 +8,6 @@
 #include "kernels/multiply.hpp"
 #include "kernels/tile.hpp"
 #include "support/parallel.hpp"
-#include "support/sizes.hpp"
 
 namespace linwise {
 namespace {
@@ -16,97 +15,104 @@ namespace {
 // The smallest L1 in use. Assuming a larger one would let a strip of a evict itself.
 constexpr Index kL1Bytes = 32 * 1024, kL1Ways = 8;
 
-// The columns of b in panels one tile wide. Whole panels are read in place when they are already
-// fit for it; the last is padded with zeros.
+// The columns of b in panels one tile wide: b itself if it is fit for that, or else a copy.
 template <class T>
-class Panels {
- public:
-  Panels(Matrix<T> b, Index uses, T* buffer) : b_(b), buffer_(buffer) {
+struct Panels {
+  static constexpr Index kWidth = kTileCols<T>;
+  Matrix<T> first, last;
+  Index whole, step = kWidth;  // The panels before `last`, and how far apart they are.
+
+  Panels(const Product<T>& p, T* buffer) : first(p.b) {
+    const Matrix<T> b = p.b;
+    whole = (b.cols - (p.part == Part::kAll ? last_tile_cols<T>(b.cols) : 0)) / kWidth;
+    last = b.col_range(whole * kWidth, b.cols);
     const bool stays_in_l1 = std::abs(b.row_stride) * b.rows * Index{sizeof(T)} <= kL1Bytes;
-    const bool in_place = b.has_contiguous_rows() && (stays_in_l1 || uses == 1);
-    const Index whole = b.cols / kWidth * kWidth;
-    first_packed_ = in_place ? whole : 0;
-    Index j = first_packed_;
-    if (b.has_contiguous_rows() && !in_place) {
+    if (b.has_contiguous_rows() && (stays_in_l1 || p.c.rows <= kTileRows<T>)) return;
+    first = {buffer, b.rows, kWidth, kWidth, 1};
+    step = b.rows * kWidth;
+    if (b.has_contiguous_rows()) {
       for (Index k = 0; k < b.rows; ++k) {
         const T* row = b.at(k, 0);
-        for (j = 0; j < whole; j += kWidth) {
-          std::memcpy(packed(j) + k * kWidth, row + j, kWidth * sizeof(T));
+        for (Index j = 0; j < whole; ++j) {
+          std::memcpy(buffer + j * step + k * kWidth, row + j * kWidth, kWidth * sizeof(T));
         }
       }
+    } else {
+      for (Index j = 0; j < whole; ++j) {
+        copy(b.col_range(j * kWidth, kWidth), {buffer + j * step, b.rows, kWidth, kWidth, 1});
+      }
     }
-    for (; j < b.cols; j += kWidth) {
-      const Matrix<T> columns = b.col_range(j, kWidth);
-      if (columns.cols < kWidth) std::fill_n(packed(j), b.rows * kWidth, T{});
-      copy(columns, {packed(j), b.rows, columns.cols, kWidth, 1});
-    }
+    const Matrix<T> packed{buffer + whole * step, b.rows, last.cols, round_up(last.cols, kLanes<T>),
+                           1};
+    if (last.cols > 0) copy(std::exchange(last, packed), packed);
   }
 
-  const T* start(Index j) const { return j < first_packed_ ? b_.data + j : packed(j); }
-  Index stride(Index j) const { return j < first_packed_ ? b_.row_stride : kWidth; }
-
- private:
-  static constexpr Index kWidth = kTileCols<T>;
-  T* packed(Index j) const { return buffer_ + j * b_.rows; }
-
-  Matrix<T> b_;
-  T* buffer_;
-  Index first_packed_;
+  Product<T> tile(Product<T> strip, Index panel) const {
+    strip.b = panel < whole ? first : last;
+    strip.b.data += panel < whole ? panel * step : 0;
+    strip.c = strip.c.col_range(panel * kWidth, panel < whole ? kWidth : last.cols);
+    return strip;
+  }
 };
 
-// Writes a tile that overhangs the edge of c or the diagonal of its part.
+constexpr Repeats kOnce{1, 0, 0, 0};
+
+// For a tile that the diagonal of its part crosses, in column `diagonal` of its first row.
 template <class T>
-[[gnu::noinline]] void merge_ragged(const Product<T>& strip, Index j, const T* tile) {
-  const Index width = std::min(kTileCols<T>, strip.c.cols - j);
-  for (Index i = 0; i < strip.c.rows; ++i, tile += kTileCols<T>) {
-    const Index on_diagonal = strip.diagonal + i - j;
-    const T first = T(strip.part == Part::kUpper ? on_diagonal : 0);
-    const T last = T(strip.part == Part::kLower ? on_diagonal : width);
-    T* row = strip.c.at(i, j);
-    Index col = 0;
-    for (; col + kLanes<T> <= width; col += kLanes<T>) {
-      const Vec<T> old = load(row + col), at = lane_numbers<T>() + T(col);
-      const Vec<T> fresh = updated(old, load(tile + col), strip.update);
-      store(row + col, ((at >= first) & (at <= last)) ? fresh : old);
-    }
-    for (; col < width; ++col) {
-      if (T(col) >= first && T(col) <= last) row[col] = updated(row[col], tile[col], strip.update);
+bool multiply_across_diagonal(Product<T> tile, Index diagonal) {
+  Reals<T> room[kTileRows<T>][2];
+  const Matrix<T> c = tile.c;
+  const Update update = std::exchange(tile.update, Update::kAssign);
+  tile.c = {reinterpret_cast<T*>(room), c.rows, c.cols, kTileCols<T>, 1};
+  multiply_tiles(tile, kOnce);
+  FiniteCheck<Reals<T>> check;
+  for (Index i = 0; i < c.rows; ++i) {
+    const Real<T> first = Real<T>(tile.part == Part::kUpper ? diagonal + i : 0);
+    const Index end = tile.part == Part::kLower ? std::min(diagonal + i + 1, c.cols) : c.cols;
+    for (Index j = 0; j < end; j += kLanes<T>) {
+      const Index count = std::min(kLanes<T>, end - j);
+      const Reals<T> old = load_first(c.at(i, j), count);
+      const Reals<T> fresh = updated(old, room[i][j / kLanes<T>], update);
+      store_first(c.at(i, j), entry_numbers<T>() + Real<T>(j) >= first ? fresh : old, count);
+      check.add(fresh);
     }
   }
+  return check.passed();
 }
 
-template <class T, Index Rows, Index Vectors>
-LINWISE_INLINE void multiply_tile(const Product<T>& strip, const Panels<T>& panels, Index j) {
-  constexpr Index kWidth = Vectors * kLanes<T>;
-  T* const c = strip.c.data + j;
-  const Index c_stride = strip.c.row_stride;
-  LINWISE_UNROLL for (Index i = 0; i < Rows; ++i) __builtin_prefetch(c + i * c_stride + kWidth - 1);
-  const Tile<T, Rows, Vectors> tile(strip.a, panels.start(j), panels.stride(j), strip.a.cols);
-  const bool ragged = j + kWidth > strip.c.cols ||
-                      (strip.part == Part::kLower && j + kWidth - 1 > strip.diagonal) ||
-                      (strip.part == Part::kUpper && j < strip.diagonal + Rows - 1);
-  const auto at = [&](Index i, Index v) { return c + i * c_stride + v * kLanes<T>; };
-  if (ragged) {
-    Vec<T> spilled[Rows][2];
-    tile.each([&](Index i, Index v) { spilled[i][v] = tile.sums[i][v]; });
-    merge_ragged(strip, j, reinterpret_cast<const T*>(spilled));
-  } else if (strip.update == Update::kAssign) {
-    tile.each([&](Index i, Index v) { store(at(i, v), tile.sums[i][v]); });
-  } else {
-    const T sign = strip.update == Update::kAdd ? 1 : -1;
-    tile.each([&](Index i, Index v) { store(at(i, v), load(at(i, v)) + sign * tile.sums[i][v]); });
+template <class T>
+bool multiply_strip(const Product<T>& strip, const Panels<T>& panels) {
+  constexpr Index kWidth = kTileCols<T>;
+  const Index count = panels.whole + (panels.last.cols > 0);
+  // The diagonal crosses the panels from `entered` to `left`.
+  const Index entered = std::clamp<Index>(strip.diagonal / kWidth, 0, count);
+  const Index left =
+      std::clamp<Index>(ceil_div(strip.diagonal + strip.c.rows, kWidth), entered, count);
+  const Index first = strip.part == Part::kUpper ? left : 0,
+              end = strip.part == Part::kLower ? entered : count;
+  bool is_finite = true;
+  if (const Index whole = std::min(end, panels.whole) - first; whole > 0) {
+    is_finite &= multiply_tiles(panels.tile(strip, first), {whole, 0, panels.step, kWidth});
   }
+  if (first < end && end > panels.whole)
+    is_finite &= multiply_tiles(panels.tile(strip, panels.whole), kOnce);
+  for (Index panel = entered; strip.part != Part::kAll && panel < left; ++panel) {
+    is_finite &=
+        multiply_across_diagonal(panels.tile(strip, panel), strip.diagonal - panel * kWidth);
+  }
+  return is_finite;
 }
 
-template <class T, Index Rows>
-[[gnu::noinline]] void multiply_strip(const Product<T>& strip, const Panels<T>& panels) {
-  Index j = 0, end = strip.c.cols;
-  if (strip.part == Part::kLower) end = std::min(end, strip.diagonal + Rows);
-  if (strip.part == Part::kUpper) {
-    j = std::max<Index>(strip.diagonal, 0) / kTileCols<T> * kTileCols<T>;
+// Where a strip has only a tile or two, it is the strips that repeat.
+template <class T>
+bool multiply_downwards(const Product<T>& p, const Panels<T>& panels, Index strips) {
+  constexpr Index kRows = kTileRows<T>;
+  bool is_finite = true;
+  for (Index panel = 0; panel < panels.whole + (panels.last.cols > 0); ++panel) {
+    is_finite &= multiply_tiles(panels.tile(p.row_range(0, kRows), panel),
+                                {strips, kRows * p.a.row_stride, 0, kRows * p.c.row_stride});
   }
-  for (; j + kLanes<T> < end; j += kTileCols<T>) multiply_tile<T, Rows, 2>(strip, panels, j);
-  if (j < end) multiply_tile<T, Rows, 1>(strip, panels, j);
+  return is_finite;
 }
 
 // Whether the lines of a strip of a would evict each other before their next use. Far-apart columns
@@ -117,36 +123,43 @@ bool needs_gathering(const Product<T>& p) {
   if (!p.a.has_contiguous_rows()) return std::abs(p.a.col_stride) * p.a.cols * kBytes > kL1Bytes;
   const bool repays_a_copy = p.c.cols >= 6 * kTileCols<T>;
   const bool shares_a_set = p.a.row_stride * kBytes % (kL1Bytes / kL1Ways) == 0;
-  return repays_a_copy && shares_a_set && std::min(kTileRows, p.a.rows) > kL1Ways;
+  return repays_a_copy && shares_a_set && std::min(kTileRows<T>, p.a.rows) > kL1Ways;
 }
 
 template <class T>
-void multiply_block(Product<T> p, T* panel_buffer, T* strip_buffer) {
+bool multiply_block(Product<T> p, T* panel_buffer, T* strip_buffer) {
+  constexpr Index kRows = kTileRows<T>;
   if (p.part == Part::kLower && p.diagonal < 0) {
-    if (-p.diagonal >= p.c.rows) return;
+    if (-p.diagonal >= p.c.rows) return true;
     p = p.row_range(-p.diagonal, p.c.rows);
   }
   if (p.part == Part::kUpper) {
-    if (p.c.cols <= p.diagonal) return;
+    if (p.c.cols <= p.diagonal) return true;
     p = p.row_range(0, p.c.cols - p.diagonal);
   }
-  const Panels<T> panels(p.b, ceil_div(p.c.rows, kTileRows), panel_buffer);
+  const Panels<T> panels(p, panel_buffer);
   const bool gather = needs_gathering(p);
-  for (Index top = 0; top < p.c.rows; top += 4 * kTileRows) {
-    Product<T> strips = p.row_range(top, 4 * kTileRows);
+  const bool is_slight =
+      p.part == Part::kAll && p.c.cols <= 2 * kTileCols<T> && p.a.cols * Index{sizeof(T)} <= 256;
+  bool is_finite = true;
+  for (Index top = 0, height; top < p.c.rows; top += height) {
+    height = p.c.rows - top < 5 * kRows ? p.c.rows - top : 4 * kRows;
+    Product<T> strips = p.row_range(top, height);
     if (gather) {
-      const Matrix<T> near{strip_buffer, strips.a.rows, p.a.cols, p.a.cols + kTileCols<T>, 1};
+      const Matrix<T> near{strip_buffer, height, p.a.cols,
+                           round_up(p.a.cols, kLanes<T>) + kTileCols<T>, 1};
       copy(strips.a, near);
       strips.a = near;
     }
-    for (Index i = 0, rows; i < strips.c.rows; i += rows) {
-      // Two middling strips beat a full one and a sliver, which would wait on latency.
-      const Index left = strips.c.rows - i;
-      rows = left <= kTileRows ? left : std::min(kTileRows, ceil_div(left, 2));
-      with_fixed<1, kTileRows>(
-          rows, [&](auto height) { multiply_strip<T, height>(strips.row_range(i, rows), panels); });
+    Index i = 0;
+    if (is_slight && height == 4 * kRows)
+      is_finite &= multiply_downwards(strips, panels, 4), i = height;
+    for (Index rows; i < height; i += rows) {
+      rows = strip_rows<T>(height - i);
+      is_finite &= multiply_strip(strips.row_range(i, rows), panels);
     }
   }
+  return is_finite;
 }
 
 constexpr Index even_blocks(Index total, Index limit) {
@@ -154,7 +167,7 @@ constexpr Index even_blocks(Index total, Index limit) {
 }
 
 template <class T>
-void gemm_serially(const Product<T>& p, const Tuning& tuning) {
+bool gemm_serially(const Product<T>& p, const Tuning& tuning) {
   const Index capacity = tuning.panel_bytes / Index{sizeof(T)};
   const Index padded_cols = round_up(p.c.cols, kTileCols<T>);
   Index depth_limit = tuning.depth_block;
@@ -163,43 +176,58 @@ void gemm_serially(const Product<T>& p, const Tuning& tuning) {
     depth_limit = std::clamp(capacity / padded_cols, depth_limit, 4 * depth_limit);
   }
   // A single strip reads b in place; few rows at a time keep that a handful of streams.
-  if (p.c.rows <= kTileRows && p.b.has_contiguous_rows() && p.c.cols > 256) depth_limit = 16;
+  if (p.c.rows <= kTileRows<T> && p.b.has_contiguous_rows() && p.c.cols > 256) depth_limit = 16;
   const Index depth = even_blocks(p.a.cols, depth_limit);
   const Index width = padded_cols * depth <= capacity
                           ? padded_cols
                           : round_up(even_blocks(p.c.cols, capacity / depth + 1), kTileCols<T>);
-  const Scratch<T> buffer(depth * width + 4 * kTileRows * (depth + kTileCols<T>));
+  const Scratch<T> buffer(depth * width + 5 * kTileRows<T> * (depth + 2 * kTileCols<T>));
+  bool is_finite = true;
   for (Index k = 0; k < p.a.cols; k += depth) {
     for (Index j = 0; j < p.c.cols; j += width) {
-      multiply_block(p.depth_range(k, depth).col_range(j, width), buffer.data(),
-                     buffer.data() + depth * width);
+      is_finite &= multiply_block(p.depth_range(k, depth).col_range(j, width), buffer.data(),
+                                  buffer.data() + depth * width);
     }
   }
+  return is_finite;
+}
+
+// Threads with their own columns pack nothing twice, but those with their own rows share the work
+// more evenly, and no cache line of c.
+template <class T>
+bool is_better_by_columns(const Product<T>& p, int threads) {
+  const Index rows_to_pack = (p.b.has_contiguous_rows() ? 8 : 20) / kParts<T>;
+  const Index cols_to_gather = needs_gathering(p) ? 20 : 4;
+  const Index cols = round_up(ceil_div(p.c.cols, threads), kLanes<T>);
+  return (p.c.rows + rows_to_pack) * (cols + cols_to_gather) <
+         (ceil_div(p.c.rows, threads) + rows_to_pack) *
+             (round_up(p.c.cols, kLanes<T>) + cols_to_gather);
 }
 
 }  // namespace
 
 template <class T>
-void gemm(Product<T> p, const Tuning& tuning) {
+bool gemm(Product<T> p, const Tuning& tuning) {
   if (!p.c.has_contiguous_rows()) p = p.t();
   const int threads = threads_for(p.multiply_adds(), kMultiplyAddsPerThread, tuning.threads);
   if (threads == 1) return gemm_serially(p, tuning);
-  // Threads with their own columns pack nothing twice. Tall products divide by rows instead.
-  const bool by_columns =
-      p.part != Part::kAll || p.c.cols >= std::min<Index>(p.c.rows, 128 * threads);
+  const bool by_columns = p.part != Part::kAll || is_better_by_columns(p, threads);
   const Index total = by_columns ? p.c.cols : p.c.rows;
   const Index fewest = p.part == Part::kAll ? threads : 3 * threads;
-  const Index wanted = std::max(fewest, round_up(total / (by_columns ? 128 : 512), threads));
-  const Index piece = round_up(ceil_div(total, wanted), by_columns ? kTileCols<T> : kTileRows);
-  const Index pieces = ceil_div(total, piece);
+  const Index wanted = std::max(fewest, round_up(total / (by_columns ? 256 : 512), threads));
+  const Index grain = !by_columns ? 1 : wanted == threads ? kLanes<T> : kTileCols<T>;
+  const Index piece = round_up(ceil_div(total, wanted), grain), pieces = ceil_div(total, piece);
+  std::atomic<bool> is_finite = true;
   parallel_for(pieces, threads, [&](Index task) {
     // The tallest columns go first, so the threads finish together.
     const Index first = (p.part == Part::kUpper ? pieces - 1 - task : task) * piece;
-    gemm_serially(by_columns ? p.col_range(first, piece) : p.row_range(first, piece), tuning);
+    if (!gemm_serially(by_columns ? p.col_range(first, piece) : p.row_range(first, piece), tuning))
+      is_finite = false;
   });
+  return is_finite;
 }
 
-#define INSTANTIATE(T) template void gemm(Product<T>, const Tuning&);
-LINWISE_FOR_REALS(INSTANTIATE)
+#define INSTANTIATE(T) template bool gemm(Product<T>, const Tuning&);
+LINWISE_FOR_SCALARS(INSTANTIATE)
 
 }  // namespace linwise

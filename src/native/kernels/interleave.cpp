@@ -5,9 +5,6 @@
 namespace linwise {
 namespace {
 
-template <class T>
-constexpr Index kParts = kIsComplex<T> ? 2 : 1;
-
 template <int First>
 constexpr int alternate_lane(int lane) {
   return 2 * lane + First;
@@ -96,7 +93,68 @@ LINWISE_INLINE void store_row(T* row, Pack<T> pack, Index count) {
   }
 }
 
+// A run is evenly spaced entries of each matrix, as the columns of one.
+template <class T, class Body>
+LINWISE_INLINE void for_each_run(const Laneful<T>& matrices, Body body) {
+  Matrix<T> lines = matrices.first.prefers_columns() ? matrices.first.t() : matrices.first;
+  if (lines.row_stride == lines.cols * lines.col_stride) lines.cols *= std::exchange(lines.rows, 1);
+  for (Index i = 0; i < lines.rows; ++i) {
+    body(Matrix<T>{lines.at(i, 0), lines.cols, matrices.count, lines.col_stride, matrices.step},
+         i * lines.cols);
+  }
+}
+
+// Shorter columns would leave most of a square empty.
+template <class T>
+bool suits_squares(Matrix<T> run) {
+  return run.has_contiguous_columns() && run.cols > 1 && 4 * kParts<T> * run.rows > kPackLanes<T>;
+}
+
+template <class T>
+void gather_entries(Matrix<T> run, Pack<T>* packs) {
+  if (run.cols == 1 || run.col_stride == 0) {
+    for (Index i = 0; i < run.rows; ++i) packs[i] = splat(run(i, 0));
+    return;
+  }
+  Index offsets[kPackLanes<T>];
+  for (Index k = 0; k < kPackLanes<T>; ++k)
+    offsets[k] = std::min(k, run.cols - 1) * run.col_stride * kParts<T>;
+  Reals<T>* to = reinterpret_cast<Reals<T>*>(packs);
+  for (Index i = 0; i < run.rows; ++i) {
+    for (Index part = 0; part < kParts<T>; ++part) {
+      const auto* const first = reinterpret_cast<const Real<T>*>(run.at(i, 0)) + part;
+      *to++ = [&]<Index... Lane>(std::integer_sequence<Index, Lane...>) {
+        return Reals<T>{first[offsets[Lane]]...};
+      }(std::make_integer_sequence<Index, kPackLanes<T>>{});
+    }
+  }
+}
+
+template <class T>
+void scatter_entries(const Pack<T>* packs, Matrix<T> target) {
+  for (Index k = 0; k < target.cols; ++k) {
+    for (Index i = 0; i < target.rows; ++i) target(i, k) = lane_of(packs[i], k);
+  }
+}
+
 }  // namespace
+
+template <class T>
+void Laneful<T>::gather(Pack<T>* packs) const {
+  for_each_run(*this, [&](Matrix<T> run, Index start) {
+    if (step == 1 && count == kPackLanes<T>) return interleave(run, packs + start);
+    if (step == 0 || !suits_squares(run)) return gather_entries(run, packs + start);
+    gather_columns(as_real_columns(run), reinterpret_cast<Reals<T>*>(packs + start));
+  });
+}
+
+template <class T>
+void Laneful<T>::scatter(const Pack<T>* packs) const {
+  for_each_run(*this, [&](Matrix<T> run, Index start) {
+    step == 1 || suits_squares(run) ? deinterleave(packs + start, run)
+                                    : scatter_entries(packs + start, run);
+  });
+}
 
 template <class T>
 void interleave(Matrix<T> source, Pack<T>* packs) {
@@ -105,10 +163,7 @@ void interleave(Matrix<T> source, Pack<T>* packs) {
   } else if (source.has_contiguous_columns()) {
     gather_columns(as_real_columns(source), reinterpret_cast<Reals<T>*>(packs));
   } else {
-    for (Index i = 0; i < source.rows; ++i) {
-      packs[i] = Pack<T>{};
-      for (Index k = 0; k < source.cols; ++k) set_lane(packs[i], k, source(i, k));
-    }
+    gather_entries(source, packs);
   }
 }
 
@@ -120,13 +175,12 @@ void deinterleave(const Pack<T>* packs, Matrix<T> target) {
   } else if (target.has_contiguous_columns()) {
     scatter_columns(reinterpret_cast<const Reals<T>*>(packs), as_real_columns(target));
   } else {
-    for (Index k = 0; k < target.cols; ++k) {
-      for (Index i = 0; i < target.rows; ++i) target(i, k) = lane_of(packs[i], k);
-    }
+    scatter_entries(packs, target);
   }
 }
 
 #define INSTANTIATE(T)                           \
+  template struct Laneful<T>;                    \
   template void interleave(Matrix<T>, Pack<T>*); \
   template void deinterleave(const Pack<T>*, Matrix<T>);
 LINWISE_FOR_SCALARS(INSTANTIATE)

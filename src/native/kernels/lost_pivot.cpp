@@ -1,7 +1,7 @@
 #include "kernels/lost_pivot.hpp"
 
-#include "support/scratch.hpp"
-#include "support/simd.hpp"
+#include "support/parallel.hpp"
+#include "support/zipped.hpp"
 
 namespace linwise {
 namespace {
@@ -50,18 +50,37 @@ Real<T> sensitivity(Matrix<T> lower, bool unit_lower, Matrix<T> upper, Index k) 
 
 template <class T>
 Real<T> largest_of(const T* first, Index stride, Index count) {
-  Real<T> most = 0;
+  Reals<T> sizes{};
   Index j = 0;
-  if constexpr (!kIsComplex<T>) {
-    if (stride == 1 && count >= kLanes<T>) {
-      Vec<T> sizes = magnitude(load(first + count - kLanes<T>));
-      for (; j + kLanes<T> < count; j += kLanes<T>)
-        sizes = larger(magnitude(load(first + j)), sizes);
-      return largest(sizes)[0];
-    }
-  }
+  for (; stride == 1 && j + kLanes<T> <= count; j += kLanes<T>)
+    sizes = larger(entry_magnitudes<T>(load(first + j)), sizes);
+  Real<T> most = largest(sizes)[0];
   for (; j < count; ++j) most = std::max(most, magnitude(first[j * stride]));
   return most;
+}
+
+// Of each column, above the diagonal: entry k is written to peaks[k * kParts<T>].
+template <class T>
+void largest_above(Matrix<T> a, Real<T>* peaks, int threads) {
+  constexpr Index kStep = kLanes<T>, kCols = 16 * kStep;
+  const Index strips = ceil_div(a.cols, kCols);
+  parallel_for(strips, threads_to_visit(a, threads), [&](Index task) {
+    const Index left = (strips - 1 - task) * kCols, end = std::min(left + kCols, a.cols);
+    if (!a.has_contiguous_rows()) {
+      for (Index k = left; k < end; ++k)
+        peaks[k * kParts<T>] = largest_of(a.at(0, k), a.row_stride, k);
+      return;
+    }
+    std::fill(peaks + left * kParts<T>, peaks + round_up(end, kStep) * kParts<T>, 0);
+    for (Index i = 0; i + 1 < end; ++i) {
+      for (Index j = std::max(left, (i + 1) / kStep * kStep); j < end; j += kStep) {
+        const Reals<T> sizes =
+            entry_magnitudes<T>(load_first(a.at(i, j), std::min(kStep, end - j)));
+        Real<T>* const peak = peaks + j * kParts<T>;
+        store(peak, entry_numbers<T>() > Real<T>(i - j) ? larger(sizes, load(peak)) : load(peak));
+      }
+    }
+  });
 }
 
 template <class T, class Sensitivity>
@@ -74,12 +93,15 @@ bool is_lost(Real<T> pivot, Real<T> cancelled, int& examined, Sensitivity sensit
 }  // namespace
 
 template <class T>
-bool lu_lost_a_pivot(Matrix<T> factors) {
+bool lu_lost_a_pivot(Matrix<T> factors, int threads) {
+  const Index n = std::min(factors.rows, factors.cols);
+  const Scratch<Real<T>> peaks(round_up(n, kLanes<T>) * kParts<T>);
+  largest_above(factors.block(0, 0, n, n), peaks.data(), threads);
   int examined = 0;
-  for (Index k = 1; k < std::min(factors.rows, factors.cols); ++k) {
+  for (Index k = 1; k < n; ++k) {
     const Real<T> pivot = magnitude(factors(k, k));
-    const Real<T> above = largest_of(factors.at(0, k), factors.row_stride, k);
-    // No multiplier exceeds 1, so the row, which is slow to read, seldom matters.
+    const Real<T> above = peaks[k * kParts<T>];
+    // No multiplier exceeds 1, so the row seldom matters.
     if (pivot * kMostCancellation<T> >= above) continue;
     const Real<T> cancelled = above * largest_of(factors.at(k, 0), factors.col_stride, k);
     const auto examine = [&] { return sensitivity(factors, true, factors, k); };
@@ -99,8 +121,8 @@ bool cholesky_lost_a_pivot(Matrix<T> a, Matrix<T> lower) {
   return false;
 }
 
-#define INSTANTIATE(T)                      \
-  template bool lu_lost_a_pivot(Matrix<T>); \
+#define INSTANTIATE(T)                           \
+  template bool lu_lost_a_pivot(Matrix<T>, int); \
   template bool cholesky_lost_a_pivot(Matrix<T>, Matrix<T>);
 LINWISE_FOR_SCALARS(INSTANTIATE)
 

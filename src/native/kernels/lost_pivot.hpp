@@ -18,7 +18,7 @@ template <class T>
 constexpr Real<T> kMostCancellation = sizeof(Real<T>) == 4 ? 0x1p9 : 0x1p22;
 
 template <class T>
-bool lu_lost_a_pivot(Matrix<T> factors);
+bool lu_lost_a_pivot(Matrix<T> factors, int threads = 1);
 
 // `a` is the matrix of which `lower` is the factor; only its diagonal is read.
 template <class T>

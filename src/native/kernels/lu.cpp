@@ -5,39 +5,43 @@
 // (Higham, theorem 9.3). The rule for pivots is LAPACK's, so growth is the same.
 #include "kernels/lu.hpp"
 
+#include "kernels/copy.hpp"
 #include "kernels/substitute.hpp"
-#include "support/parallel.hpp"
-#include "support/scratch.hpp"
-#include "support/simd.hpp"
+#include "kernels/tile.hpp"
 #include "support/sizes.hpp"
+#include "support/wavefront.hpp"
+#include "support/zipped.hpp"
 
 namespace linwise {
 namespace {
 
-// The pivot row of a leaf this wide fits in 16 registers beside the update.
-constexpr Index kLeaf = 8;
+// A whole number of vectors, and few enough that the pivot row stays in registers.
+template <class T>
+constexpr Index kLeafCols = std::max<Index>(kRegisters < 32 ? 8 / kParts<T> : 8, kLanes<T>);
 
 // Finds the first largest entry of a column as its vectors go by.
 template <class T>
 class PivotSearch {
  public:
-  LINWISE_INLINE void add(Vec<T> values, Mask<Vec<T>> rows) {
-    const Vec<T> sizes = magnitude(values);
+  using Rows = Mask<Reals<T>>;
+
+  LINWISE_INLINE void add(Reals<T> values, Rows rows) {
+    const Reals<T> sizes = entry_magnitudes<T>(values);
     rows_ = sizes > sizes_ ? rows : rows_;
     sizes_ = larger(sizes, sizes_);
   }
 
   // A column with nothing but zeros and NaNs keeps its row.
   LINWISE_INLINE Index row(Index otherwise) const {
-    const Vec<T> best = largest(sizes_);
+    const Reals<T> best = largest(sizes_);
     if (!(best[0] > 0)) return otherwise;
-    const auto candidates = sizes_ == best ? rows_ : Mask<Vec<T>>{} + INT32_MAX;
+    const auto candidates = sizes_ == best ? rows_ : Rows{} + INT32_MAX;
     return across_lanes(candidates, [](auto a, auto b) { return a < b ? a : b; })[0];
   }
 
  private:
-  Vec<T> sizes_{};
-  Mask<Vec<T>> rows_{};
+  Reals<T> sizes_{};
+  Rows rows_{};
 };
 
 // A few columns, repacked so that one vector of rows has all its columns side by side.
@@ -46,34 +50,44 @@ class Leaf {
  public:
   explicit Leaf(Matrix<T> a)
       : a_(a), groups_(ceil_div(a.rows, kStep)), values_(groups_ * kLeaf * kStep) {
-    const Index whole = a.rows / kStep, zeroed = a.cols < kLeaf ? 0 : whole;
+    const Index zeroed = a.cols < kLeaf ? 0 : a.rows / kStep;
     std::fill(at(zeroed * kStep, 0), at(groups_ * kStep, 0), T{});
-    for (Index j = 0; j < a.cols; ++j) {
-      const T* column = a.at(0, j);
-      for (Index g = 0; g < whole; ++g) store(group(g, j), load(column + g * kStep));
-      for (Index i = whole * kStep; i < a.rows; ++i) *at(i, j) = column[i];
-    }
+    for_each_square([&](T* given, T* own, Index rows, Index cols) __attribute__((always_inline)) {
+      transpose_block(given, a.row_stride, rows, cols, own, kStep);
+    });
   }
 
   void factor(Pivot* pivots) {
     PivotSearch<T> search;
     for (Index g = 0; g < groups_; ++g) search.add(load(group(g, 0)), rows_of(g));
     eliminate<0>(search.row(0), pivots);
-    const Index whole = a_.rows / kStep;
-    for (Index j = 0; j < a_.cols; ++j) {
-      T* column = a_.at(0, j);
-      for (Index g = 0; g < whole; ++g) store(column + g * kStep, load(group(g, j)));
-      for (Index i = whole * kStep; i < a_.rows; ++i) column[i] = *at(i, j);
-    }
+    for_each_square([&](T* given, T* own, Index rows, Index cols) __attribute__((always_inline)) {
+      transpose_block(own, kStep, cols, rows, given, a_.row_stride);
+    });
   }
 
  private:
-  static constexpr Index kStep = kLanes<T>;
-  using Rows = Mask<Vec<T>>;
+  static constexpr Index kStep = kLanes<T>, kLeaf = kLeafCols<T>;
+  using Rows = Mask<Reals<T>>;
 
   T* group(Index g, Index j) const { return values_.data() + (g * kLeaf + j) * kStep; }
   T* at(std::size_t i, Index j) const { return group(i / kStep, j) + i % kStep; }
-  static Rows rows_of(Index g) { return lane_numbers<Element<Rows>>() + Element<Rows>(g * kStep); }
+  static Rows rows_of(Index g) {
+    return entry_numbers<T, Element<Rows>>() + Element<Rows>(g * kStep);
+  }
+
+  template <class Body>
+  LINWISE_INLINE void for_each_square(Body body) const {
+    for (Index g = 0; g < groups_; ++g) {
+      for (Index j = 0; j < a_.cols; j += kStep) {
+        const Index rows = std::min(kStep, a_.rows - g * kStep),
+                    cols = std::min(kStep, a_.cols - j);
+        T *const given = a_.at(g * kStep, j), *const own = group(g, j);
+        rows == kStep&& cols == kStep ? body(given, own, kStep, kStep)
+                                      : body(given, own, rows, cols);
+      }
+    }
+  }
 
   // Clears column J and searches column J + 1 in the same pass.
   template <Index J>
@@ -86,23 +100,24 @@ class Leaf {
       there[j * kStep] = here[j * kStep];
       here[j * kStep] = top[j];
     }
-    const T reciprocal = top[J] == 0 ? 0 : 1 / top[J];
+    const T factor = top[J] == T{} ? T{} : reciprocal(top[J]);
     PivotSearch<T> search;
     const auto update = [&](Index g, Rows rows, auto choose) {
       T* const values = group(g, 0);
-      const Vec<T> column = load(values + J * kStep), multipliers = column * reciprocal;
+      const Reals<T> column = load(values + J * kStep), multipliers = multiple(factor, column);
       store(values + J * kStep, choose(multipliers, column));
       LINWISE_UNROLL for (Index j = J + 1; j < kLeaf; ++j) {
-        const Vec<T> old = load(values + j * kStep), fresh = old - multipliers * top[j];
+        const Reals<T> old = load(values + j * kStep);
+        const Reals<T> fresh = minus_multiple(old, top[j], multipliers);
         store(values + j * kStep, choose(fresh, old));
-        if (j == J + 1) search.add(choose(fresh, Vec<T>{}), rows);
+        if (j == J + 1) search.add(choose(fresh, Reals<T>{}), rows);
       }
     };
     constexpr Index kFirst = J / kStep;
     Rows rows = rows_of(kFirst);
-    update(kFirst, rows, [&](Vec<T> below, Vec<T> above) { return rows > int{J} ? below : above; });
+    update(kFirst, rows, [&](auto below, auto above) { return rows > int{J} ? below : above; });
     for (Index g = kFirst + 1; g < groups_; ++g) {
-      update(g, rows += int{kStep}, [](Vec<T> below, Vec<T>) { return below; });
+      update(g, rows += int{kStep}, [](auto below, auto) { return below; });
     }
     if constexpr (J + 1 < kLeaf) {
       // Only a reciprocal that overflowed can make a padding row the largest.
@@ -115,74 +130,78 @@ class Leaf {
   Scratch<T> values_;
 };
 
-template <class T, Index Cols>
-LINWISE_INLINE void exchange_in_columns(Matrix<T> x, const Pivot* pivots, Index count, bool undo) {
-  for (Index step = 0; step < count; ++step) {
-    const Index i = undo ? count - 1 - step : step;
-    if (pivots[i] == i) continue;
-    T *here = x.at(i, 0), *there = x.at(pivots[i], 0);
-    LINWISE_UNROLL for (Index j = 0; j < Cols; ++j) {
-      std::swap(here[j * x.col_stride], there[j * x.col_stride]);
-    }
-  }
+// Brings `right` up to date with the factored columns on its left.
+template <class T>
+void eliminate(Matrix<T> left, const Pivot* pivots, Matrix<T> right, const Tuning& tuning) {
+  const Index count = left.cols;
+  exchange_rows(right, pivots, count, false, tuning.threads);
+  substitute<T>({left.row_range(0, count), true, true}, right.row_range(0, count), tuning);
+  if (count == left.rows) return;
+  multiply<T>({right.row_range(count, left.rows), left.row_range(count, left.rows),
+               right.row_range(0, count), Update::kSubtract},
+              tuning);
 }
 
-// Exchanges jump about a column, which defeats the processor's own reading ahead. Where they will
-// touch most of a long one, the next column is fetched in order meanwhile.
+// For no more columns than rows.
 template <class T>
-void exchange_in_long_columns(Matrix<T> x, const Pivot* pivots, Index count, bool undo) {
-  constexpr Index kPerLine = 64 / sizeof(T);
-  for (Index j = 0; j < x.cols; ++j) {
-    T* const column = x.at(0, j);
-    const T* const next = x.at(0, std::min(j + 1, x.cols - 1));
-    for (Index step = 0; step < count; ++step) {
-      if (step * kPerLine < x.rows) __builtin_prefetch(next + step * kPerLine);
-      const Index i = undo ? count - 1 - step : step;
-      std::swap(column[i], column[pivots[i]]);
+void factor_by_halves(Matrix<T> a, Pivot* pivots, const Tuning& tuning) {
+  if (a.cols <= kLeafCols<T>) return Leaf<T>(a).factor(pivots);
+  const Index half = split_point(a.cols, kLeafCols<T>), rest = a.cols - half;
+  factor_by_halves(a.col_range(0, half), pivots, tuning);
+  eliminate(a.col_range(0, half), pivots, a.col_range(half, rest), tuning);
+  const Matrix<T> below = a.row_range(half, a.rows);
+  factor_by_halves(below.col_range(half, rest), pivots + half, tuning);
+  exchange_rows(below.col_range(0, half), pivots + half, rest, false, tuning.threads);
+  for (Index i = half; i < a.cols; ++i) pivots[i] += static_cast<Pivot>(half);
+}
+
+// Each strip is factored in a compact copy, which the strips after it then read.
+template <class T>
+void factor_by_strips(Matrix<T> a, Pivot* pivots, int threads, const Tuning& serial) {
+  const Index width = strip_width<T>(a.cols, threads, kTileCols<T>),
+              strips = ceil_div(a.cols, width);
+  const ScratchMatrix<T> copies(width, Wavefront::kMostLive * a.rows);
+  const auto part = [&](Index top, Index strip) {
+    return a.row_range(top * width, a.rows).col_range(strip * width, width);
+  };
+  const auto compact = [&](Index strip) {
+    const Matrix<T> own = part(strip, strip);
+    return copies.view.t().block(strip % Wavefront::kMostLive * a.rows, 0, own.rows, own.cols);
+  };
+  const auto factor = [&](Index strip) {
+    copy(part(strip, strip), compact(strip));
+    factor_by_halves(compact(strip), pivots + strip * width, serial);
+    copy(compact(strip), part(strip, strip));
+    return true;
+  };
+  Wavefront(strips, threads).run(factor, [&](Index source, Index strip) {
+    eliminate(compact(source), pivots + source * width, part(source, strip), serial);
+  });
+  parallel_for(strips - 1, threads, [&](Index strip) {
+    for (Index later = strip + 1; later < strips; ++later) {
+      exchange_rows(part(later, strip), pivots + later * width, part(later, later).cols, false, 1);
     }
-  }
+  });
+  for (Index i = width; i < a.cols; ++i) pivots[i] += static_cast<Pivot>(i / width * width);
 }
 
 }  // namespace
 
 template <class T>
-void exchange_rows(Matrix<T> x, const Pivot* pivots, Index count, bool undo, int threads) {
-  constexpr Index kCols = 8;
-  threads = threads_for(static_cast<double>(count * x.cols), kElementsPerThread / 2, threads);
-  const auto exchange = [&](Index j, Index cols) {
-    // With fewer exchanges, or under one for each cache line, reading ahead would be wasted.
-    if (x.has_contiguous_columns() && count >= 128 && 8 * count >= x.rows) {
-      return exchange_in_long_columns(x.col_range(j, cols), pivots, count, undo);
-    }
-    const Index end = j + cols;
-    for (; j + kCols <= end; j += kCols) {
-      exchange_in_columns<T, kCols>(x.col_range(j, kCols), pivots, count, undo);
-    }
-    for (; j < end; ++j) exchange_in_columns<T, 1>(x.col_range(j, 1), pivots, count, undo);
-  };
-  parallel_ranges(x.cols, kCols, threads, exchange, 1);
-}
-
-template <class T>
 void lu(Matrix<T> a, Pivot* pivots, const Tuning& tuning) {
-  if (a.cols <= std::min(kLeaf, a.rows)) return Leaf<T>(a).factor(pivots);
-  const Index half = a.cols > a.rows ? a.rows : split_point(a.cols, kLeaf);
-  const Matrix<T> left = a.col_range(0, half), right = a.col_range(half, a.cols);
-  lu(left, pivots, tuning);
-  exchange_rows(right, pivots, half, false, tuning.threads);
-  substitute<T>({left.row_range(0, half), true, true}, right.row_range(0, half), tuning);
-  if (half == a.rows) return;
-
-  const Matrix<T> below = left.row_range(half, a.rows), corner = right.row_range(half, a.rows);
-  multiply<T>({corner, below, right.row_range(0, half), Update::kSubtract}, tuning);
-  lu(corner, pivots + half, tuning);
-  exchange_rows(below, pivots + half, corner.cols, false, tuning.threads);
-  for (Index i = half; i < a.cols; ++i) pivots[i] += static_cast<Pivot>(half);
+  const Matrix<T> left = a.col_range(0, a.rows);
+  const double work =
+      static_cast<double>(left.cols * left.cols) * a.rows * kParts<T> * kParts<T> / 3;
+  const int threads = threads_for(work, 4 * kMultiplyAddsPerThread, tuning.threads);
+  if (left.cols > 4 * kTileCols<T> && (threads > 1 || left.cols > 1000)) {
+    factor_by_strips(left, pivots, threads, tuning.serial());
+  } else {
+    factor_by_halves(left, pivots, tuning);
+  }
+  if (a.cols > a.rows) eliminate(left, pivots, a.col_range(a.rows, a.cols), tuning);
 }
 
-#define INSTANTIATE_LU(T) template void lu(Matrix<T>, Pivot*, const Tuning&);
-LINWISE_FOR_REALS(INSTANTIATE_LU)
-#define INSTANTIATE(T) template void exchange_rows(Matrix<T>, const Pivot*, Index, bool, int);
+#define INSTANTIATE(T) template void lu(Matrix<T>, Pivot*, const Tuning&);
 LINWISE_FOR_SCALARS(INSTANTIATE)
 
 }  // namespace linwise

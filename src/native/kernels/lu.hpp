@@ -8,7 +8,7 @@ namespace linwise {
 
 using Pivot = std::int32_t;
 
-// LU with partial pivoting, in place, for a real matrix with contiguous columns. Step i exchanged
+// LU with partial pivoting, in place, for a matrix with contiguous rows. Step i exchanged
 // rows i and pivots[i]. A zero pivot stays on the diagonal and the elimination goes on.
 template <class T>
 void lu(Matrix<T> a, Pivot* pivots, const Tuning& tuning);

@@ -2,7 +2,7 @@
 
 #include "kernels/copy.hpp"
 #include "support/parallel.hpp"
-#include "support/simd.hpp"
+#include "support/zipped.hpp"
 
 namespace linwise {
 namespace {
@@ -22,12 +22,12 @@ bool rows_are_finite(const R* first, Index stride, Index count) {
 template <class T>
 bool all_finite_by_rows(Matrix<T> a) {
   using R = Real<T>;
-  constexpr Index kParts = sizeof(T) / sizeof(R), kRows = 8;
+  constexpr Index kRows = 8;
   if (a.has_contiguous_rows() && a.row_stride == a.cols && a.cols < 64) {
     a = Matrix<T>::by_rows(a.data, 1, a.rows * a.cols);
   }
   bool finite = true;
-  if (!a.has_contiguous_rows() || a.cols * kParts < kLanes<R>) {
+  if (!a.has_contiguous_rows() || a.cols * kParts<T> < kLanes<R>) {
     for (Index i = 0; i < a.rows; ++i) {
       for (Index j = 0; j < a.cols; ++j) finite &= is_finite(a(i, j));
     }
@@ -36,36 +36,45 @@ bool all_finite_by_rows(Matrix<T> a) {
   const auto row = [&](Index i) { return reinterpret_cast<const R*>(a.at(i, 0)); };
   Index i = 0;
   for (; i + kRows <= a.rows; i += kRows) {
-    finite &= rows_are_finite<kRows>(row(i), a.row_stride * kParts, a.cols * kParts);
+    finite &= rows_are_finite<kRows>(row(i), a.row_stride * kParts<T>, a.cols * kParts<T>);
   }
-  for (; i < a.rows; ++i) finite &= rows_are_finite<1>(row(i), 0, a.cols * kParts);
+  for (; i < a.rows; ++i) finite &= rows_are_finite<1>(row(i), 0, a.cols * kParts<T>);
   return finite;
 }
 
 template <class T>
 void sum_columns_serially(Matrix<T> a, Real<T>* sums) {
+  constexpr Index kStep = kLanes<T>;
   if (a.has_contiguous_columns()) {
     for (Index j = 0; j < a.cols; ++j) {
       const T* column = a.at(0, j);
-      Real<T> total = 0;
+      Reals<T> even{}, odd{};
       Index i = 0;
-      if constexpr (!kIsComplex<T>) {
-        Vec<T> even{}, odd{};
-        for (; i + 2 * kLanes<T> <= a.rows; i += 2 * kLanes<T>) {
-          even += magnitude(load(column + i));
-          odd += magnitude(load(column + i + kLanes<T>));
-        }
-        total = sum(even + odd);
+      for (; i + 2 * kStep <= a.rows; i += 2 * kStep) {
+        even += magnitude(load(column + i));
+        odd += magnitude(load(column + i + kStep));
       }
-      for (; i < a.rows; ++i) total += magnitude(column[i]);
-      sums[j] = total;
+      for (; i < a.rows; i += kStep)
+        even += magnitude(load_first(column + i, std::min(kStep, a.rows - i)));
+      sums[j] = sum(even + odd);
     }
     return;
   }
-  std::fill_n(sums, a.cols, 0);
+  const Scratch<Reals<T>> totals(ceil_div(a.cols, kStep));
+  Real<T>* const parts = reinterpret_cast<Real<T>*>(totals.data());
+  std::fill_n(totals.data(), ceil_div(a.cols, kStep), Reals<T>{});
   for (Index i = 0; i < a.rows; ++i) {
-    for (Index j = 0; j < a.cols; ++j) sums[j] += magnitude(a(i, j));
+    const T* row = a.at(i, 0);
+    Index j = 0;
+    if (a.has_contiguous_rows()) {
+      for (; j + kStep <= a.cols; j += kStep) totals[j / kStep] += magnitude(load(row + j));
+      if (j < a.cols) totals[j / kStep] += magnitude(load_first(row + j, a.cols - j));
+    } else {
+      for (; j < a.cols; ++j) parts[j * kParts<T>] += magnitude(a(i, j));
+    }
   }
+  for (Index j = 0; j < a.cols; ++j)
+    sums[j] = kIsComplex<T> ? parts[2 * j] + parts[2 * j + 1] : parts[j];
 }
 
 template <class T>

@@ -2,8 +2,8 @@
 // by side, as dot products or as sums of columns. The bound is that of gemm.cpp.
 #include "kernels/copy.hpp"
 #include "kernels/multiply.hpp"
-#include "support/simd.hpp"
 #include "support/sizes.hpp"
+#include "support/zipped.hpp"
 
 namespace linwise {
 namespace {
@@ -28,31 +28,51 @@ LINWISE_INLINE Index ahead_of(Index k, Index length, Index next_line) {
   return target < length ? target : next_line + target - length;
 }
 
+// The sum of a row's entries times a column's. Complex ones are multiplied part by part, and by
+// the column with its parts swapped.
+template <class T>
+struct Dot {
+  Reals<T> sums[kParts<T>];
+
+  LINWISE_INLINE void add(Reals<T> row, Reals<T> column) {
+    sums[0] += row * column;
+    if constexpr (kIsComplex<T>) sums[1] += row * with_parts_swapped(column);
+  }
+
+  LINWISE_INLINE T total() const {
+    if constexpr (kIsComplex<T>) return {sum(conjugated_entries(sums[0])), sum(sums[1])};
+    return sum(sums[0]);
+  }
+};
+
+// Calls body(first, count) for each vector of a line. All but the last have a constant count.
+template <class T, class Body>
+LINWISE_INLINE void for_each_vector(Index length, Body body) {
+  Index k = 0;
+  for (; k + kLanes<T> <= length; k += kLanes<T>) body(k, Fixed<kLanes<T>>{});
+  if (k < length) body(k, length - k);
+}
+
 template <class T, Index Rows, Index Cols>
 LINWISE_INLINE void dot_rows(const Product<T>& p, Index top) {
   const T *a = p.a.at(top, 0), *b = p.b.data;
   const Index a_stride = p.a.row_stride, b_stride = p.b.col_stride, depth = p.a.cols;
-  Vec<T> sums[Rows][Cols] = {};
-  const auto accumulate = [&](Index k, auto keep) {
+  Dot<T> dots[Rows][Cols] = {};
+  for_each_vector<T>(depth, [&](Index k, auto count) {
     const Index ahead = ahead_of<T>(k, depth, Rows * a_stride);
-    Vec<T> columns[Cols];
-    LINWISE_UNROLL for (Index j = 0; j < Cols; ++j) columns[j] = keep(load(b + j * b_stride + k));
+    Reals<T> columns[Cols];
+    LINWISE_UNROLL for (Index j = 0; j < Cols; ++j) columns[j] =
+        load_first(b + j * b_stride + k, count);
     LINWISE_UNROLL for (Index i = 0; i < Rows; ++i) {
-      const Vec<T> row = keep(load(a + i * a_stride + k));
+      const Reals<T> row = load_first(a + i * a_stride + k, count);
       read_ahead<Cols>(a + i * a_stride + ahead);
-      LINWISE_UNROLL for (Index j = 0; j < Cols; ++j) sums[i][j] += row * columns[j];
+      LINWISE_UNROLL for (Index j = 0; j < Cols; ++j) dots[i][j].add(row, columns[j]);
     }
-  };
-  Index k = 0;
-  for (; k + kLanes<T> <= depth; k += kLanes<T>) accumulate(k, [](Vec<T> v) { return v; });
-  if (k < depth) {
-    // The last vector overlaps the one before; lanes already counted are dropped.
-    const auto fresh = lane_numbers<T>() >= T(k + kLanes<T> - depth);
-    accumulate(depth - kLanes<T>, [&](Vec<T> v) { return fresh ? v : Vec<T>{}; });
-  }
+  });
   LINWISE_UNROLL for (Index j = 0; j < Cols; ++j) {
     T* c = p.c.at(top, j);
-    LINWISE_UNROLL for (Index i = 0; i < Rows; ++i) c[i] = updated(c[i], sum(sums[i][j]), p.update);
+    LINWISE_UNROLL for (Index i = 0; i < Rows; ++i) c[i] =
+        updated(c[i], dots[i][j].total(), p.update);
   }
 }
 
@@ -67,51 +87,35 @@ LINWISE_INLINE void add_columns(const Product<T>& p, Index left) {
       weights[k][j] = p.update == Update::kSubtract ? -p.b(left + k, j) : p.b(left + k, j);
     }
   }
-  const auto accumulate = [&](Index i, auto lanes) {
+  for_each_vector<T>(rows, [&](Index i, auto count) {
     const Index ahead = ahead_of<T>(i, rows, Depth * a_stride);
     // The terms meet each other before they meet c, which may be far larger.
-    Vec<T, lanes> sums[Cols] = {};
+    WeightedSum<T> sums[Cols] = {};
     LINWISE_UNROLL for (Index k = 0; k < Depth; ++k) {
-      const auto column = load<T, lanes>(a + k * a_stride + i);
+      const Reals<T> column = load_first(a + k * a_stride + i, count);
       read_ahead<Cols>(a + k * a_stride + ahead);
-      LINWISE_UNROLL for (Index j = 0; j < Cols; ++j) sums[j] += column * weights[k][j];
+      LINWISE_UNROLL for (Index j = 0; j < Cols; ++j) sums[j].add(weights[k][j], column);
     }
     LINWISE_UNROLL for (Index j = 0; j < Cols; ++j) {
       T* const target = c + j * c_stride + i;
-      store(target, load<T, lanes>(target) + sums[j]);
+      store_first(target, load_first(target, count) + sums[j].total(), count);
     }
-  };
-  Index i = 0;
-  for (; i + kLanes<T> <= rows; i += kLanes<T>) accumulate(i, Fixed<kLanes<T>>{});
-  for (; i < rows; ++i) accumulate(i, Fixed<1>{});
-}
-
-template <class T>
-void multiply_shallow(const Product<T>& p) {
-  for (Index j = 0; j < p.c.cols; ++j) {
-    for (Index i = 0; i < p.c.rows; ++i) {
-      T total = 0;
-      for (Index k = 0; k < p.a.cols; ++k) total += p.a(i, k) * p.b(k, j);
-      p.c(i, j) = updated(p.c(i, j), total, p.update);
-    }
-  }
+  });
 }
 
 template <class T, Index Cols>
 void multiply_columns(const Product<T>& p) {
   Index next = 0;
-  if (p.a.has_contiguous_columns() && p.a.prefers_columns()) {
-    constexpr Index kStep = kColumnStreams<Cols>;
+  if (!p.a.has_contiguous_rows() || (p.a.has_contiguous_columns() && p.a.prefers_columns())) {
+    constexpr Index kStep = kColumnStreams<Cols * kParts<T>>;
     if (p.update == Update::kAssign) fill_with_zeros(p.c);
     for (; next + kStep <= p.a.cols; next += kStep) add_columns<T, kStep, Cols>(p, next);
     for (; next < p.a.cols; ++next) add_columns<T, 1, Cols>(p, next);
-  } else if (p.a.has_contiguous_rows() && p.a.cols >= kLanes<T>) {
-    constexpr Index kStep = kRowStreams<Cols>;
+  } else {
+    constexpr Index kStep = kRowStreams<Cols * kParts<T>>;
     for (; next + kStep <= p.a.rows; next += kStep) dot_rows<T, kStep, Cols>(p, next);
     for (; next + 2 <= p.a.rows; next += 2) dot_rows<T, 2, Cols>(p, next);
     for (; next < p.a.rows; ++next) dot_rows<T, 1, Cols>(p, next);
-  } else {
-    multiply_shallow(p);
   }
 }
 
@@ -119,10 +123,10 @@ void multiply_columns(const Product<T>& p) {
 
 template <class T>
 void skinny_product(const Product<T>& p) {
-  with_fixed<1, kSkinnyCols>(p.c.cols, [&](auto cols) { multiply_columns<T, cols>(p); });
+  with_fixed<1, kSkinnyCols<T>>(p.c.cols, [&](auto cols) { multiply_columns<T, cols>(p); });
 }
 
 #define INSTANTIATE(T) template void skinny_product(const Product<T>&);
-LINWISE_FOR_REALS(INSTANTIATE)
+LINWISE_FOR_SCALARS(INSTANTIATE)
 
 }  // namespace linwise

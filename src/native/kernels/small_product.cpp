@@ -1,115 +1,72 @@
-// Stacks of small real products, with code for each width so that a row of c stays in registers.
-// Each entry is one running sum, so the error is at most gamma(depth) |a| |b| (Higham,
-// section 3.5).
-#include <bit>
-
+// Stacks of small products, read where they lie. Each tile of c is made for a batch of matrices at
+// once, so choosing its kernel costs little. The bound is that of gemm.cpp.
+#include "kernels/copy.hpp"
 #include "kernels/scan.hpp"
+#include "kernels/tile.hpp"
 #include "support/parallel.hpp"
-#include "support/simd.hpp"
-#include "support/sizes.hpp"
 #include "task_options.hpp"
 
 namespace linwise {
 namespace {
 
-// For the depth and the width. A wider row of c would not stay in 16 registers.
-constexpr Index kLargest = 16;
-// Products checked at once. If one is not finite, only these are searched for it.
-constexpr Index kBatch = 256;
+// A larger b would not stay in L1 while the strips of a pass.
+constexpr Index kLargest = 64;
+// All of a batch stays in L1 from its first tile to its last.
+constexpr Index kBatchBytes = 12 * 1024;
 
-// The right factor as vectors. The last of a row overlaps the one before it, so no load or store is
-// partial.
-template <class T, Index Cols, class Depth>
-class RightFactor {
- public:
-  static constexpr Index kWidth = std::min<Index>(std::bit_floor(std::size_t{Cols}), kLanes<T>);
-  static constexpr Index kVectors = ceil_div(Cols, kWidth);
-  using Check = FiniteCheck<Vec<T, kWidth>>;
-
-  LINWISE_INLINE RightFactor(Matrix<T> b, Depth depth) : depth_(depth) {
-    for (Index k = 0; k < depth; ++k) {
-      LINWISE_UNROLL for (Index v = 0; v < kVectors; ++v) {
-        const T* source = b.at(k, offset(v));
-        if (b.has_contiguous_rows()) {
-          rows_[k][v] = load<T, kWidth>(source);
-        } else {
-          rows_[k][v] = load_strided<T, kWidth>(source, b.col_stride);
-        }
-      }
+template <class T>
+bool multiply_batch(const Product<T>& p, const Repeats& batch) {
+  bool is_finite = true;
+  const Index last_cols = last_tile_cols<T>(p.c.cols);
+  Product<T> tile = p;
+  for (Index i = 0; i < p.c.rows; i += tile.c.rows) {
+    tile.a.data = p.a.at(i, 0);
+    tile.c.rows = strip_rows<T>(p.c.rows - i);
+    for (Index j = 0; j < p.c.cols; j += tile.c.cols) {
+      tile.b.data = p.b.data + j, tile.c.data = p.c.at(i, j);
+      tile.c.cols = p.c.cols - j == last_cols ? last_cols : kTileCols<T>;
+      is_finite &= multiply_tiles(tile, batch);
     }
   }
-
-  template <Index Rows>
-  LINWISE_INLINE void multiply_rows(Matrix<T> a, Matrix<T> c, Index top, Check& check) const {
-    Vec<T, kWidth> sums[Rows][kVectors] = {};
-    for (Index k = 0; k < depth_; ++k) {
-      LINWISE_UNROLL for (Index i = 0; i < Rows; ++i) {
-        const T weight = a(top + i, k);
-        LINWISE_UNROLL for (Index v = 0; v < kVectors; ++v) sums[i][v] += weight * rows_[k][v];
-      }
-    }
-    LINWISE_UNROLL for (Index i = 0; i < Rows; ++i) {
-      LINWISE_UNROLL for (Index v = 0; v < kVectors; ++v) {
-        check.add(sums[i][v]);
-        store(c.data + (top + i) * c.row_stride + offset(v), sums[i][v]);
-      }
-    }
-  }
-
- private:
-  static constexpr Index offset(Index v) { return std::min(v * kWidth, Cols - kWidth); }
-
-  const Depth depth_;
-  Vec<T, kWidth> rows_[kLargest][kVectors];
-};
-
-template <class T, Index Cols, class Depth>
-[[gnu::noinline, gnu::flatten]] bool multiply_stack(const Job& job, Depth depth, Index first,
-                                                    Index count) {
-  using Factor = RightFactor<T, Cols, Depth>;
-  Matrix<T> a = matrix_of<T>(job, 0, first), b = matrix_of<T>(job, 1, first),
-            c = matrix_of<T>(job, 2, first);
-  const Index a_step = job.operands[0].stack_stride, b_step = job.operands[1].stack_stride,
-              c_step = job.operands[2].stack_stride;
-  typename Factor::Check check;
-  for (Index done = 0; done < count; ++done, a.data += a_step, b.data += b_step, c.data += c_step) {
-    const Factor factor(b, depth);
-    Index top = 0;
-    // Unless the depth is unrolled, a lone row has too few sums under way to hide their latency.
-    if constexpr (std::is_same_v<Depth, Index> && Cols > 2 && 8 * Factor::kVectors <= kRegisters) {
-      for (; top + 4 <= a.rows; top += 4) factor.template multiply_rows<4>(a, c, top, check);
-    }
-    for (; top < a.rows; ++top) factor.template multiply_rows<1>(a, c, top, check);
-  }
-  return check.passed();
+  return is_finite;
 }
 
 template <class T>
-bool multiply_range(const Job& job, Index first, Index count) {
-  const Index depth = job.operands[1].rows;
-  return with_fixed<1, kLargest>(job.operands[1].cols, [&](auto cols) {
-    if constexpr (cols <= 8) {
-      if (depth == cols) return multiply_stack<T, cols>(job, cols, first, count);
+void multiply_range(const Job& job, Index first, Index end) {
+  const Operand &a = job.operands[0], &b = job.operands[1], &c = job.operands[2];
+  const Index b_size = b.rows * b.cols, entries = a.rows * a.cols + b_size + c.rows * c.cols;
+  const Index most = end == first + 1 ? 1 : std::max<Index>(kBatchBytes / (entries * sizeof(T)), 1);
+  const bool copies_b = b.col_stride != 1 && b.cols > 1, shares_b = b.stack_stride == 0;
+  std::optional<Scratch<T>> copies;
+  if (copies_b) copies.emplace(most * b_size);
+  for (Index start = first; start < end; start += most) {
+    Product<T> p{matrix_of<T>(job, 2, start), matrix_of<T>(job, 0, start),
+                 matrix_of<T>(job, 1, start), Update::kAssign};
+    Repeats batch{std::min(most, end - start), a.stack_stride, b.stack_stride, c.stack_stride};
+    if (copies_b) {
+      for (Index k = 0; k < (shares_b ? start == first : batch.count); ++k) {
+        copy(matrix_of<T>(job, 1, start + k),
+             Matrix<T>::by_rows(&(*copies)[k * b_size], b.rows, b.cols));
+      }
+      p.b = Matrix<T>::by_rows(copies->data(), b.rows, b.cols);
+      batch.b_step = shares_b ? 0 : b_size;
     }
-    return multiply_stack<T, cols>(job, depth, first, count);
-  });
+    if (multiply_batch(p, batch)) continue;
+    for (Index position = start; position < start + batch.count; ++position) {
+      if (!all_finite(matrix_of<T>(job, 2, position))) job.doubt(position);
+    }
+  }
 }
 
 void matmul_small(const Job& job, const NoOptions&) {
-  with_real(job, [&]<class T>(T) {
-    parallel_ranges(job.count, 8, job.tuning.threads, [&](Index first, Index count) {
-      for (const Index end = first + count; first < end; first += kBatch) {
-        const Index last = std::min(first + kBatch, end);
-        if (multiply_range<T>(job, first, last - first)) continue;
-        for (Index position = first; position < last; ++position) {
-          if (!all_finite(matrix_of<T>(job, 2, position))) job.doubt(position);
-        }
-      }
+  with_scalar(job, [&]<class T>(T) {
+    parallel_ranges(job.count, 1, job.tuning.threads, [&](Index first, Index count) {
+      multiply_range<T>(job, first, first + count);
     });
   });
 }
 
-const Export<matmul_small> exported_matmul_small("matmul_small", takes_small_real<kLargest, 1>);
+const Export<matmul_small> exported_matmul_small("matmul_small", takes_small<kLargest, 1>);
 
 }  // namespace
 }  // namespace linwise

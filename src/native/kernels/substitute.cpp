@@ -12,33 +12,15 @@ namespace linwise {
 namespace {
 
 template <class T>
-void substitute_elements(Triangle<T> a, Matrix<T> x) {
-  const Matrix<T> lower = a.lower ? a.matrix : a.matrix.reversed();
-  if (!a.lower) x = x.upside_down();
-  for (Index i = 0; i < x.rows; ++i) {
-    for (Index j = 0; j < x.cols; ++j) {
-      T rest = x(i, j);
-      for (Index k = 0; k < i; ++k) rest -= lower(i, k) * x(k, j);
-      x(i, j) = a.unit_diagonal ? rest : rest / lower(i, i);
-    }
-  }
-}
-
-template <class T>
 void substitute_by_halves(Triangle<T> a, Matrix<T> x, const Tuning& tuning) {
   const Index n = a.size();
-  if constexpr (kIsComplex<T>) {
-    // Below this, rewriting a complex product as a real one costs more than it saves.
-    if (n <= 16) return substitute_elements(a, x);
-  } else {
-    if (n <= kTrsmRows) return trsm(a, x);
-  }
+  if (n <= kTrsmRows) return trsm(a, x);
   const auto solve = [&](Index done, Index count) {
     const Index first = a.first_row(done, count);
     substitute_by_halves(a.diagonal_block(first, count), x.row_range(first, count), tuning);
   };
   // 48 rows are a whole number of tiles for every instruction set.
-  const Index half = split_point(n, kIsComplex<T> ? 8 : 48);
+  const Index half = split_point(n, 48);
   solve(0, half);
   multiply(elimination(a, x, 0, half, half, n - half), tuning);
   solve(half, n - half);
@@ -48,11 +30,9 @@ void substitute_by_halves(Triangle<T> a, Matrix<T> x, const Tuning& tuning) {
 
 template <class T>
 void substitute(Triangle<T> a, Matrix<T> x, const Tuning& tuning) {
-  if constexpr (!kIsComplex<T>) {
-    if (x.cols <= kSkinnyCols && a.matrix.has_contiguous_lines()) return trsv(a, x, tuning);
-  }
-  constexpr Index kGrain = kTileCols<Real<T>>;
-  const double work = static_cast<double>(x.rows * x.cols) * x.rows / 2;
+  if (x.cols <= kSkinnyCols<T> && a.matrix.has_contiguous_lines()) return trsv(a, x, tuning);
+  constexpr Index kGrain = kTileCols<T>;
+  const double work = static_cast<double>(x.rows * x.cols) * x.rows * kParts<T> * kParts<T> / 2;
   const int threads = threads_for(work, kMultiplyAddsPerThread, tuning.threads);
   // Columns are independent, but each thread then reads all of a, so there must be enough.
   if (x.cols < std::clamp<Index>(x.rows / 8, kGrain, 128) * threads) {

@@ -9,14 +9,14 @@ namespace linwise {
 template <class T>
 void substitute(Triangle<T> a, Matrix<T> x, const Tuning& tuning);
 
-// For real T, at most kSkinnyCols columns, and contiguous rows or columns in a.
+// For at most kSkinnyCols columns, and contiguous rows or columns in a.
 template <class T>
 void trsv(Triangle<T> a, Matrix<T> x, const Tuning& tuning);
 
 // A tile's width of x this tall stays in L1, and fits on a small thread's stack.
 constexpr Index kTrsmRows = 96;
 
-// For real T and at most kTrsmRows rows.
+// For at most kTrsmRows rows.
 template <class T>
 void trsm(Triangle<T> a, Matrix<T> x);
 

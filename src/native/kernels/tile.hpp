@@ -1,40 +1,39 @@
-// The block of a product that lives in registers; the inner loop of gemm and trsm.
+// The block of a product that lives in registers; the inner loop of products and of trsm.
 #pragma once
 
-#include "support/matrix.hpp"
-#include "support/simd.hpp"
+#include "kernels/multiply.hpp"
 #include "support/sizes.hpp"
+#include "support/zipped.hpp"
 
 namespace linwise {
 
 // As many rows as leave a few registers for the operands.
-#if defined(__AVX512F__) || defined(__aarch64__)
-constexpr Index kTileRows = 12;
-#elif defined(__AVX2__)
-constexpr Index kTileRows = 6;
-#else
-constexpr Index kTileRows = 4;
-#endif
+template <class T>
+constexpr Index kTileRows = (kRegisters == 32     ? 12
+                             : kVectorBytes == 32 ? 6
+                                                  : 4) /
+                            kParts<T>;
 
 template <class T>
 constexpr Index kTileCols = 2 * kLanes<T>;
 
-template <class T, Index Rows, Index Vectors = 2>
+template <class T, Index Rows, Index Vectors>
 struct Tile {
-  Vec<T> sums[Rows][Vectors];
+  WeightedSum<T> sums[Rows][Vectors];
 
-  // a is Rows by depth, in any layout. b has contiguous rows, `b_stride` apart.
-  LINWISE_INLINE Tile(Matrix<T> a, const T* b, Index b_stride, Index depth) {
-    each([&](Index i, Index v) { sums[i][v] = Vec<T>{}; });
+  // a is Rows by depth, in any layout. read(row, v) loads a vector from one of b's rows.
+  template <class Read>
+  LINWISE_INLINE Tile(Matrix<T> a, const T* b, Index b_stride, Index depth, Read read) {
+    each([&](Index i, Index v) { sums[i][v] = {}; });
     // An offset for each row would take more registers than x86 has, so rows share them in fours.
     constexpr Index kFours = ceil_div(Rows, 4);
     const T* columns[kFours];
     LINWISE_UNROLL for (Index f = 0; f < kFours; ++f) columns[f] = a.at(4 * f, 0);
 #pragma GCC unroll 2
     for (Index k = 0; k < depth; ++k, b += b_stride) {
-      Vec<T> row[Vectors];
-      LINWISE_UNROLL for (Index v = 0; v < Vectors; ++v) row[v] = load(b + v * kLanes<T>);
-      each([&](Index i, Index v) { sums[i][v] += columns[i / 4][i % 4 * a.row_stride] * row[v]; });
+      Reals<T> row[Vectors];
+      LINWISE_UNROLL for (Index v = 0; v < Vectors; ++v) row[v] = read(b, v);
+      each([&](Index i, Index v) { sums[i][v].add(columns[i / 4][i % 4 * a.row_stride], row[v]); });
       LINWISE_UNROLL for (Index f = 0; f < kFours; ++f) {
         const T* next = columns[f] + a.col_stride;
         asm("" : "+r"(next));  // Keeps the optimiser from merging the pointers again.
@@ -50,5 +49,31 @@ struct Tile {
     }
   }
 };
+
+// Products that are evenly spaced in memory: along a strip of a large one, or through a stack.
+struct Repeats {
+  Index count, a_step, b_step, c_step;
+};
+
+// For products of at most one tile, or one last tile, with contiguous rows in b and c. `part` is
+// ignored. Unless it subtracts, it returns whether all that it wrote is finite.
+template <class T>
+bool multiply_tiles(const Product<T>& first, const Repeats& repeats);
+
+// The columns of a product's last tile. Where there are registers for it, a lone vector joins the
+// two before it: by itself it would need a load for each multiplication.
+template <class T>
+constexpr Index last_tile_cols(Index cols) {
+  const Index rest = cols % kTileCols<T>;
+  const bool joins = kRegisters == 32 && rest > 0 && rest <= kLanes<T> && rest < cols;
+  return joins ? rest + kTileCols<T> : rest;
+}
+
+// The next strip of a product that has this many rows left. Two middling strips beat a full one and
+// a sliver, which would wait on latency.
+template <class T>
+constexpr Index strip_rows(Index left) {
+  return left <= kTileRows<T> ? left : std::min(kTileRows<T>, ceil_div(left, 2));
+}
 
 }  // namespace linwise

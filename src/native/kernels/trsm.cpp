@@ -15,29 +15,50 @@ struct Panel {
   Matrix<T> lower;
   T* first_row;
   Index stride;
-  const T* reciprocals;  // Of the diagonal. Null if one overflowed, and we must divide.
+  const T* reciprocals;  // Of the diagonal. Null if a real one overflowed, and we must divide.
 };
 
-template <class T, Index Rows>
+template <class T, Index Rows, Index Vectors, bool IsFirst>
 [[gnu::noinline]] void solve_tile(const Panel<T>& panel, Index top) {
-  Tile<T, Rows> tile(panel.lower.row_range(top, Rows), panel.first_row, panel.stride, top);
+  using Sums = Tile<T, Rows, Vectors>;
+  const auto read = [](const T* row, Index v) { return load(row + v * kLanes<T>); };
   const Matrix<T> corner = panel.lower.block(top, top, Rows, Rows);
-  const auto at = [&](Index i, Index v) {
-    return panel.first_row + (top + i) * panel.stride + v * kLanes<T>;
-  };
-  auto& x = tile.sums;
-  tile.each([&](Index i, Index v) { x[i][v] = load(at(i, v)) - x[i][v]; });
+  T* const rows = panel.first_row + top * panel.stride;
+  const Index stride = panel.stride;
+  Reals<T> x[Rows][Vectors];
+  if constexpr (IsFirst) {
+    Sums::each([&](Index i, Index v) { x[i][v] = read(rows + i * stride, v); });
+  } else {
+    const Sums above(panel.lower.row_range(top, Rows), panel.first_row, stride, top, read);
+    Sums::each(
+        [&](Index i, Index v) { x[i][v] = read(rows + i * stride, v) - above.sums[i][v].total(); });
+  }
   LINWISE_UNROLL for (Index k = 0; k < Rows; ++k) {
-    if (panel.reciprocals) [[likely]] {
-      x[k][0] *= panel.reciprocals[top + k], x[k][1] *= panel.reciprocals[top + k];
-    } else {
-      x[k][0] /= corner(k, k), x[k][1] /= corner(k, k);
+    LINWISE_UNROLL for (Reals<T>& entries : x[k]) {
+      if (kIsComplex<T> || panel.reciprocals) [[likely]] {
+        entries = multiple(panel.reciprocals[top + k], entries);
+      } else {
+        entries /= std::real(corner(k, k));
+      }
     }
     LINWISE_UNROLL for (Index i = k + 1; i < Rows; ++i) {
-      x[i][0] -= corner(i, k) * x[k][0], x[i][1] -= corner(i, k) * x[k][1];
+      LINWISE_UNROLL for (Index v = 0; v < Vectors; ++v) {
+        x[i][v] = minus_multiple(x[i][v], corner(i, k), x[k][v]);
+      }
     }
   }
-  tile.each([&](Index i, Index v) { store(at(i, v), x[i][v]); });
+  Sums::each([&](Index i, Index v) { store(rows + i * stride + v * kLanes<T>, x[i][v]); });
+}
+
+template <class T, Index Vectors>
+void solve_panel(const Panel<T>& panel) {
+  // The short tile goes first, where there is no product to take.
+  const Index n = panel.lower.rows, head = (n - 1) % kTileRows<T> + 1;
+  with_fixed<1, kTileRows<T>>(head,
+                              [&](auto rows) { solve_tile<T, rows, Vectors, true>(panel, 0); });
+  for (Index top = head; top < n; top += kTileRows<T>) {
+    solve_tile<T, kTileRows<T>, Vectors, false>(panel, top);
+  }
 }
 
 }  // namespace
@@ -53,33 +74,33 @@ void trsm(Triangle<T> a, Matrix<T> x) {
   // An upper triangle read backwards is a lower one.
   const Matrix<T> lower = a.lower ? near.view : near.view.reversed();
 
-  T reciprocals[kTrsmRows];
+  // Arrays of std::complex would be set to zero.
+  Real<T> reciprocal_parts[kTrsmRows * kParts<T>];
+  Reals<T> vectors[kTrsmRows * 2];
+  T *const reciprocals = reinterpret_cast<T*>(reciprocal_parts), *const buffer =
+                                                                     reinterpret_cast<T*>(vectors);
   bool overflowed = false;
   for (Index i = 0; i < n; ++i) {
-    reciprocals[i] = a.unit_diagonal ? 1 : 1 / lower(i, i);
-    overflowed |= !std::isfinite(reciprocals[i]);
+    reciprocals[i] = a.unit_diagonal ? T{1} : reciprocal(lower(i, i));
+    overflowed |= !kIsComplex<T> && !is_finite(reciprocals[i]);
   }
 
-  alignas(kVectorBytes) T buffer[kTrsmRows * kWidth];
   for (Index j = 0; j < x.cols; j += kWidth) {
     const Matrix<T> columns = x.col_range(j, kWidth);
-    const bool in_place =
-        columns.cols == kWidth && x.has_contiguous_rows() && x.row_stride <= kTrsmRows;
+    const bool is_ragged = columns.cols % kLanes<T> != 0;
+    const bool in_place = !is_ragged && x.has_contiguous_rows() && x.row_stride <= kTrsmRows;
     const Matrix<T> work = in_place ? columns : Matrix<T>{buffer, n, columns.cols, kWidth, 1};
-    if (columns.cols < kWidth) std::fill_n(buffer, n * kWidth, T{});
+    if (is_ragged) std::fill_n(buffer, n * kWidth, T{});
     if (!in_place) copy(columns, work);
     const Matrix<T> ordered = a.lower ? work : work.upside_down();
     const Panel<T> panel{lower, ordered.data, ordered.row_stride,
                          overflowed ? nullptr : reciprocals};
-    // The short tile goes first, where there is no product to take.
-    const Index head = (n - 1) % kTileRows + 1;
-    with_fixed<1, kTileRows>(head, [&](auto rows) { solve_tile<T, rows>(panel, 0); });
-    for (Index top = head; top < n; top += kTileRows) solve_tile<T, kTileRows>(panel, top);
+    columns.cols > kLanes<T> ? solve_panel<T, 2>(panel) : solve_panel<T, 1>(panel);
     if (!in_place) copy(work, columns);
   }
 }
 
 #define INSTANTIATE(T) template void trsm(Triangle<T>, Matrix<T>);
-LINWISE_FOR_REALS(INSTANTIATE)
+LINWISE_FOR_SCALARS(INSTANTIATE)
 
 }  // namespace linwise

@@ -12,7 +12,8 @@ namespace linwise {
 namespace {
 
 // Rows solved in scalar code at each step: as many as `skinny_product` reads side by side.
-constexpr Index kCorner = 8;
+template <class T>
+constexpr Index kCorner = 8 / kParts<T>;
 
 template <class T, Index N>
 void solve_corner(Triangle<T> a, Matrix<T> x) {
@@ -22,8 +23,8 @@ void solve_corner(Triangle<T> a, Matrix<T> x) {
     T values[N];
     LINWISE_UNROLL for (Index i = 0; i < N; ++i) {
       T rest = x(i, j);
-      LINWISE_UNROLL for (Index k = 0; k < i; ++k) rest -= lower(i, k) * values[k];
-      x(i, j) = values[i] = a.unit_diagonal ? rest : rest / lower(i, i);
+      LINWISE_UNROLL for (Index k = 0; k < i; ++k) rest -= times(lower(i, k), values[k]);
+      x(i, j) = values[i] = a.unit_diagonal ? rest : quotient(rest, lower(i, i));
     }
   }
 }
@@ -34,11 +35,11 @@ void solve_serially(Triangle<T> a, Matrix<T> x) {
   const Index n = a.size();
   const bool by_rows = a.matrix.has_contiguous_rows();
   // The short step goes where it keeps the lines a whole number of vectors long.
-  Index count = by_rows ? std::min(n, kCorner) : (n - 1) % kCorner + 1;
-  for (Index done = 0; done < n; done += count, count = std::min(kCorner, n - done)) {
+  Index count = by_rows ? std::min(n, kCorner<T>) : (n - 1) % kCorner<T> + 1;
+  for (Index done = 0; done < n; done += count, count = std::min(kCorner<T>, n - done)) {
     if (by_rows && done > 0) skinny_product(elimination(a, x, 0, done, done, count));
     const Index first = a.first_row(done, count), next = done + count;
-    with_fixed<1, kCorner>(count, [&](auto size) {
+    with_fixed<1, kCorner<T>>(count, [&](auto size) {
       solve_corner<T, size>(a.diagonal_block(first, count), x.row_range(first, count));
     });
     if (!by_rows && next < n) skinny_product(elimination(a, x, done, count, next, n - next));
@@ -94,6 +95,6 @@ void trsv(Triangle<T> a, Matrix<T> x, const Tuning& tuning) {
 }
 
 #define INSTANTIATE(T) template void trsv(Triangle<T>, Matrix<T>, const Tuning&);
-LINWISE_FOR_REALS(INSTANTIATE)
+LINWISE_FOR_SCALARS(INSTANTIATE)
 
 }  // namespace linwise

@@ -4,9 +4,9 @@
 #pragma once
 
 #include "export.hpp"
+#include "kernels/interleave.hpp"
 #include "support/parallel.hpp"
 #include "support/scratch.hpp"
-#include "support/simd.hpp"
 #include "support/sizes.hpp"
 
 namespace linwise::lanes {
@@ -17,6 +17,8 @@ constexpr Index kLargestFixed = 2;
 #else
 constexpr Index kLargestFixed = 8;
 #endif
+// Complex steps have enough arithmetic to hide their loops sooner.
+constexpr Index kLargestFixedComplex = 4;
 // Beyond this a group no longer fits in L2, and its columns would crowd a small thread's stack.
 constexpr Index kLargest = 48;
 
@@ -26,31 +28,34 @@ template <Index N>
 constexpr Index kRoom<Fixed<N>> = N;
 
 template <class T, class Size>
-using Column = Vec<T>[kRoom<Size>];
+using Column = Pack<T>[kRoom<Size>];
+
+template <class T, class Size>
+using RealColumn = Column<Real<T>, Size>;
 
 template <class T, class Size>
 class Square {
  public:
   explicit Square(Size size) : n(size), memory_(size * size), data_(memory_.data()) {}
-  Vec<T>* data() { return data_; }
-  Vec<T>& operator()(Index i, Index j) { return data_[i * n + j]; }
+  Pack<T>* data() { return data_; }
+  Pack<T>& operator()(Index i, Index j) { return data_[i * n + j]; }
   const Size n;
 
  private:
-  Scratch<Vec<T>> memory_;
-  Vec<T>* const data_;
+  Scratch<Pack<T>> memory_;
+  Pack<T>* const data_;
 };
 
 template <class T, Index N>
 class Square<T, Fixed<N>> {
  public:
   explicit Square(Fixed<N>) {}
-  Vec<T>* data() { return data_; }
-  Vec<T>& operator()(Index i, Index j) { return data_[i * N + j]; }
+  Pack<T>* data() { return data_; }
+  Pack<T>& operator()(Index i, Index j) { return data_[i * N + j]; }
   static constexpr Fixed<N> n{};
 
  private:
-  Vec<T> data_[N * N];
+  Pack<T> data_[N * N];
 };
 
 template <class Entries>
@@ -70,33 +75,39 @@ class Group {
 
   template <class Size>
   LINWISE_INLINE void gather(int operand, Square<T, Size>& a, bool transpose = false) const {
-    const Matrix<T> source = view(operand, transpose);
-    if (!is_full() || !is_dense(source)) return gather_slowly(operand, transpose, kAll, a.data());
-    gather_run(source.data, step(operand), area(a.n), a.data());
-    if (!source.has_contiguous_rows()) transpose_in_place(a);
+    const Matrix<T> source = matrix_of<T>(job_, operand, first);
+    if (is_full() && is_dense(source)) {
+      gather_entries(operand, times(a.n, a.n), a.data());
+    } else {
+      gather_slowly(operand, a.data());
+    }
+    if (source.prefers_columns() != transpose) transpose_in_place(a);
   }
 
   // May leave `a` transposed.
   template <class Size>
   LINWISE_INLINE void scatter(int operand, Square<T, Size>& a, bool transpose = false) const {
-    const Matrix<T> target = view(operand, transpose);
-    if (!is_full()) return scatter_slowly(operand, transpose, kAll, a.data());
-    if (!target.has_contiguous_rows()) transpose_in_place(a);
-    scatter_run(target.data, step(operand), area(a.n), a.data());
+    if (matrix_of<T>(job_, operand, first).prefers_columns() != transpose) transpose_in_place(a);
+    scatter_entries(operand, times(a.n, a.n), a.data());
   }
 
+  // For an operand that is one column.
   template <class Size>
-  LINWISE_INLINE void gather_column(int operand, Index j, Size n, Vec<T>* x) const {
-    const Matrix<T> source = view(operand, false, j);
-    if (!is_full() || source.row_stride != 1) return gather_slowly(operand, false, j, x);
-    gather_run(source.data, step(operand), n, x);
+  LINWISE_INLINE void gather_column(int operand, Size n, Pack<T>* x) const {
+    const bool is_quick = is_full() && job_.operands[operand].row_stride == 1;
+    is_quick ? gather_entries(operand, n, x) : gather_slowly(operand, x);
   }
 
-  template <class Size>
-  LINWISE_INLINE void scatter_column(int operand, Index j, Size n, const Vec<T>* x) const {
-    const Matrix<T> target = view(operand, false, j);
-    if (!is_full() || target.row_stride != 1) return scatter_slowly(operand, false, j, x);
-    scatter_run(target.data, step(operand), n, x);
+  // For a result, which is always dense.
+  template <class Length>
+  LINWISE_INLINE void scatter_entries(int operand, Length length, const Pack<T>* from) const {
+    if (!is_full()) return scatter_slowly(operand, from);
+    scatter_run(parts(operand), kParts<T> * step(operand), times(length, Fixed<kParts<T>>{}),
+                reinterpret_cast<const Vec<R>*>(from));
+  }
+
+  Laneful<T> matrices(int operand) const {
+    return {matrix_of<T>(job_, operand, first), step(operand), count};
   }
 
   // Spare lanes of the last group repeat its last matrix, so they raise no false alarm.
@@ -105,25 +116,30 @@ class Group {
   const Index first, count;
 
  private:
-  static constexpr Index kWidth = kLanes<T>;
-  static constexpr Index kAll = -1;  // In place of a column's number.
+  using R = Real<T>;
+  static constexpr Index kWidth = kPackLanes<T>;
 
-  template <Index N>
-  static Fixed<N * N> area(Fixed<N>) {
+  template <Index M, Index N>
+  static Fixed<M * N> times(Fixed<M>, Fixed<N>) {
     return {};
   }
-  static Index area(Index n) { return n * n; }
+  static Index times(Index m, Index n) { return m * n; }
 
   bool is_full() const { return count == kWidth; }
   Index step(int operand) const { return job_.operands[operand].stack_stride; }
-  Matrix<T> view(int operand, bool transpose, Index column = kAll) const {
-    const Matrix<T> matrix = matrix_of<T>(job_, operand, first);
-    if (column != kAll) return matrix.col_range(column, 1);
-    return transpose ? matrix.t() : matrix;
+  R* parts(int operand) const {
+    return reinterpret_cast<R*>(matrix_of<T>(job_, operand, first).data);
   }
   static bool is_dense(Matrix<T> a) {
     return (a.col_stride == 1 && a.row_stride == a.cols) ||
            (a.row_stride == 1 && a.col_stride == a.rows);
+  }
+
+  // A complex run is a real one of twice the length, whose vectors pair up into packs.
+  template <class Length>
+  LINWISE_INLINE void gather_entries(int operand, Length length, Pack<T>* to) const {
+    gather_run(parts(operand), kParts<T> * step(operand), times(length, Fixed<kParts<T>>{}),
+               reinterpret_cast<Vec<R>*>(to));
   }
 
   template <class Size>
@@ -139,10 +155,10 @@ class Group {
   // That takes log2(kWidth) shuffles a vector (Eklundh, 1972), against kWidth scalar loads.
   // The last square overlaps the one before. Short runs that adjoin move all at once.
   template <class Length>
-  LINWISE_INLINE static void gather_run(const T* source, Index step, Length length, Vec<T>* to) {
+  LINWISE_INLINE static void gather_run(const R* source, Index step, Length length, Vec<R>* to) {
     if constexpr (kIsShort<Length>) {
       if (step == length) {
-        Vec<T> runs[length];
+        Vec<R> runs[length];
         for (Index e = 0; e < length; ++e) runs[e] = load(source + e * kWidth);
         return transpose_packed<kWidth, length>(runs, to);
       }
@@ -153,18 +169,18 @@ class Group {
     }
     for (Index next = 0; next < length; next += kWidth) {
       const Index e = std::min(next, length - kWidth);
-      Vec<T> square[kWidth];
+      Vec<R> square[kWidth];
       LINWISE_UNROLL for (Index k = 0; k < kWidth; ++k) square[k] = load(source + k * step + e);
-      transpose<T>(square);
+      transpose<R>(square);
       LINWISE_UNROLL for (Index k = 0; k < kWidth; ++k) to[e + k] = square[k];
     }
   }
 
   template <class Length>
-  LINWISE_INLINE static void scatter_run(T* target, Index step, Length length, const Vec<T>* from) {
+  LINWISE_INLINE static void scatter_run(R* target, Index step, Length length, const Vec<R>* from) {
     if constexpr (kIsShort<Length>) {
       if (step == length) {
-        Vec<T> runs[length];
+        Vec<R> runs[length];
         transpose_packed<length, kWidth>(from, runs);
         for (Index e = 0; e < length; ++e) store(target + e * kWidth, runs[e]);
         return;
@@ -178,43 +194,19 @@ class Group {
     }
     for (Index next = 0; next < length; next += kWidth) {
       const Index e = std::min(next, length - kWidth);
-      Vec<T> square[kWidth];
+      Vec<R> square[kWidth];
       LINWISE_UNROLL for (Index k = 0; k < kWidth; ++k) square[k] = from[e + k];
-      transpose<T>(square);
+      transpose<R>(square);
       LINWISE_UNROLL for (Index k = 0; k < kWidth; ++k) store(target + k * step + e, square[k]);
     }
   }
 
   // These make their own view. Passing one would put it on the stack in the fast path too.
-  [[gnu::noinline]] void gather_slowly(int operand, bool transpose, Index column,
-                                       Vec<T>* to) const {
-    const Matrix<T> source = view(operand, transpose, column);
-    const Index step = this->step(operand);
-    const auto each = [&](auto across_group) {
-      for (Index i = 0; i < source.rows; ++i) {
-        for (Index j = 0; j < source.cols; ++j) *to++ = across_group(source.at(i, j));
-      }
-    };
-    if (count == 1) return each([](const T* entry) { return splat(*entry); });
-    if (is_full()) return each([&](const T* entry) { return load_strided(entry, step); });
-    each([&](const T* entry) {
-      Vec<T> values{};
-      for (Index k = 0; k < kWidth; ++k) values[k] = entry[(position(k) - first) * step];
-      return values;
-    });
+  [[gnu::noinline]] void gather_slowly(int operand, Pack<T>* to) const {
+    matrices(operand).gather(to);
   }
-
-  [[gnu::noinline]] void scatter_slowly(int operand, bool transpose, Index column,
-                                        const Vec<T>* from) const {
-    const Matrix<T> target = view(operand, transpose, column);
-    const Index step = this->step(operand);
-    for (Index k = 0; k < count; ++k) {
-      for (Index i = 0; i < target.rows; ++i) {
-        for (Index j = 0; j < target.cols; ++j) {
-          target.at(i, j)[k * step] = from[i * target.cols + j][k];
-        }
-      }
-    }
+  [[gnu::noinline]] void scatter_slowly(int operand, const Pack<T>* from) const {
+    matrices(operand).scatter(from);
   }
 
   const Job& job_;
@@ -225,8 +217,8 @@ template <class T, class Size, class Body>
 [[gnu::noinline, gnu::flatten]] Index run_groups(const Job& job, Size n, Index first, Index end,
                                                  Body body) {
   Square<T, Size> a(n);
-  for (; first < end; first += kLanes<T>) {
-    if (!body(Group<T>(job, first, std::min(kLanes<T>, end - first)), a)) return first;
+  for (; first < end; first += kPackLanes<T>) {
+    if (!body(Group<T>(job, first, std::min(kPackLanes<T>, end - first)), a)) return first;
   }
   return end;
 }
@@ -235,7 +227,7 @@ template <class T, class Size, class Body>
 template <class T, class Size, class Body>
 void run_and_doubt(const Job& job, Size n, Index first, Index end, Body body) {
   while ((first = run_groups<T>(job, n, first, end, body)) < end) {
-    const Index last = std::min(first + kLanes<T>, end);
+    const Index last = std::min(first + kPackLanes<T>, end);
     for (const bool was_alone = last == first + 1; first < last; ++first) {
       if (was_alone || run_groups<T>(job, n, first, first + 1, body) == first) job.doubt(first);
     }
@@ -247,20 +239,24 @@ void run_and_doubt(const Job& job, Size n, Index first, Index end, Body body) {
 template <Index Unrolled = kLargestFixed, class Body>
 void for_each_group(const Job& job, Body body) {
   const Index n = job.operands[0].rows;
-  with_real(job, [&]<class T>(T) {
+  with_scalar(job, [&]<class T>(T) {
     // Pieces are whole groups, and long enough that two threads seldom write to one cache line.
-    parallel_ranges(job.count, 4 * kLanes<T>, job.tuning.threads, [&](Index first, Index count) {
-      const auto run = [&](auto size) { run_and_doubt<T>(job, size, first, first + count, body); };
-      constexpr Index kLast = std::min(Unrolled, kLargestFixed);
-      n >= 2 && n <= kLast ? with_fixed<2, kLast>(n, run) : run(n);
-    });
+    parallel_ranges(job.count, 4 * kPackLanes<T>, job.tuning.threads,
+                    [&](Index first, Index count) {
+                      const auto run = [&](auto size) {
+                        run_and_doubt<T>(job, size, first, first + count, body);
+                      };
+                      constexpr Index kLast =
+                          std::min(kIsComplex<T> ? kLargestFixedComplex : Unrolled, kLargestFixed);
+                      n >= 2 && n <= kLast ? with_fixed<2, kLast>(n, run) : run(n);
+                    });
   });
 }
 
 template <Index Largest = kLargest>
 std::string takes_groups(Scalar scalar, std::span<const Operand> inputs) {
   if (inputs[0].rows != inputs[0].cols) return "lanes hold only square matrices";
-  return takes_small_real<Largest>(scalar, inputs);
+  return takes_small<Largest>(scalar, inputs);
 }
 
 }  // namespace linwise::lanes

@@ -1,22 +1,34 @@
 // Puts values and their vectors in their final order, and settles the vectors' signs.
 #pragma once
 
+#include <bit>
+
 #include "lanes/sheet.hpp"
 
 namespace linwise::lanes {
 
 enum class Order { kAscending, kDescending };
 
-// The columns, which are contiguous, follow their values. There may be none.
+// The columns, which are contiguous, follow their values. There may be none. Which pairs are
+// compared does not depend on the values (Batcher's merge exchange; Knuth, algorithm 5.2.2M).
 template <class T>
 void sort(std::span<Reals<T>> values, View<T> columns, Order order) {
-  for (Index p = 0; p + 1 < std::ssize(values); ++p) {
-    for (Index q = p + 1; q < std::ssize(values); ++q) {
-      const auto is_unordered =
-          order == Order::kAscending ? values[q] < values[p] : values[p] < values[q];
-      swap_where(is_unordered, values[p], values[q]);
-      for (Index i = 0; i < columns.rows; ++i) {
-        swap_where(is_unordered, columns.at(0, p)[i], columns.at(0, q)[i]);
+  const auto compare = [&](Index p, Index q) {
+    const auto is_unordered =
+        order == Order::kAscending ? values[q] < values[p] : values[p] < values[q];
+    swap_where(is_unordered, values[p], values[q]);
+    for (Index i = 0; i < columns.rows; ++i) {
+      swap_where(is_unordered, columns.at(0, p)[i], columns.at(0, q)[i]);
+    }
+  };
+  const Index n = std::ssize(values), half = std::bit_ceil(values.size()) / 2;
+  for (Index bit = half; bit > 0; bit /= 2) {
+    for (Index i = 0; i + bit < n; ++i) {
+      if (!(i & bit)) compare(i, i + bit);
+    }
+    for (Index reach = half; reach > bit; reach /= 2) {
+      for (Index i = bit; i + reach - bit < n; ++i) {
+        if (i & bit) compare(i, i + reach - bit);
       }
     }
   }

@@ -39,28 +39,13 @@ class Sheet {
     return {view.data, static_cast<std::size_t>(view.rows * view.cols)};
   }
 
-  void gather(Members members) const {
-    for_each_run(members, [](Matrix<T> run, Pack<T>* packs) { interleave(run, packs); });
-  }
-
-  void scatter(Members members) const {
-    for_each_run(members, [](Matrix<T> run, Pack<T>* packs) { deinterleave<T>(packs, run); });
-  }
+  void gather(Members members) const { matrices(members).gather(view.data); }
+  void scatter(Members members) const { matrices(members).scatter(view.data); }
 
  private:
-  // A run is evenly spaced entries of each member, as the columns of a matrix.
-  template <class Body>
-  void for_each_run(Members members, Body body) const {
-    Matrix<T> lines = matrix_of<T>(*job_, operand_, members.first);
-    if (lines.prefers_columns()) lines = lines.t();
-    if (lines.row_stride == lines.cols * lines.col_stride) {
-      lines.cols *= std::exchange(lines.rows, 1);
-    }
-    const Index step = job_->operands[operand_].stack_stride;
-    for (Index i = 0; i < lines.rows; ++i) {
-      body({lines.at(i, 0), lines.cols, members.count, lines.col_stride, step},
-           view.data + i * lines.cols);
-    }
+  Laneful<T> matrices(Members members) const {
+    return {matrix_of<T>(*job_, operand_, members.first), job_->operands[operand_].stack_stride,
+            members.count};
   }
 
   const Job* job_ = nullptr;

@@ -14,8 +14,9 @@ void solve_triangular_lanes(const Job& job, const SubstitutionOptions& options) 
   for_each_group(job, [&]<class T, class Size>(const Group<T>& group, Square<T, Size>& a) {
     group.gather(0, a, flags.transpose);
     if (flags.check_finite && !all_finite(a)) return false;
+    conjugate_if(flags.conjugate, a.data(), a.n * a.n);
     // A zero on the diagonal shows as an x that is not finite.
-    return solve_columns(job, group, 1, a.n, [&](Vec<T>* x) {
+    return solve_columns(job, group, 1, a.n, [&](Pack<T>* x) {
       flags.lower != flags.transpose ? substitute_forward(a.n, as_is(a), flags.unit_diagonal, x)
                                      : substitute_backward(a.n, as_is(a), flags.unit_diagonal, x);
     });
@@ -26,9 +27,13 @@ void cho_solve_lanes(const Job& job, const TriangleOptions& options) {
   const auto body = [&]<class T, class Size>(const Group<T>& group, Square<T, Size>& a) {
     group.gather(0, a, !options.lower);
     if (options.check_finite && !all_finite(a)) return false;
-    return solve_columns(job, group, 1, a.n, [&](Vec<T>* x) {
+    return solve_columns(job, group, 1, a.n, [&](Pack<T>* x) {
+      // The transpose of an upper factor is the lower factor of the conjugate matrix.
+      conjugate_if(!options.lower, x, a.n);
       substitute_forward(a.n, as_is(a), false, x);
+      conjugate_if(true, x, a.n);
       substitute_backward(a.n, transposed(a), false, x);
+      conjugate_if(options.lower, x, a.n);
     });
   };
   for_each_group<4>(job, body);
@@ -36,20 +41,21 @@ void cho_solve_lanes(const Job& job, const TriangleOptions& options) {
 
 void lu_solve_lanes(const Job& job, const LuSolveOptions& options) {
   const auto body = [&]<class T, class Size>(const Group<T>& group, Square<T, Size>& a) {
-    Column<T, Size> pivots;
+    RealColumn<T, Size> pivots;
     bool any_row = false;
     for (Index i = 0; i < a.n; ++i) {
-      Vec<T> rows{};
-      LINWISE_UNROLL for (Index lane = 0; lane < kLanes<T>; ++lane) {
-        rows[lane] = T(matrix_of<Pivot>(job, 1, group.position(lane))(i, 0));
+      Reals<T> rows{};
+      LINWISE_UNROLL for (Index lane = 0; lane < kPackLanes<T>; ++lane) {
+        rows[lane] = Real<T>(matrix_of<Pivot>(job, 1, group.position(lane))(i, 0));
       }
-      if (any((rows < 0) | (rows >= T(a.n)))) return false;
-      any_row |= any(rows < T(i));
+      if (any((rows < 0) | (rows >= Real<T>(a.n)))) return false;
+      any_row |= any(rows < Real<T>(i));
       pivots[i] = rows;
     }
     group.gather(0, a);
     if (options.check_finite && !all_finite(a)) return false;
-    return solve_columns(job, group, 2, a.n, [&](Vec<T>* x) {
+    conjugate_if(options.conjugate, a.data(), a.n * a.n);
+    return solve_columns(job, group, 2, a.n, [&](Pack<T>* x) {
       solve_with_lu(a, pivots, options.transpose, any_row, x);
     });
   };

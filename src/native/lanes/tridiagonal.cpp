@@ -1,7 +1,10 @@
-// The eigenvalues alone, as in LAPACK's sterf: Householder's reduction to tridiagonal form, then
-// the QL iteration without square roots of Pal, Walker and Kahan (Parlett, The Symmetric Eigenvalue
-// Problem, section 8.15). Each value is right to a small multiple of n epsilon |A|. The small
-// values of a graded matrix deserve better, and Jacobi's method finds those.
+// Householder's reduction to tridiagonal form, then the QL iteration: for the values alone, that
+// without square roots of Pal, Walker and Kahan (Parlett, The Symmetric Eigenvalue Problem, section
+// 8.15). Each value is right to a small multiple of n epsilon |A|. The small values of a graded
+// matrix deserve better, and Jacobi's method finds those.
+#include <optional>
+
+#include "kernels/ql.hpp"
 #include "lanes/hermitian.hpp"
 #include "lanes/order.hpp"
 #include "lanes/reflections.hpp"
@@ -14,16 +17,19 @@ constexpr Index kLargestTridiagonal = 48;
 constexpr int kMostIterations = 30;
 // A matrix counts as graded if both its rows and its eigenvalues differ in size by more than this.
 constexpr int kLeastGrading = 8;
+// These stay in L1 while all the reflections pass.
+constexpr Index kColsAtOnce = 4;
 
-// Leaves the diagonal in d, and the squares of the entries below it in e. Reads a's lower triangle.
+// Leaves the diagonal in d, and the entries below it in e, but for the last. Reads a's lower
+// triangle, and leaves the reflections there.
 template <class T>
-void tridiagonalise(View<T> a, Pack<T>* w, Reals<T>* d, Reals<T>* e) {
+void tridiagonalise(View<T> a, Pack<T>* w, Reals<T>* d, Reals<T>* e, Pack<T>* taus) {
   const Index n = a.rows;
   for (Index k = 0; k + 2 < n; ++k) {
     const Index size = n - k - 1;
-    const Pack<T> tau = make_reflection<T>(a.block(k + 1, k, size, 1));
+    const Pack<T> tau = taus[k] = make_reflection<T>(a.block(k + 1, k, size, 1));
     Pack<T>* const v = a.at(k + 1, k);
-    e[k] = squared(real_part(std::exchange(v[0], splat(T{1}))));
+    e[k] = real_part(std::exchange(v[0], splat(T{1})));
     std::fill_n(w, size, Pack<T>{});
     Pack<T> overlap{};
     for (Index j = 0; j < size; ++j) {
@@ -47,7 +53,6 @@ void tridiagonalise(View<T> a, Pack<T>* w, Reals<T>* d, Reals<T>* e) {
       }
     }
   }
-  if (n > 1) e[n - 2] = squared(a(n - 1, n - 2));
   for (Index k = 0; k < n; ++k) d[k] = real_part(a(k, k));
 }
 
@@ -58,7 +63,7 @@ LINWISE_INLINE V offset(V first, V second, V square) {
   return radius > 0 ? -square / (gap < 0 ? gap - radius : gap + radius) : 0;
 }
 
-// For entries near 1 at most. Returns the lanes that have converged.
+// For entries near 1 at most, with their squares in e. Returns the lanes that have converged.
 template <Vector V>
 Mask<V> iterate(Index n, V* d, V* e) {
   using R = Element<V>;
@@ -101,7 +106,13 @@ template <class T>
 class TridiagonalWorker {
  public:
   TridiagonalWorker(const Job& job, const EighOptions& options)
-      : matrix_(job, options), values_(job, 1), spare_(matrix_.n), work_(matrix_.n) {}
+      : share_(Real<T>(options.leading_share)),
+        matrix_(job, options),
+        values_(job, 1),
+        spare_(matrix_.n),
+        work_(2 * matrix_.n) {
+    if (job.operands.size() == 3) vectors_.emplace(job, 2);
+  }
 
   Lanewise<T> operator()(Members members) {
     const Index n = matrix_.n;
@@ -118,23 +129,75 @@ class TridiagonalWorker {
     for (Index j = 0; j < n; ++j) {
       for (Index i = j; i < n; ++i) a(i, j) = a(i, j) * factor;
     }
-    tridiagonalise<T>(a, work_.data(), values, spare_.data());
-    const Lanewise<T> has_converged = iterate(n, values, spare_.data());
-    for (Index k = 0; k < n; ++k)
+    tridiagonalise<T>(a, work_.data(), values, spare_.data(), taus());
+    const Lanewise<T> has_converged = vectors_ ? find_vectors() : find_values();
+    for (Index k = 0; k < n; ++k) {
       eigenvalues.add(magnitude(values[k] *= reciprocal_binade(factor)));
+    }
 
     const Lanewise<T> needs_jacobi = ~has_converged | (rows.is_wide() & eigenvalues.is_wide());
-    if (any(needs_jacobi)) {
-      matrix_.restore();
-      is_sound &= matrix_.diagonalise(spare_.data(), false) | ~needs_jacobi;
-      for (Index k = 0; k < n; ++k) values[k] = needs_jacobi ? spare_[k] : values[k];
-    }
-    sort<T>(values_.entries(), {}, Order::kAscending);
+    if (any(needs_jacobi)) is_sound &= redo_by_jacobi(needs_jacobi) | ~needs_jacobi;
     values_.scatter(members);
+    if (vectors_) {
+      fix_phases<T>(vectors_->view, {}, share_);
+      vectors_->scatter(members);
+    }
     return is_sound & are_finite<Real<T>>(values_.entries());
   }
 
  private:
+  Pack<T>* taus() const { return work_.data() + matrix_.n; }
+
+  Lanewise<T> find_values() const {
+    const Index n = matrix_.n;
+    for (Index k = 0; k + 2 < n; ++k) spare_[k] *= spare_[k];
+    if (n > 1) spare_[n - 2] = squared(matrix_.a(n - 1, n - 2));
+    const Lanewise<T> has_converged = iterate(n, values_.view.data, spare_.data());
+    sort<T>(values_.entries(), {}, Order::kAscending);
+    return has_converged;
+  }
+
+  Lanewise<T> find_vectors() const {
+    using R = Real<T>;
+    const Index n = matrix_.n;
+    const View<T> a = matrix_.a, vectors = vectors_->view;
+    Reals<T>*const d = values_.view.data, *const e = spare_.data();
+    if (n > 1) {
+      // For one entry, a reflection only makes it real.
+      taus()[n - 2] = make_reflection<T>(a.block(n - 1, n - 2, 1, 1));
+      e[n - 2] = real_part(a(n - 1, n - 2));
+    }
+    e[n - 1] = Reals<T>{};
+    for (Index k = 0; k < n; ++k) d[k] *= kCeiling<T>, e[k] *= kCeiling<T>;
+    // The real vectors lie at the start of the complex ones, and are widened from the back.
+    const auto z = View<R>::by_columns(reinterpret_cast<Reals<T>*>(vectors.data), n, n);
+    const Lanewise<T> has_converged = diagonalise_by_ql<R>(n, d, e, z.data);
+    sort<R>(values_.entries(), z, Order::kAscending);
+    for (Index k = 0; k < n; ++k) d[k] *= 1 / kCeiling<T>;
+    for (Index k = n * n - 1; kIsComplex<T> && k >= 0; --k) vectors.data[k] = pack_of<T>(z.data[k]);
+    for (Index j = 0; j < n; j += kColsAtOnce) {
+      for (Index k = n - 2; k >= 0; --k) {
+        reflect<T>(a.block(k + 1, k, n - k - 1, 1), taus()[k],
+                   vectors.col_range(j, kColsAtOnce).row_range(k + 1, n));
+      }
+    }
+    return has_converged;
+  }
+
+  Lanewise<T> redo_by_jacobi(Lanewise<T> lanes) const {
+    const Index n = matrix_.n;
+    const View<T> vectors = vectors_ ? matrix_.vectors : View<T>{};
+    matrix_.restore();
+    const Lanewise<T> has_converged = matrix_.diagonalise(spare_.data(), vectors_.has_value());
+    sort<T>({spare_.data(), values_.entries().size()}, vectors, Order::kAscending);
+    for (Index j = 0; j < n; ++j) {
+      values_.view.data[j] = lanes ? spare_[j] : values_.view.data[j];
+      for (Index i = 0; i < vectors.rows; ++i)
+        vectors_->view(i, j) = select(lanes, vectors(i, j), vectors_->view(i, j));
+    }
+    return has_converged;
+  }
+
   struct Spread {
     Reals<T> most{}, least = splat(std::numeric_limits<Real<T>>::max());
 
@@ -145,10 +208,12 @@ class TridiagonalWorker {
     Lanewise<T> is_wide() const { return most / kLeastGrading > least; }
   };
 
+  const Real<T> share_;
   const Hermitian<T> matrix_;
   const Sheet<Real<T>> values_;
   const Scratch<Reals<T>> spare_;
   const Scratch<Pack<T>> work_;
+  std::optional<Sheet<T>> vectors_;
 };
 
 const Export<run_on_sheets<TridiagonalWorker, EighOptions>> exported_tridiagonal(

@@ -53,6 +53,23 @@ LINWISE_INLINE V leveller(V size) {
   return reciprocal_binade(smaller(larger(size, splat(kLeast)), splat(1 / kLeast)));
 }
 
+// An entry of a unit vector, unless it is so small that its products could be subnormal, and slow.
+template <class R, class V>
+LINWISE_INLINE V unless_negligible(V x) {
+  return magnitude(x) < kEpsilon<R> * kEpsilon<R> ? 0 : x;
+}
+
+// 1 / x where both are normal, to a unit in the last place.
+LINWISE_INLINE Vec<double> quick_reciprocal(Vec<double> x) {
+#if defined(__AVX512F__)
+  const Vec<double> rough = _mm512_maskz_rcp14_pd(0xff, x), error = 1 - x * rough;
+  const Vec<double> better = rough + rough * error;
+  return better + better * (error * error);
+#else
+  return 1 / x;
+#endif
+}
+
 // 1 / sqrt(x) for a normal x, to a unit or so in the last place.
 template <Vector V>
 LINWISE_INLINE V reciprocal_root(V x) {

@@ -12,9 +12,6 @@ struct Split {
 };
 
 template <class T>
-using Reals = Vec<Real<T>>;
-
-template <class T>
 using Pack = std::conditional_t<kIsComplex<T>, Split<Reals<T>>, Reals<T>>;
 
 template <class T>
@@ -26,6 +23,11 @@ constexpr Index kPackLanes = kLanes<Real<T>>;
 template <Vector V>
 LINWISE_INLINE Split<V> operator+(Split<V> a, Split<V> b) {
   return {a.re + b.re, a.im + b.im};
+}
+
+template <Vector V>
+LINWISE_INLINE Split<V> operator+(Split<V> a, Element<V> b) {
+  return {a.re + b, a.im};
 }
 
 template <Vector V>
@@ -105,6 +107,61 @@ LINWISE_INLINE V squared(Split<V> a) {
 template <Vector V>
 LINWISE_INLINE V magnitude(Split<V> a) {
   return larger(magnitude(a.re), magnitude(a.im));
+}
+
+template <Vector V>
+LINWISE_INLINE V modulus_floor(V a) {
+  return magnitude(a);
+}
+
+template <Vector V>
+LINWISE_INLINE V modulus_floor(Split<V> a) {
+  return magnitude(a);
+}
+
+template <Vector V>
+LINWISE_INLINE V modulus_ceiling(V a) {
+  return magnitude(a);
+}
+
+template <Vector V>
+LINWISE_INLINE V modulus_ceiling(Split<V> a) {
+  return magnitude(a.re) + magnitude(a.im);
+}
+
+template <Vector V>
+LINWISE_INLINE V reciprocal(V a) {
+  return 1 / a;
+}
+
+// As for one number, in scalar.hpp.
+template <Vector V>
+LINWISE_INLINE Split<V> reciprocal(Split<V> a) {
+  const Mask<V> is_mostly_real = magnitude(a.re) >= magnitude(a.im);
+  const V large = is_mostly_real ? a.re : a.im, small = is_mostly_real ? a.im : a.re;
+  const V ratio = small / large, total = large + small * ratio;
+  const V first = 1 / total + total * 0, second = ratio * first;
+  return {is_mostly_real ? first : second, is_mostly_real ? -second : -first};
+}
+
+template <Vector V>
+LINWISE_INLINE Split<V> operator/(Split<V> a, Split<V> b) {
+  return a * reciprocal(b);
+}
+
+template <Vector V>
+LINWISE_INLINE Mask<V> are_equal(V a, V b) {
+  return a == b;
+}
+
+template <Vector V>
+LINWISE_INLINE Mask<V> are_equal(Split<V> a, Split<V> b) {
+  return (a.re == b.re) & (a.im == b.im);
+}
+
+template <class P>
+LINWISE_INLINE auto is_zero(P a) {
+  return are_equal(a, P{});
 }
 
 template <Vector V>

@@ -5,6 +5,7 @@
 #include <atomic>
 #include <memory>
 
+#include "support/scalar.hpp"
 #include "support/scratch.hpp"
 
 namespace linwise {
@@ -68,7 +69,7 @@ bool all_ranges(Index total, Index grain, int threads, Test test) {
 
 template <class T>
 int threads_to_visit(Matrix<T> a, int limit) {
-  return threads_for(static_cast<double>(a.rows * a.cols), kElementsPerThread, limit);
+  return threads_for(static_cast<double>(a.rows * a.cols * kParts<T>), kElementsPerThread, limit);
 }
 
 }  // namespace linwise

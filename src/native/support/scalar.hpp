@@ -1,6 +1,7 @@
 // One vocabulary for real numbers, complex numbers and (in simd.hpp) vectors of lanes.
 #pragma once
 
+#include <algorithm>
 #include <cmath>
 #include <complex>
 #include <concepts>
@@ -19,6 +20,9 @@ template <class T>
 constexpr bool kIsComplex = false;
 template <class T>
 constexpr bool kIsComplex<std::complex<T>> = true;
+
+template <class T>
+constexpr int kParts = kIsComplex<T> ? 2 : 1;
 
 template <class T>
 using Real = decltype(std::abs(T{}));
@@ -64,9 +68,56 @@ T times(T a, T b) {
   }
 }
 
+// Bounds on the modulus, which pack.hpp has for lanes too.
+template <std::floating_point T>
+T modulus_ceiling(T x) {
+  return std::abs(x);
+}
+
+template <class T>
+T modulus_ceiling(std::complex<T> x) {
+  return magnitude(x);
+}
+
+template <std::floating_point T>
+T modulus_floor(T x) {
+  return std::abs(x);
+}
+
+template <class T>
+T modulus_floor(std::complex<T> z) {
+  return std::max(std::abs(z.real()), std::abs(z.imag()));
+}
+
+template <std::floating_point T>
+T reciprocal(T x) {
+  return 1 / x;
+}
+
+// Smith's formula (Algorithm 116, 1962), as in BLAS. It is NaN for zero, and if its sum overflows.
+template <class T>
+std::complex<T> reciprocal(std::complex<T> z) {
+  const bool is_mostly_real = std::abs(z.real()) >= std::abs(z.imag());
+  const T large = is_mostly_real ? z.real() : z.imag(),
+          small = is_mostly_real ? z.imag() : z.real();
+  const T ratio = small / large, total = large + small * ratio;
+  const T first = 1 / total + total * 0, second = ratio * first;
+  return {is_mostly_real ? first : second, is_mostly_real ? -second : -first};
+}
+
+template <class T>
+T quotient(T x, T divisor) {
+  return kIsComplex<T> ? times(x, reciprocal(divisor)) : x / divisor;
+}
+
 template <class T>
 bool is_finite(T x) {
   return std::isfinite(std::real(x)) && std::isfinite(std::imag(x));
+}
+
+template <class T>
+T select(bool condition, T a, T b) {
+  return condition ? a : b;
 }
 
 inline bool any(bool condition) { return condition; }

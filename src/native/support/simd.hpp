@@ -43,6 +43,9 @@ struct VectorType<std::complex<T>, Lanes> {};
 template <class T, Index Lanes = kLanes<T>>
 using Vec = typename VectorType<T, Lanes>::Type;
 
+template <class T>
+using Reals = Vec<Real<T>>;
+
 template <class V>
 concept Vector = !std::is_class_v<V> && !std::is_pointer_v<V> && requires(V v) { v[0]; };
 
@@ -85,6 +88,7 @@ LINWISE_INLINE auto first_lanes(Index count) {
 // These two touch no memory beyond `count` elements. The other lanes load as zero.
 template <class T>
 LINWISE_INLINE Vec<T> load_first(const T* source, Index count) {
+  if (__builtin_constant_p(count) && count == kLanes<T>) return load(source);
 #if defined(__AVX512F__)
   if constexpr (sizeof(T) == 4) return _mm512_maskz_loadu_ps(first_lanes<T>(count), source);
   if constexpr (sizeof(T) == 8) return _mm512_maskz_loadu_pd(first_lanes<T>(count), source);
@@ -104,6 +108,7 @@ LINWISE_INLINE Vec<T> load_first(const T* source, Index count) {
 template <Vector V>
 LINWISE_INLINE void store_first(Element<V>* target, V v, Index count) {
   using T = Element<V>;
+  if (__builtin_constant_p(count) && count == kLanes<T>) return store(target, v);
 #if defined(__AVX512F__)
   if constexpr (sizeof(T) == 4) _mm512_mask_storeu_ps(target, first_lanes<T>(count), v);
   if constexpr (sizeof(T) == 8) _mm512_mask_storeu_pd(target, first_lanes<T>(count), v);
@@ -150,6 +155,23 @@ LINWISE_INLINE V square_root(V v) {
   store(values, v);
 #pragma omp simd
   for (int lane = 0; lane < kLanes<Element<V>>; ++lane) values[lane] = std::sqrt(values[lane]);
+  return load(values);
+}
+
+#if defined(__FMA__) || defined(__aarch64__)
+constexpr bool kHasFma = true;
+#else
+constexpr bool kHasFma = false;
+#endif
+
+// a b + c with one rounding. It is slow without kHasFma.
+template <Vector V>
+LINWISE_INLINE V fused(V a, V b, V c) {
+  Element<V> values[kLanes<Element<V>>];
+#pragma omp simd
+  for (int lane = 0; lane < kLanes<Element<V>>; ++lane) {
+    values[lane] = std::fma(a[lane], b[lane], c[lane]);
+  }
   return load(values);
 }
 
@@ -218,15 +240,16 @@ constexpr int exchanged_lane(int lane) {
   return (lane & Step ? Lanes + lane - Step : lane) + Offset;
 }
 
-// Transposes a square of vectors by exchanging off-diagonal blocks of side 1, 2, 4...
+// Transposes a square of entries by exchanging off-diagonal blocks of side 1, 2, 4...
 template <class T, int Step = 1>
-LINWISE_INLINE void transpose(Vec<T>* rows) {
+LINWISE_INLINE void transpose(Reals<T>* rows) {
+  constexpr int kWidth = kLanes<Real<T>>, kShift = Step * kParts<T>;
   if constexpr (Step < kLanes<T>) {
     LINWISE_UNROLL for (int i = 0; i < kLanes<T>; ++i) {
       if (i & Step) continue;
-      const Vec<T> top = rows[i], bottom = rows[i + Step];
-      rows[i] = shuffle<exchanged_lane<kLanes<T>, Step, 0>>(top, bottom);
-      rows[i + Step] = shuffle<exchanged_lane<kLanes<T>, Step, Step>>(top, bottom);
+      const Reals<T> top = rows[i], bottom = rows[i + Step];
+      rows[i] = shuffle<exchanged_lane<kWidth, kShift, 0>>(top, bottom);
+      rows[i + Step] = shuffle<exchanged_lane<kWidth, kShift, kShift>>(top, bottom);
     }
     transpose<T, 2 * Step>(rows);
   }

@@ -1,12 +1,7 @@
-// Householder's reduction to tridiagonal form from the last row up, then the QL iteration without
-// square roots of Pal, Walker and Kahan (Parlett, The Symmetric Eigenvalue Problem, sections 7.4
-// and 8.15). Each value is right to a small multiple of n epsilon |A|. Both steps keep the small
-// values of a matrix that is graded upwards, so a graded one is put in that order first.
-//
-// One pass over the triangle applies a reflection and multiplies by the next.
-#include "kernels/eigenvalues.hpp"
-
-#include <numeric>
+// Householder's reduction, from the last row up (Parlett, The Symmetric Eigenvalue Problem, section
+// 7.4). T is exact for a matrix within a small multiple of n epsilon |A|. One pass over the
+// triangle applies a reflection and multiplies by the next.
+#include "kernels/tridiagonal.hpp"
 
 #include "kernels/interleave.hpp"
 #include "kernels/panel.hpp"
@@ -15,13 +10,8 @@
 namespace linwise {
 namespace {
 
-// Rows whose sizes differ by less would gain at most a digit from being sorted.
-constexpr double kLeastGrading = 8;
-// A value takes about two iterations. This only bounds the loop.
-constexpr Index kMostIterationsEach = 30;
-
-// Row i holds the entries before the diagonal. They are column i of the conjugate matrix, which has
-// the same eigenvalues.
+// Row i holds the entries before the diagonal. They are column i of the conjugate matrix, whose
+// reflections are the conjugates of ours.
 template <class T>
 class Reduction {
  public:
@@ -45,8 +35,7 @@ class Reduction {
     }
   }
 
-  // Leaves the diagonal in d, and the squares of the entries beside it in e.
-  void run(double* d, double* e) {
+  void run(double* d, double* e, const Packed<T>& q) {
     std::fill_n(v(), 3 * width_, P{});
     for (Index k = n_ - 1; k > 0; --k) {
       update<1, false>(k, nullptr);
@@ -54,10 +43,16 @@ class Reduction {
       Reals<T> tail{};
       for (Index p = 0; p < packs; ++p) tail += lanes_before<T>(p, k - 1) ? squared(row(k)[p]) : 0;
       const Reflector<T> h = reflector_or_none(entry(row(k), k - 1), sum(tail));
-      e[k - 1] = double{h.beta} * h.beta;
+      e[k - 1] = h.beta;
       for (Index p = 0; p < packs; ++p) {
         const P head = select(lanes_before<T>(p, k), splat(T{1}), P{});
         next()[p] = select(lanes_before<T>(p, k - 1), row(k)[p] * splat(h.to_vector), head);
+      }
+      if (q.taus) {
+        const Index j = n_ - 1 - k;
+        q.taus[j] = conjugate(h.tau);
+        T* const column = q.vectors.at(j, j);
+        for (Index i = 0; i < k; ++i) column[k - 1 - i] = conjugate(entry(next(), i));
       }
       sweep(k);
       P overlap{};
@@ -158,87 +153,19 @@ class Reduction {
   const Scratch<T> dots_;  // Of each row with `next`.
 };
 
-// e holds squares, and so do `cosine` and `sine`. An entry is negligible only beside its neighbours
-// on the diagonal, or under the floor.
-bool iterate(Index n, double* d, double* e, double epsilon, double floor) {
-  Index budget = kMostIterationsEach * n;
-  for (Index top = 0; top + 1 < n;) {
-    Index last = top;
-    while (last + 1 < n &&
-           e[last] > std::max(floor, epsilon * epsilon * std::abs(d[last] * d[last + 1]))) {
-      ++last;
-    }
-    if (last == top) {
-      ++top;
-      continue;
-    }
-    if (--budget < 0) return false;
-    if (last + 1 < n) e[last] = 0;
-    const double gap = (d[top + 1] - d[top]) / 2;
-    const double shift =
-        d[top] - e[top] / (gap + std::copysign(std::sqrt(gap * gap + e[top]), gap));
-    double gamma = d[last] - shift, p = gamma * gamma, cosine = 1, sine = 0;
-    for (Index i = last - 1; i >= top; --i) {
-      const double r = p + e[i], old = gamma, if_singular = cosine * e[i];
-      if (i + 1 < last) e[i + 1] = sine * r;
-      cosine = p / r;
-      sine = e[i] / r;
-      gamma = cosine * (d[i] - shift) - sine * old;
-      d[i + 1] = old + (d[i] - gamma);
-      // This division does not wait for the others.
-      p = cosine > std::numeric_limits<double>::min() ? gamma * (gamma * (r / p)) : if_singular;
-    }
-    e[top] = sine * p;
-    d[top] = shift + gamma;
-  }
-  return true;
-}
-
 }  // namespace
 
 template <class T>
-bool eigenvalues(Matrix<T> lower, Real<T>* values, int threads) {
-  using R = Real<T>;
-  const Index n = lower.rows;
-  // Until the end, `values` holds the size of each row.
-  R poisons = 0;
-  for (Index i = 0; i < n; ++i) {
-    R peak = std::abs(std::real(lower(i, i)));
-    poisons += peak * 0;
-#pragma omp simd reduction(max : peak) reduction(+ : poisons)
-    for (Index j = 0; j < i; ++j) {
-      const R size = magnitude(lower(i, j));
-      peak = larger(size, peak);
-      values[j] = larger(size, values[j]);
-      poisons += size * 0;
-    }
-    values[i] = peak;
-  }
-  if (poisons != 0) return false;
-  const Scratch<Index> order(n);
-  std::iota(order.data(), order.data() + n, 0);
-  const auto [least, most] = std::ranges::minmax(std::span(values, n));
-  const R level = leveller(splat(most))[0];
-  if (most / kLeastGrading > least) {
-    std::ranges::sort(order.data(), order.data() + n, {},
-                      [=](Index i) { return std::pair(values[i], i); });
-    const auto is_lost = [=](R size) { return size > 0 && size * level < 1 / kCeiling<T>; };
-    if (std::any_of(values, values + n, is_lost)) return false;
-  }
-
-  const Scratch<double> d(2 * n);
-  Reduction<T> reduction(n, threads);
-  reduction.load(lower, order.data(), level);
-  reduction.run(d.data(), d.data() + n);
-  const double floor = 1 / (kCeiling<T> * kCeiling<T>);
-  if (!iterate(n, d.data(), d.data() + n, kEpsilon<T> / 2, floor)) return false;
-  if (!std::all_of(d.data(), d.data() + n, is_finite<double>)) return false;
-  std::sort(d.data(), d.data() + n);
-  for (Index i = 0; i < n; ++i) values[i] = R(d[i] / kCeiling<T> / level);
-  return is_finite(values[0]) && is_finite(values[n - 1]);
+void tridiagonalise(Matrix<T> lower, const Index* order, Real<T> level, double* d, double* e,
+                    const Packed<T>& q, int threads) {
+  Reduction<T> reduction(lower.rows, threads);
+  reduction.load(lower, order, level);
+  reduction.run(d, e, q);
 }
 
-#define INSTANTIATE(T) template bool eigenvalues(Matrix<T>, Real<T>*, int);
+#define INSTANTIATE(T)                                                             \
+  template void tridiagonalise(Matrix<T>, const Index*, Real<T>, double*, double*, \
+                               const Packed<T>&, int);
 LINWISE_FOR_SCALARS(INSTANTIATE)
 
 }  // namespace linwise

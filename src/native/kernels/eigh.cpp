@@ -1,0 +1,162 @@
+// Reduction to tridiagonal form, then divide and conquer. The values alone come from the QL
+// iteration without square roots of Pal, Walker and Kahan (Parlett, The Symmetric Eigenvalue
+// Problem, section 8.15). Each value is right to a small multiple of n epsilon |A|. The reduction
+// and QL keep the small values of a matrix that is graded upwards, so a graded one is put in that
+// order first.
+#include "kernels/eigh.hpp"
+
+#include <numeric>
+
+#include "kernels/divide.hpp"
+#include "kernels/reflections.hpp"
+#include "kernels/tridiagonal.hpp"
+#include "support/parallel.hpp"
+
+namespace linwise {
+namespace {
+
+// Rows whose sizes differ by less would gain at most a digit from being sorted.
+constexpr double kLeastGrading = 8;
+// A value takes about two iterations. This only bounds the loop.
+constexpr Index kMostIterationsEach = 30;
+
+// e holds squares, and so do `cosine` and `sine`. An entry is negligible only beside its neighbours
+// on the diagonal, or under the floor.
+bool iterate(Index n, double* d, double* e, double epsilon, double floor) {
+  Index budget = kMostIterationsEach * n;
+  for (Index top = 0; top + 1 < n;) {
+    Index last = top;
+    while (last + 1 < n &&
+           e[last] > std::max(floor, epsilon * epsilon * std::abs(d[last] * d[last + 1]))) {
+      ++last;
+    }
+    if (last == top) {
+      ++top;
+      continue;
+    }
+    if (--budget < 0) return false;
+    if (last + 1 < n) e[last] = 0;
+    const double gap = (d[top + 1] - d[top]) / 2;
+    const double shift =
+        d[top] - e[top] / (gap + std::copysign(std::sqrt(gap * gap + e[top]), gap));
+    double gamma = d[last] - shift, p = gamma * gamma, cosine = 1, sine = 0;
+    for (Index i = last - 1; i >= top; --i) {
+      const double r = p + e[i], old = gamma, if_singular = cosine * e[i];
+      if (i + 1 < last) e[i + 1] = sine * r;
+      cosine = p / r;
+      sine = e[i] / r;
+      gamma = cosine * (d[i] - shift) - sine * old;
+      d[i + 1] = old + (d[i] - gamma);
+      // This division does not wait for the others.
+      p = cosine > std::numeric_limits<double>::min() ? gamma * (gamma * (r / p)) : if_singular;
+    }
+    e[top] = sine * p;
+    d[top] = shift + gamma;
+  }
+  return true;
+}
+
+template <class T>
+bool find_values(Index n, double* d, double* e) {
+  for (Index i = 0; i + 1 < n; ++i) e[i] *= e[i];
+  if (!iterate(n, d, e, kEpsilon<T> / 2, 1 / (kCeiling<T> * kCeiling<T>))) return false;
+  if (!std::all_of(d, d + n, is_finite<double>)) return false;
+  std::sort(d, d + n);
+  return true;
+}
+
+// `q` lies in `vectors`, whose rows are put back in their own order.
+template <class T>
+bool find_vectors(double* d, double* e, const Packed<T>& q, const Index* order, bool is_graded,
+                  Matrix<T> vectors, int limit) {
+  constexpr Index kRowsAtOnce = 16;  // Few enough to stay in cache while they are transposed.
+  const Index n = vectors.rows;
+  const ScratchMatrix<Real<T>> memory(n, n);
+  const Matrix<Real<T>> z = memory.view.t();
+  if (!divide_and_conquer(d, e, z, is_graded, limit)) return false;
+  if (!std::all_of(d, d + n, is_finite<double>)) return false;
+  const Scratch<Index> ranked(n);
+  std::iota(ranked.data(), ranked.data() + n, 0);
+  std::ranges::stable_sort(ranked.data(), ranked.data() + n, {}, [=](Index j) { return d[j]; });
+  std::copy_n(d, n, e);
+  for (Index j = 0; j < n; ++j) d[j] = e[ranked[j]];
+
+  const Reflections<T> reflections(q.vectors, q.taus, limit);
+  const int threads = threads_to_visit(vectors, limit);
+  parallel_ranges(
+      n, 1, threads,
+      [&](Index first, Index count) {
+        for (Index top = 0; top < n; top += kRowsAtOnce) {
+          for (Index j = first; j < first + count; ++j) {
+            for (Index i = top; i < std::min(top + kRowsAtOnce, n); ++i) {
+              vectors(i, j) = unless_negligible<Real<T>>(z(n - 1 - i, ranked[j]));
+            }
+          }
+        }
+      },
+      1);
+  if (n > 1) reflections.expand(vectors.row_range(1, n), vectors.row_range(1, n));
+  parallel_ranges(
+      n, 1, threads,
+      [&](Index first, Index count) {
+        const Scratch<T> upside_down(n);
+        for (Index j = first; j < first + count; ++j) {
+          T* const column = vectors.at(0, j);
+          std::copy_n(column, n, upside_down.data());
+          for (Index i = 0; i < n; ++i) column[order[i]] = upside_down[n - 1 - i];
+        }
+      },
+      1);
+  return true;
+}
+
+}  // namespace
+
+template <class T>
+bool eigh(Matrix<T> lower, Real<T>* values, Matrix<T> vectors, int threads) {
+  using R = Real<T>;
+  const Index n = lower.rows;
+  // Until the end, `values` holds the size of each row.
+  R poisons = 0;
+  for (Index i = 0; i < n; ++i) {
+    R peak = std::abs(std::real(lower(i, i)));
+    poisons += peak * 0;
+#pragma omp simd reduction(max : peak) reduction(+ : poisons)
+    for (Index j = 0; j < i; ++j) {
+      const R size = magnitude(lower(i, j));
+      peak = larger(size, peak);
+      values[j] = larger(size, values[j]);
+      poisons += size * 0;
+    }
+    values[i] = peak;
+  }
+  if (poisons != 0) return false;
+  const Scratch<Index> order(n);
+  std::iota(order.data(), order.data() + n, 0);
+  const auto [least, most] = std::ranges::minmax(std::span(values, n));
+  const R level = leveller(splat(most))[0];
+  const bool is_graded = most / kLeastGrading > least;
+  if (is_graded) {
+    std::ranges::sort(order.data(), order.data() + n, {},
+                      [=](Index i) { return std::pair(values[i], i); });
+    const auto is_lost = [=](R size) { return size > 0 && size * level < 1 / kCeiling<T>; };
+    if (std::any_of(values, values + n, is_lost)) return false;
+  }
+
+  const Scratch<double> entries(2 * n);
+  double *const d = entries.data(), *const e = d + n;
+  const Scratch<T> taus(n);
+  const Packed<T> q =
+      vectors.data ? Packed<T>{vectors.block(0, 0, n - 1, n - 1), taus.data()} : Packed<T>{};
+  tridiagonalise(lower, order.data(), level, d, e, q, threads);
+  if (!(q.taus ? find_vectors(d, e, q, order.data(), is_graded, vectors, threads)
+               : find_values<T>(n, d, e)))
+    return false;
+  for (Index i = 0; i < n; ++i) values[i] = R(d[i] / kCeiling<T> / level);
+  return is_finite(values[0]) && is_finite(values[n - 1]);
+}
+
+#define INSTANTIATE(T) template bool eigh(Matrix<T>, Real<T>*, Matrix<T>, int);
+LINWISE_FOR_SCALARS(INSTANTIATE)
+
+}  // namespace linwise
