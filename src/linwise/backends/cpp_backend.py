@@ -33,7 +33,9 @@ def _in_blocks_or_registers(task: Task) -> list[str]:
     a, b = task.inputs
     if task.count < 4:
         return ["small", "blocked"] if a.rows <= 64 and b.cols > 2 else ["blocked", "small"]
-    return ["lanes", "small", "blocked"] if b.cols <= 4 else ["small", "lanes", "blocked"]
+    if max(a.rows, b.rows, b.cols) <= 3 or (b.cols == 1 and b.rows <= 16):
+        return ["lanes", "small", "blocked"]
+    return ["small", "blocked", "lanes"] if b.rows * b.cols > 256 else ["small", "lanes", "blocked"]
 
 
 def _in_panels_or_lanes(task: Task) -> list[str]:

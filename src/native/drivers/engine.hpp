@@ -26,16 +26,42 @@ struct Engine {
     if (conjugated) conjugate_in_place(x);
   }
 
-  bool cholesky(Matrix<T> a) const {
-    if (!library) return linwise::cholesky(a, tuning);
-    return lapack::on_lower_triangle(*library, kPotrf, a) && has_sound_diagonal(a);
+  // Both factorisations copy `a` as they go, unless it is `factor` itself.
+  bool cholesky(Matrix<T> a, Matrix<T> factor) const {
+    if (!library) return linwise::cholesky(a, factor, tuning);
+    if (a.data != factor.data) copy_lower(a, factor, threads());
+    return lapack::on_lower_triangle(*library, kPotrf, factor) && has_sound_diagonal(factor);
   }
 
   // A column-major square, as the layout that `lu` needs: ours works along rows.
   Matrix<T> room_for_lu(Matrix<T> square) const { return library ? square : square.t(); }
 
-  void lu(Matrix<T> a, Pivot* pivots) const {
-    library ? lapack::lu(*library, a, pivots) : linwise::lu(a, pivots, tuning);
+  void lu(Matrix<T> a, Matrix<T> factors, Pivot* pivots) const {
+    if (!library) return linwise::lu(a, factors, pivots, tuning);
+    if (a.data != factors.data) copy(a, factors, threads());
+    lapack::lu(*library, factors, pivots);
+  }
+
+  // x becomes the columns of b after solve(engine, columns), which works in place. Returns whether it
+  // is finite. Our kernels want rows, and keep a thread's columns in its cache through all the steps.
+  template <class Solve>
+  bool solve_columns(Matrix<T> b, Matrix<T> x, Solve solve) const {
+    const auto solve_in = [&](const Engine& engine, Matrix<T> given, Matrix<T> work) {
+      copy(given, work, engine.threads());
+      solve(engine, work);
+      return all_finite(work, engine.threads());
+    };
+    if (library || x.cols <= kSkinnyCols<T>) return solve_in(*this, b, x);
+    const ColumnShares shares = share_columns(x, threads());
+    const Engine own = shares.threads > 1 ? serial() : *this;
+    std::atomic<bool> is_finite = true;
+    parallel_for(ceil_div(x.cols, shares.width), shares.threads, [&](Index task) {
+      const Matrix<T> target = x.col_range(task * shares.width, shares.width);
+      const ScratchMatrix<T> work(target.cols, target.rows);
+      if (!solve_in(own, b.col_range(task * shares.width, shares.width), work.view.t())) is_finite = false;
+      copy(work.view.t(), target, own.threads());
+    });
+    return is_finite;
   }
 
   // Applies the inverse of L L^H.

@@ -27,19 +27,17 @@ class Factored {
                     for_lu = engine_.room_for_lu(room);
     if (options.assume == Assume::kNothing || options.assume == Assume::kGeneral) {
       is_hermitian = options.assume == Assume::kNothing && is_symmetric(a, true, engine_.threads());
-      // A failed attempt has spoilt the copy, so LU starts from the input again.
-      return (is_hermitian && load(a, room) && factor_by_cholesky()) ||
-             (load(a, for_lu) && factor_by_lu());
+      return measure(a) && ((is_hermitian && factor_by_cholesky(a, room)) || factor_by_lu(a, for_lu));
     }
     if (options.check_finite && !all_finite(a, engine_.threads())) return false;
     copy(a, factors = options.assume == Assume::kPositive ? room : for_lu, engine_.threads());
     is_hermitian = options.assume != Assume::kSymmetric;
     mirror_lower(options.lower ? factors : factors.t(), is_hermitian, engine_.threads());
     return measure(factors) &&
-           (options.assume == Assume::kPositive ? factor_by_cholesky() : factor_by_lu());
+           (options.assume == Assume::kPositive ? factor_by_cholesky(room, room) : factor_by_lu(for_lu, for_lu));
   }
 
-  void solve(Matrix<T> x, bool adjoint = false) const {
+  void solve(const Engine<T>& engine, Matrix<T> x, bool adjoint) const {
     switch (form) {
       case Form::kDiagonal:
         for (Index i = 0; i < x.rows; ++i) {
@@ -48,11 +46,11 @@ class Factored {
         }
         return;
       case Form::kTriangular:
-        return engine_.substitute(adjoint ? triangle().t() : triangle(), x, adjoint);
+        return engine.substitute(adjoint ? triangle().t() : triangle(), x, adjoint);
       case Form::kCholesky:
-        return engine_.solve_with_cholesky(factors, x);
+        return engine.solve_with_cholesky(factors, x);
       case Form::kLu:
-        return engine_.solve_with_lu(factors, pivots.data(), x, adjoint, adjoint);
+        return engine.solve_with_lu(factors, pivots.data(), x, adjoint, adjoint);
     }
   }
 
@@ -73,11 +71,6 @@ class Factored {
     return std::isfinite(norm);
   }
 
-  bool load(Matrix<T> a, Matrix<T> room) {
-    copy(a, factors = room, engine_.threads());
-    return measure(factors);
-  }
-
   bool use_as_it_is(Matrix<T> a, int below, int above) {
     form = below == above ? Form::kDiagonal : Form::kTriangular;
     factors = a;
@@ -86,14 +79,14 @@ class Factored {
     return has_sound_diagonal(a) && measure(form == Form::kDiagonal ? diagonal : a);
   }
 
-  bool factor_by_cholesky() {
+  bool factor_by_cholesky(Matrix<T> a, Matrix<T> room) {
     form = Form::kCholesky;
-    return engine_.cholesky(factors);
+    return engine_.cholesky(a, factors = room);
   }
 
-  bool factor_by_lu() {
+  bool factor_by_lu(Matrix<T> a, Matrix<T> room) {
     form = Form::kLu;
-    engine_.lu(factors, pivots.data());
+    engine_.lu(a, factors = room, pivots.data());
     return has_sound_diagonal(factors);
   }
 

@@ -7,6 +7,9 @@
 namespace linwise {
 namespace {
 
+// Smaller factors are made apart from the result, where threads do not share cache lines.
+constexpr Index kLeastInPlace = 600;
+
 // See `kGradedRows`. A zero in the corner hints at a band or at blocks, which turning would spoil.
 template <class T>
 bool is_better_transposed(Matrix<T> a, int threads) {
@@ -22,28 +25,24 @@ void cholesky(const Job& job, const TriangleOptions& options) {
     if (options.check_finite && !all_finite(a, engine.threads())) return false;
     // a = U^H U transposes to a^T = U^T (U^T)^H, a lower factorisation.
     if (!options.lower) a = a.t(), factor = factor.t();
-    copy_lower(a, factor, engine.threads());
-    return engine.cholesky(factor) && !cholesky_lost_a_pivot(a, factor);
+    return engine.cholesky(a, factor) && !cholesky_lost_a_pivot(a, factor);
   });
 }
 
 void lu_factor(const Job& job, const NoOptions&) {
   for_each_matrix(job, [&]<class T>(const Engine<T>& engine, Index position) {
     const auto result = matrix_of<T>(job, 1, position);
-    const bool is_square = result.rows == result.cols;
-    std::optional<ScratchMatrix<T>> oblong;
-    const auto factors = is_square || engine.library
-                             ? engine.room_for_lu(result)
-                             : oblong.emplace(result.cols, result.rows).view.t();
-    copy(matrix_of<T>(job, 0, position), factors, engine.threads());
-    engine.lu(factors, matrix_of<Pivot>(job, 2, position).data);
+    const bool in_place = engine.library || (result.rows == result.cols && result.rows >= kLeastInPlace);
+    std::optional<ScratchMatrix<T>> room;
+    const auto factors = in_place ? engine.room_for_lu(result) : room.emplace(result.cols, result.rows).view.t();
+    engine.lu(matrix_of<T>(job, 0, position), factors, matrix_of<Pivot>(job, 2, position).data);
     // Elimination never makes a bad entry finite again, so this checks the input too.
-    if (!has_sound_diagonal(factors) || !all_finite(factors, engine.threads())) return false;
+    const Real<T> peak = largest_magnitude(factors, engine.threads());
+    if (!has_sound_diagonal(factors) || !std::isfinite(peak)) return false;
     // LAPACK's factors are the namesake's own.
     if (engine.library) return true;
-    if (lu_lost_a_pivot(factors, engine.threads())) return false;
-    is_square ? transpose_in_place(result, engine.threads())
-              : copy(factors, result, engine.threads());
+    if (lu_lost_a_pivot(factors, peak)) return false;
+    room ? copy(factors, result, engine.threads()) : transpose_in_place(result, engine.threads());
     return true;
   });
 }
@@ -56,17 +55,17 @@ void det(const Job& job, const NoOptions&) {
     const ScratchMatrix<T> room(a.rows, a.rows);
     const Matrix<T> factors = engine.room_for_lu(room.view);
     const Scratch<Pivot> pivots(a.rows);
-    copy(a, factors, engine.threads());
-    engine.lu(factors, pivots.data());
+    engine.lu(a, factors, pivots.data());
     const auto diagonal = [&](Index i) { return factors(i, i); };
-    if (lu_lost_a_pivot(factors, engine.threads())) return false;
+    const Real<T> peak = largest_magnitude(factors, engine.threads());
+    if (!std::isfinite(peak) || lu_lost_a_pivot(factors, peak)) return false;
     Determinant<T> determinant;
     for (Index i = 0; i < a.rows; ++i) {
       // OpenBLAS does not divide by a subnormal pivot.
       if (std::fpclassify(magnitude(diagonal(i))) == FP_SUBNORMAL) return false;
       determinant.multiply(pivots[i] == i ? diagonal(i) : -diagonal(i));
     }
-    return all_finite(factors, engine.threads()) && determinant.write(job, position);
+    return determinant.write(job, position);
   });
 }
 

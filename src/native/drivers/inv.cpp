@@ -1,5 +1,7 @@
 // The inverse, by solving A X = I with the factors and skipping the identity's zeros. The residual
 // |A X - I| is at most a small multiple of gamma(n) |L| |U| |X| (Higham, section 14.3, method A).
+#include <numeric>
+
 #include "drivers/factored.hpp"
 #include "kernels/condition.hpp"
 #include "task_options.hpp"
@@ -47,6 +49,46 @@ void invert_over_cholesky_factor(const Engine<T>& engine, Matrix<T> factor, Matr
   });
 }
 
+// Puts column j of L U's inverse where the exchanges of P send it.
+template <class T>
+void exchange_columns(Matrix<T> x, const Pivot* pivots, int threads) {
+  const Index n = x.rows;
+  const Scratch<Pivot> sources(n);
+  std::iota(sources.data(), sources.data() + n, 0);
+  for (Index i = n - 1; i >= 0; --i) std::swap(sources[i], sources[pivots[i]]);
+  parallel_ranges(n, 1, threads_to_visit(x, threads), [&](Index first, Index count) {
+    const Scratch<T> old(n);
+    for (T* row = x.at(first, 0); count-- > 0; row += x.row_stride) {
+      std::copy_n(row, n, old.data());
+      for (Index j = 0; j < n; ++j) row[j] = old[sources[j]];
+    }
+  });
+}
+
+// Each block of columns takes both solves while it is in one thread's cache.
+template <class T>
+void invert_lu(const Engine<T>& engine, const Factored<T>& a, Matrix<T> x) {
+  const Index n = x.rows, width = std::clamp<Index>(round_up(n / 8, 32 / kParts<T>), 32, 256);
+  if (engine.library) {
+    invert_triangle(engine, {a.factors, true, true}, x);
+    engine.substitute({a.factors, false}, x);
+  } else {
+    const Triangle<T> lower{a.factors, true, true};
+    parallel_for(ceil_div(n, width), threads_to_invert(engine, n), [&](Index task) {
+      const Index left = task * width;
+      const Matrix<T> target = x.col_range(left, width);
+      const ScratchMatrix<T> room(target.cols, n);
+      const Matrix<T> work = room.view.t();
+      std::fill_n(work.data, n * work.row_stride, T{});
+      for (Index j = 0; j < work.cols; ++j) work(left + j, j) = 1;
+      engine.serial().substitute(lower.diagonal_block(left, n - left), work.row_range(left, n));
+      engine.serial().substitute({a.factors, false}, work);
+      copy(work, target);
+    });
+  }
+  exchange_columns(x, a.pivots.data(), engine.threads());
+}
+
 template <class T>
 void invert(const Engine<T>& engine, const Factored<T>& a, Matrix<T> x) {
   switch (a.form) {
@@ -61,9 +103,7 @@ void invert(const Engine<T>& engine, const Factored<T>& a, Matrix<T> x) {
       copy(a.factors, x, engine.threads());
       return mirror_lower(x, true, engine.threads());
     case Form::kLu:
-      invert_triangle(engine, {a.factors, true, true}, x);
-      engine.substitute({a.factors, false}, x);
-      return exchange_rows(x.t(), a.pivots.data(), x.rows, true, engine.threads());
+      return invert_lu(engine, a, x);
   }
 }
 

@@ -22,13 +22,13 @@ bool bound_is_below(const Factored<T>& a, Real<T> limit) {
 }
 
 template <class T>
-bool is_well_conditioned(const Factored<T>& a) {
+bool is_well_conditioned(const Engine<T>& engine, const Factored<T>& a) {
   const Index n = a.factors.rows;
   const Real<T> limit = kConditionLimit<T> / a.norm;
   if (n <= kLargestBounded && bound_is_below(a, limit)) return true;
   const Scratch<T> probe(n);
   return inverse_norm_is_below<Real<T>>(limit, n, probe.data(), [&](T* x, bool adjoint) {
-    a.solve(Matrix<T>::by_columns(x, n, 1), adjoint);
+    a.solve(engine, Matrix<T>::by_columns(x, n, 1), adjoint);
   });
 }
 
@@ -38,9 +38,8 @@ void solve(const Job& job, const SolveOptions& options) {
     Factored<T> factored(engine, a.rows);
     // Like SciPy it factors `a` itself, whose pivots may be sound where its transpose's are not.
     if (!factored.prepare(a, options)) return false;
-    copy(matrix_of<T>(job, 1, position), x, engine.threads());
-    factored.solve(x, options.transpose);
-    return all_finite(x, engine.threads()) && is_well_conditioned(factored);
+    const auto solve = [&](const Engine<T>& own, Matrix<T> columns) { factored.solve(own, columns, options.transpose); };
+    return engine.solve_columns(matrix_of<T>(job, 1, position), x, solve) && is_well_conditioned(engine, factored);
   });
 }
 

@@ -9,8 +9,6 @@ void solve_triangular(const Job& job, const SubstitutionOptions& options) {
   for_each_matrix(job, [&]<class T>(const Engine<T>& engine, Index position) {
     Triangle<T> a{matrix_of<T>(job, 0, position), options.lower, options.unit_diagonal};
     if (options.transpose) a = a.t();
-    const auto x = matrix_of<T>(job, 2, position);
-    copy(matrix_of<T>(job, 1, position), x, engine.threads());
     // Our kernels skip no product, so a bad entry in the triangle always reaches x and the solve
     // is its own check: each entry is read once. BLAS may skip products with zero.
     if (options.check_finite && !(engine.library ? all_finite(a.matrix, engine.threads())
@@ -18,21 +16,22 @@ void solve_triangular(const Job& job, const SubstitutionOptions& options) {
       return false;
     }
     if (!options.unit_diagonal && !has_sound_diagonal(a.matrix)) return false;
-    engine.substitute(a, x, options.conjugate);
-    return all_finite(x, engine.threads());
+    return engine.solve_columns(matrix_of<T>(job, 1, position), matrix_of<T>(job, 2, position),
+       [&](const Engine<T>& own, Matrix<T> x) { own.substitute(a, x, options.conjugate); });
   });
 }
 
 void cho_solve(const Job& job, const TriangleOptions& options) {
   for_each_matrix(job, [&]<class T>(const Engine<T>& engine, Index position) {
-    const auto factor = matrix_of<T>(job, 0, position), x = matrix_of<T>(job, 2, position);
+    const auto factor = matrix_of<T>(job, 0, position);
     if (options.check_finite && !all_finite(factor, engine.threads())) return false;
-    copy(matrix_of<T>(job, 1, position), x, engine.threads());
+    const auto solve = [&](const Engine<T>& own, Matrix<T> x) {
     // The transpose of an upper factor is the lower factor of the conjugate matrix.
     if (!options.lower) conjugate_in_place(x);
-    engine.solve_with_cholesky(options.lower ? factor : factor.t(), x);
+    own.solve_with_cholesky(options.lower ? factor : factor.t(), x);
     if (!options.lower) conjugate_in_place(x);
-    return all_finite(x, engine.threads());
+    };
+    return engine.solve_columns(matrix_of<T>(job, 1, position), matrix_of<T>(job, 2, position), solve);
   });
 }
 
@@ -48,9 +47,9 @@ void lu_solve(const Job& job, const LuSolveOptions& options) {
       pivots[i] = given(i, 0);
       if (pivots[i] < 0 || pivots[i] >= x.rows) return false;
     }
-    copy(matrix_of<T>(job, 2, position), x, engine.threads());
-    engine.solve_with_lu(factors, pivots.data(), x, options.transpose, options.conjugate);
-    return all_finite(x, engine.threads());
+    const auto solve = [&](const Engine<T>& own, Matrix<T> columns) {
+    own.solve_with_lu(factors, pivots.data(), columns, options.transpose, options.conjugate); };
+    return engine.solve_columns(matrix_of<T>(job, 2, position), x, solve);
   });
 }
 

@@ -97,10 +97,17 @@ bool factor_by_halves(Matrix<T> a, const Tuning& tuning) {
 }
 
 template <class T>
-bool factor_by_strips(Matrix<T> a, int threads, const Tuning& serial) {
+bool factor_by_strips(Matrix<T> given, Matrix<T> a, int threads, const Tuning& serial) {
   const Index n = a.rows, width = strip_width<T>(n, threads, kTileCols<T>);
   const auto part = [&](Index top, Index strip) {
     return a.row_range(top * width, n).col_range(strip * width, width);
+  };
+  const auto load = [&](Index strip) {
+    if (given.data == a.data) return;
+    const Index left = strip * width, cols = part(strip, strip).cols;
+    fill_with_zeros(a.block(0, left, left, cols));
+    copy_lower(given.block(left, left, cols, cols), a.block(left, left, cols, cols));
+    if (left + cols < n) copy(given.block(left + cols, left, n - left - cols, cols), part(strip + 1, strip));
   };
   const auto factor = [&](Index strip) {
     const Matrix<T> columns = part(strip, strip), top = columns.row_range(0, width);
@@ -108,7 +115,7 @@ bool factor_by_strips(Matrix<T> a, int threads, const Tuning& serial) {
     if (columns.rows > width) solve_below(top, part(strip + 1, strip), serial);
     return true;
   };
-  return Wavefront(ceil_div(n, width), threads).run(factor, [&](Index source, Index strip) {
+  return Wavefront(ceil_div(n, width), threads).run(load, factor, [&](Index source, Index strip) {
     downdate(part(strip, strip), part(strip, source), serial);
   });
 }
@@ -116,14 +123,15 @@ bool factor_by_strips(Matrix<T> a, int threads, const Tuning& serial) {
 }  // namespace
 
 template <class T>
-bool cholesky(Matrix<T> a, const Tuning& tuning) {
+bool cholesky(Matrix<T> a, Matrix<T> factor, const Tuning& tuning) {
   const double work = static_cast<double>(a.rows * a.rows) * a.rows * kParts<T> * kParts<T> / 6;
   const int threads = threads_for(work, 4 * kMultiplyAddsPerThread, tuning.threads);
-  return threads > 1 ? factor_by_strips(a, threads, tuning.serial())
-                     : factor_by_halves(a, tuning.serial());
+  if (threads > 1) return factor_by_strips(a, factor, threads, tuning.serial());
+  if (a.data != factor.data) copy_lower(a, factor);
+  return factor_by_halves(factor, tuning.serial());
 }
 
-#define INSTANTIATE(T) template bool cholesky(Matrix<T>, const Tuning&);
+#define INSTANTIATE(T) template bool cholesky(Matrix<T>, Matrix<T>, const Tuning&);
 LINWISE_FOR_SCALARS(INSTANTIATE)
 
 }  // namespace linwise

@@ -4,9 +4,9 @@
 
 namespace linwise {
 
-// Overwrites the lower triangle of a real matrix with L, where a = L L^T, and leaves the rest
-// alone. Returns false unless every pivot is positive and finite.
+// Reads the lower triangle of `a`. `factor` has contiguous rows or columns, and gets zeros above its
+// diagonal unless it is `a` itself. False if the matrix is not positive definite.
 template <class T>
-bool cholesky(Matrix<T> a, const Tuning& tuning);
+bool cholesky(Matrix<T> a, Matrix<T> factor, const Tuning& tuning);
 
 }  // namespace linwise

@@ -7,6 +7,7 @@
 
 #include <numeric>
 
+#include "kernels/copy.hpp"
 #include "kernels/divide.hpp"
 #include "kernels/reflections.hpp"
 #include "kernels/tridiagonal.hpp"
@@ -83,18 +84,17 @@ bool find_vectors(double* d, double* e, const Packed<T>& q, const Index* order, 
 
   const Reflections<T> reflections(q.vectors, q.taus, limit);
   const int threads = threads_to_visit(vectors, limit);
-  parallel_ranges(
-      n, 1, threads,
-      [&](Index first, Index count) {
-        for (Index top = 0; top < n; top += kRowsAtOnce) {
-          for (Index j = first; j < first + count; ++j) {
-            for (Index i = top; i < std::min(top + kRowsAtOnce, n); ++i) {
-              vectors(i, j) = unless_negligible<Real<T>>(z(n - 1 - i, ranked[j]));
-            }
-          }
-        }
-      },
-      1);
+  parallel_ranges(n, kRowsAtOnce, threads, [&](Index first, Index count) {
+    const Scratch<T> ordered(kRowsAtOnce * n);
+    for (Index top = first; top < first + count; top += kRowsAtOnce) {
+      const Matrix<T> target = vectors.row_range(top, kRowsAtOnce);
+      for (Index i = 0; i < target.rows; ++i) {
+        const Real<T>* const row = z.at(n - 1 - top - i, 0);
+        for (Index j = 0; j < n; ++j) ordered[i * n + j] = unless_negligible<Real<T>>(row[ranked[j]]);
+      }
+      copy(Matrix<T>::by_rows(ordered.data(), target.rows, n), target);
+    }
+  });
   if (n > 1) reflections.expand(vectors.row_range(1, n), vectors.row_range(1, n));
   parallel_ranges(
       n, 1, threads,

@@ -81,7 +81,7 @@ bool multiply_across_diagonal(Product<T> tile, Index diagonal) {
 }
 
 template <class T>
-bool multiply_strip(const Product<T>& strip, const Panels<T>& panels) {
+bool multiply_strip(const Product<T>& strip, const Panels<T>& panels, Matrix<T> ahead) {
   constexpr Index kWidth = kTileCols<T>;
   const Index count = panels.whole + (panels.last.cols > 0);
   // The diagonal crosses the panels from `entered` to `left`.
@@ -92,7 +92,7 @@ bool multiply_strip(const Product<T>& strip, const Panels<T>& panels) {
               end = strip.part == Part::kLower ? entered : count;
   bool is_finite = true;
   if (const Index whole = std::min(end, panels.whole) - first; whole > 0) {
-    is_finite &= multiply_tiles(panels.tile(strip, first), {whole, 0, panels.step, kWidth});
+    is_finite &= multiply_tiles(panels.tile(strip, first), {whole, 0, panels.step, kWidth, ahead.data, ahead.rows, ahead.row_stride});
   }
   if (first < end && end > panels.whole)
     is_finite &= multiply_tiles(panels.tile(strip, panels.whole), kOnce);
@@ -156,7 +156,9 @@ bool multiply_block(Product<T> p, T* panel_buffer, T* strip_buffer) {
       is_finite &= multiply_downwards(strips, panels, 4), i = height;
     for (Index rows; i < height; i += rows) {
       rows = strip_rows<T>(height - i);
-      is_finite &= multiply_strip(strips.row_range(i, rows), panels);
+      // The rows of a that are read from memory next.
+      const Index next = std::min(top + i + (gather ? height : rows), p.a.rows);
+      is_finite &= multiply_strip(strips.row_range(i, rows), panels, p.a.row_range(next, p.a.has_contiguous_rows() ? kRows : 0));
     }
   }
   return is_finite;

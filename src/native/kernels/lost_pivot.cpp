@@ -1,7 +1,7 @@
 #include "kernels/lost_pivot.hpp"
 
-#include "support/parallel.hpp"
-#include "support/zipped.hpp"
+#include "kernels/scan.hpp"
+#include "support/scratch.hpp"
 
 namespace linwise {
 namespace {
@@ -48,41 +48,6 @@ Real<T> sensitivity(Matrix<T> lower, bool unit_lower, Matrix<T> upper, Index k) 
   return total;
 }
 
-template <class T>
-Real<T> largest_of(const T* first, Index stride, Index count) {
-  Reals<T> sizes{};
-  Index j = 0;
-  for (; stride == 1 && j + kLanes<T> <= count; j += kLanes<T>)
-    sizes = larger(entry_magnitudes<T>(load(first + j)), sizes);
-  Real<T> most = largest(sizes)[0];
-  for (; j < count; ++j) most = std::max(most, magnitude(first[j * stride]));
-  return most;
-}
-
-// Of each column, above the diagonal: entry k is written to peaks[k * kParts<T>].
-template <class T>
-void largest_above(Matrix<T> a, Real<T>* peaks, int threads) {
-  constexpr Index kStep = kLanes<T>, kCols = 16 * kStep;
-  const Index strips = ceil_div(a.cols, kCols);
-  parallel_for(strips, threads_to_visit(a, threads), [&](Index task) {
-    const Index left = (strips - 1 - task) * kCols, end = std::min(left + kCols, a.cols);
-    if (!a.has_contiguous_rows()) {
-      for (Index k = left; k < end; ++k)
-        peaks[k * kParts<T>] = largest_of(a.at(0, k), a.row_stride, k);
-      return;
-    }
-    std::fill(peaks + left * kParts<T>, peaks + round_up(end, kStep) * kParts<T>, 0);
-    for (Index i = 0; i + 1 < end; ++i) {
-      for (Index j = std::max(left, (i + 1) / kStep * kStep); j < end; j += kStep) {
-        const Reals<T> sizes =
-            entry_magnitudes<T>(load_first(a.at(i, j), std::min(kStep, end - j)));
-        Real<T>* const peak = peaks + j * kParts<T>;
-        store(peak, entry_numbers<T>() > Real<T>(i - j) ? larger(sizes, load(peak)) : load(peak));
-      }
-    }
-  });
-}
-
 template <class T, class Sensitivity>
 bool is_lost(Real<T> pivot, Real<T> cancelled, int& examined, Sensitivity sensitivity) {
   if (!(pivot * kMostCancellation<T> < cancelled)) return false;
@@ -93,17 +58,15 @@ bool is_lost(Real<T> pivot, Real<T> cancelled, int& examined, Sensitivity sensit
 }  // namespace
 
 template <class T>
-bool lu_lost_a_pivot(Matrix<T> factors, int threads) {
-  const Index n = std::min(factors.rows, factors.cols);
-  const Scratch<Real<T>> peaks(round_up(n, kLanes<T>) * kParts<T>);
-  largest_above(factors.block(0, 0, n, n), peaks.data(), threads);
+bool lu_lost_a_pivot(Matrix<T> factors, Real<T> peak) {
   int examined = 0;
-  for (Index k = 1; k < n; ++k) {
+  for (Index k = 1; k < std::min(factors.rows, factors.cols); ++k) {
     const Real<T> pivot = magnitude(factors(k, k));
-    const Real<T> above = peaks[k * kParts<T>];
-    // No multiplier exceeds 1, so the row seldom matters.
+    // No multiplier exceeds 1, so a pivot's column and row seldom have to be read.
+    if (pivot * kMostCancellation<T> >= peak) continue;
+    const Real<T> above = largest_magnitude(factors.block(0, k, k, 1));
     if (pivot * kMostCancellation<T> >= above) continue;
-    const Real<T> cancelled = above * largest_of(factors.at(k, 0), factors.col_stride, k);
+    const Real<T> cancelled = above * largest_magnitude(factors.block(k, 0, 1, k));
     const auto examine = [&] { return sensitivity(factors, true, factors, k); };
     if (is_lost<T>(pivot, cancelled, examined, examine)) return true;
   }
@@ -121,8 +84,8 @@ bool cholesky_lost_a_pivot(Matrix<T> a, Matrix<T> lower) {
   return false;
 }
 
-#define INSTANTIATE(T)                           \
-  template bool lu_lost_a_pivot(Matrix<T>, int); \
+#define INSTANTIATE(T)                      \
+  template bool lu_lost_a_pivot(Matrix<T>, Real<T>); \
   template bool cholesky_lost_a_pivot(Matrix<T>, Matrix<T>);
 LINWISE_FOR_SCALARS(INSTANTIATE)
 

@@ -17,8 +17,9 @@ namespace linwise {
 template <class T>
 constexpr Real<T> kMostCancellation = sizeof(Real<T>) == 4 ? 0x1p9 : 0x1p22;
 
+// No entry of the factors has a `magnitude` above `peak`.
 template <class T>
-bool lu_lost_a_pivot(Matrix<T> factors, int threads = 1);
+bool lu_lost_a_pivot(Matrix<T> factors, Real<T> peak = INFINITY);
 
 // `a` is the matrix of which `lower` is the factor; only its diagonal is read.
 template <class T>

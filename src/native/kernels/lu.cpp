@@ -19,6 +19,9 @@ namespace {
 template <class T>
 constexpr Index kLeafCols = std::max<Index>(kRegisters < 32 ? 8 / kParts<T> : 8, kLanes<T>);
 
+// From here the compact copy of a strip pays even for one thread.
+constexpr Index kLeastInStrips = 1000;
+
 // Finds the first largest entry of a column as its vectors go by.
 template <class T>
 class PivotSearch {
@@ -157,7 +160,7 @@ void factor_by_halves(Matrix<T> a, Pivot* pivots, const Tuning& tuning) {
 
 // Each strip is factored in a compact copy, which the strips after it then read.
 template <class T>
-void factor_by_strips(Matrix<T> a, Pivot* pivots, int threads, const Tuning& serial) {
+void factor_by_strips(Matrix<T> given, Matrix<T> a, Pivot* pivots, int threads, const Tuning& serial) {
   const Index width = strip_width<T>(a.cols, threads, kTileCols<T>),
               strips = ceil_div(a.cols, width);
   const ScratchMatrix<T> copies(width, Wavefront::kMostLive * a.rows);
@@ -168,13 +171,16 @@ void factor_by_strips(Matrix<T> a, Pivot* pivots, int threads, const Tuning& ser
     const Matrix<T> own = part(strip, strip);
     return copies.view.t().block(strip % Wavefront::kMostLive * a.rows, 0, own.rows, own.cols);
   };
+  const auto load = [&](Index strip) {
+    if (given.data != a.data) copy(given.col_range(strip * width, width), part(0, strip));
+  };
   const auto factor = [&](Index strip) {
     copy(part(strip, strip), compact(strip));
     factor_by_halves(compact(strip), pivots + strip * width, serial);
     copy(compact(strip), part(strip, strip));
     return true;
   };
-  Wavefront(strips, threads).run(factor, [&](Index source, Index strip) {
+  Wavefront(strips, threads).run(load, factor, [&](Index source, Index strip) {
     eliminate(compact(source), pivots + source * width, part(source, strip), serial);
   });
   parallel_for(strips - 1, threads, [&](Index strip) {
@@ -188,20 +194,23 @@ void factor_by_strips(Matrix<T> a, Pivot* pivots, int threads, const Tuning& ser
 }  // namespace
 
 template <class T>
-void lu(Matrix<T> a, Pivot* pivots, const Tuning& tuning) {
-  const Matrix<T> left = a.col_range(0, a.rows);
-  const double work =
-      static_cast<double>(left.cols * left.cols) * a.rows * kParts<T> * kParts<T> / 3;
+void lu(Matrix<T> a, Matrix<T> factors, Pivot* pivots, const Tuning& tuning) {
+  const Matrix<T> left = factors.col_range(0, a.rows), right = factors.col_range(left.cols, a.cols);
+  const double work = static_cast<double>(left.cols * left.cols) * a.rows * kParts<T> * kParts<T> / 3;
   const int threads = threads_for(work, 4 * kMultiplyAddsPerThread, tuning.threads);
-  if (left.cols > 4 * kTileCols<T> && (threads > 1 || left.cols > 1000)) {
-    factor_by_strips(left, pivots, threads, tuning.serial());
+  const bool copies = a.data != factors.data;
+  if (left.cols > 4 * kTileCols<T> && (threads > 1 || left.cols >= kLeastInStrips)) {
+    factor_by_strips(a.col_range(0, left.cols), left, pivots, threads, tuning.serial());
   } else {
-    factor_by_halves(left, pivots, tuning);
+    if (copies) copy(a.col_range(0, left.cols), left, threads);
+    factor_by_halves(left, pivots, threads > 1 ? tuning : tuning.serial());
   }
-  if (a.cols > a.rows) eliminate(left, pivots, a.col_range(a.rows, a.cols), tuning);
+  if (right.cols == 0) return;
+  if (copies) copy(a.col_range(left.cols, right.cols), right, tuning.threads);
+  eliminate(left, pivots, right, tuning);
 }
 
-#define INSTANTIATE(T) template void lu(Matrix<T>, Pivot*, const Tuning&);
+#define INSTANTIATE(T) template void lu(Matrix<T>, Matrix<T>, Pivot*, const Tuning&);
 LINWISE_FOR_SCALARS(INSTANTIATE)
 
 }  // namespace linwise

@@ -8,10 +8,10 @@ namespace linwise {
 
 using Pivot = std::int32_t;
 
-// LU with partial pivoting, in place, for a matrix with contiguous rows. Step i exchanged
+// LU with partial pivoting. `factors` has contiguous rows, and may be `a` itself. Step i exchanged
 // rows i and pivots[i]. A zero pivot stays on the diagonal and the elimination goes on.
 template <class T>
-void lu(Matrix<T> a, Pivot* pivots, const Tuning& tuning);
+void lu(Matrix<T> a, Matrix<T> factors, Pivot* pivots, const Tuning& tuning);
 
 // Makes the first `count` exchanges on the rows of x, or takes them back.
 template <class T>

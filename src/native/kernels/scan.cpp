@@ -1,6 +1,9 @@
 #include "kernels/scan.hpp"
 
+#include <bit>
+
 #include "kernels/copy.hpp"
+#include "support/exponents.hpp"
 #include "support/parallel.hpp"
 #include "support/zipped.hpp"
 
@@ -117,6 +120,27 @@ bool unused_part_is_finite(Triangle<T> a, int threads) {
   return finite;
 }
 
+// As integers, the bits of sizes are in their order, with NaN above them all.
+template <class T>
+Real<T> largest_magnitude(Matrix<T> a, int threads) {
+  using Sizes = Bits<Reals<T>>;
+  if (a.prefers_columns()) a = a.t();
+  std::atomic<Element<Sizes>> peak = 0;
+  parallel_ranges(a.rows, 8, threads_to_visit(a, threads), [&](Index first, Index count) {
+    const Index step = a.has_contiguous_rows() ? kLanes<T> : 1;
+    Sizes peaks{};
+    const auto take = [&](Reals<T> entries) { peaks = larger(Sizes(entry_magnitudes<T>(entries)), peaks); };
+    for (Index i = first; i < first + count; ++i) {
+      Index j = 0;
+      for (; step == kLanes<T> && j + step <= a.cols; j += step) take(load(a.at(i, j)));
+      for (; j < a.cols; j += step) take(load_first(a.at(i, j), std::min(step, a.cols - j)));
+    }
+    const auto own = largest(peaks)[0];
+    for (auto seen = peak.load(); seen < own && !peak.compare_exchange_weak(seen, own);) continue;
+  });
+  return std::bit_cast<Real<T>>(peak.load());
+}
+
 template <class T>
 Real<T> one_norm(Matrix<T> a, int threads) {
   const Scratch<Real<T>> sums(a.cols);
@@ -183,6 +207,7 @@ bool is_symmetric(Matrix<T> a, bool conjugated, int threads) {
 #define INSTANTIATE(T)                                   \
   template bool all_finite(Matrix<T>, int);              \
   template bool unused_part_is_finite(Triangle<T>, int); \
+  template Real<T> largest_magnitude(Matrix<T>, int); \
   template Real<T> one_norm(Matrix<T>, int);             \
   template int reach_below_diagonal(Matrix<T>);          \
   template Real<T> column_spread(Matrix<T>, int);        \

@@ -13,6 +13,10 @@ bool all_finite(Matrix<T> a, int threads = 1);
 template <class T>
 bool unused_part_is_finite(Triangle<T> a, int threads);
 
+// Not finite if any entry is not, or if the `magnitude` of a complex one overflows.
+template <class T>
+Real<T> largest_magnitude(Matrix<T> a, int threads = 1);
+
 // The largest column sum of `magnitude`; not finite if any entry is not.
 template <class T>
 Real<T> one_norm(Matrix<T> a, int threads = 1);

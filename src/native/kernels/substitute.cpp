@@ -29,23 +29,28 @@ void substitute_by_halves(Triangle<T> a, Matrix<T> x, const Tuning& tuning) {
 }  // namespace
 
 template <class T>
-void substitute(Triangle<T> a, Matrix<T> x, const Tuning& tuning) {
-  if (x.cols <= kSkinnyCols<T> && a.matrix.has_contiguous_lines()) return trsv(a, x, tuning);
-  constexpr Index kGrain = kTileCols<T>;
+ColumnShares share_columns(Matrix<T> x, int limit) {
   const double work = static_cast<double>(x.rows * x.cols) * x.rows * kParts<T> * kParts<T> / 2;
-  const int threads = threads_for(work, kMultiplyAddsPerThread, tuning.threads);
-  // Columns are independent, but each thread then reads all of a, so there must be enough.
-  if (x.cols < std::clamp<Index>(x.rows / 8, kGrain, 128) * threads) {
-    return substitute_by_halves(a, x, tuning);
-  }
-  const auto solve_columns = [&](Index first, Index count) {
-    substitute_by_halves(a, x.col_range(first, count), tuning.serial());
-  };
-  parallel_ranges(x.cols, kGrain, threads, solve_columns,
-                  static_cast<int>(std::clamp<Index>(x.cols / (384 * threads), 1, 8)));
+  int threads = threads_for(work, kMultiplyAddsPerThread, limit);
+  // Columns are independent, but each piece reads all of a, so it must be wide enough.
+  if (x.cols < std::clamp<Index>(x.rows / (16 * kParts<T>), kLanes<T>, 128) * threads) threads = 1;
+  const Index widest = std::clamp<Index>(x.rows / 3, 64, 384);
+  const Index pieces = round_up(ceil_div(x.cols, widest), threads);
+  return {round_up(ceil_div(x.cols, pieces), pieces > threads ? kTileCols<T> : kLanes<T>), threads};
 }
 
-#define INSTANTIATE(T) template void substitute(Triangle<T>, Matrix<T>, const Tuning&);
+template <class T>
+void substitute(Triangle<T> a, Matrix<T> x, const Tuning& tuning) {
+  if (x.cols <= kSkinnyCols<T> && a.matrix.has_contiguous_lines()) return trsv(a, x, tuning);
+  const ColumnShares shares = tuning.threads > 1 ? share_columns(x, tuning.threads) : ColumnShares{x.cols, 1};
+  if (shares.threads == 1) return substitute_by_halves(a, x, tuning);
+  parallel_for(ceil_div(x.cols, shares.width), shares.threads, [&](Index task) {
+    substitute_by_halves(a, x.col_range(task * shares.width, shares.width), tuning.serial());
+  });
+}
+
+#define INSTANTIATE(T) template ColumnShares share_columns(Matrix<T>, int); \
+template void substitute(Triangle<T>, Matrix<T>, const Tuning&);
 LINWISE_FOR_SCALARS(INSTANTIATE)
 
 }  // namespace linwise

@@ -9,6 +9,15 @@ namespace linwise {
 template <class T>
 void substitute(Triangle<T> a, Matrix<T> x, const Tuning& tuning);
 
+// How the columns of a solve are divided: into pieces this wide, among this many threads.
+struct ColumnShares {
+  Index width;
+  int threads;
+};
+
+template <class T>
+ColumnShares share_columns(Matrix<T> x, int limit);
+
 // For at most kSkinnyCols columns, and contiguous rows or columns in a.
 template <class T>
 void trsv(Triangle<T> a, Matrix<T> x, const Tuning& tuning);

@@ -53,6 +53,9 @@ struct Tile {
 // Products that are evenly spaced in memory: along a strip of a large one, or through a stack.
 struct Repeats {
   Index count, a_step, b_step, c_step;
+  // Rows like a's, to be fetched from memory meanwhile: one in each repeat.
+  const void* ahead = nullptr;
+  Index ahead_rows = 0, ahead_step = 0;
 };
 
 // For products of at most one tile, or one last tile, with contiguous rows in b and c. `part` is

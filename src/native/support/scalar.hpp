@@ -96,7 +96,7 @@ T reciprocal(T x) {
 
 // Smith's formula (Algorithm 116, 1962), as in BLAS. It is NaN for zero, and if its sum overflows.
 template <class T>
-std::complex<T> reciprocal(std::complex<T> z) {
+LINWISE_INLINE std::complex<T> reciprocal(std::complex<T> z) {
   const bool is_mostly_real = std::abs(z.real()) >= std::abs(z.imag());
   const T large = is_mostly_real ? z.real() : z.imag(),
           small = is_mostly_real ? z.imag() : z.real();
@@ -106,8 +106,9 @@ std::complex<T> reciprocal(std::complex<T> z) {
 }
 
 template <class T>
-T quotient(T x, T divisor) {
-  return kIsComplex<T> ? times(x, reciprocal(divisor)) : x / divisor;
+LINWISE_INLINE T quotient(T x, T divisor) {
+  if constexpr (kIsComplex<T>) return times(x, reciprocal(divisor));
+  return x / divisor;
 }
 
 template <class T>

@@ -20,15 +20,22 @@ class Wavefront {
     std::fill_n(strips_.data(), strips, Strip{});
   }
 
-  // Calls factor(strip) and update(source, strip). Stops, and returns false, if `factor` does.
-  template <class Factor, class Update>
-  bool run(Factor factor, Update update) {
+  // Calls load(strip), update(source, strip) and factor(strip). Stops, and returns false, if
+  // `factor` does.
+  template <class Load, class Factor, class Update>
+  bool run(Load load, Factor factor, Update update) {
     parallel_for(threads_, threads_, [&](Index thread) {
       for (Index strip; (strip = take(thread)) >= 0;) {
         const Index source = strips_[strip].steps;
         bool has_succeeded = true;
         try {
-          source == strip ? void(has_succeeded = factor(strip)) : update(source, strip);
+          if (source == kUnloaded) {
+            load(strip);
+          } else if (source < strip) {
+            update(source, strip);
+          } else {
+            has_succeeded = factor(strip);
+          }
         } catch (const std::bad_alloc&) {
           finish(strip, false);  // Nobody must wait for it.
           throw;
@@ -40,8 +47,10 @@ class Wavefront {
   }
 
  private:
+  static constexpr Index kUnloaded = -1;
+
   struct Strip {
-    Index steps = 0;
+    Index steps = kUnloaded;  // The updates that it has had.
     bool is_taken = false;
   };
 
@@ -72,7 +81,7 @@ class Wavefront {
     for (Index s = count_ - 1; s >= factored_; --s) {
       const auto [steps, is_taken] = strips_[s];
       oldest = std::min(oldest, steps);
-      const bool is_ready = steps < factored_ || (steps == s && s < oldest + kMostLive);
+      const bool is_ready = steps < factored_ || (steps == s && s < std::max<Index>(oldest, 0) + kMostLive);
       if (is_ready && !is_taken && (best < 0 || rank(s) <= rank(best))) best = s;
     }
     return best;
@@ -107,9 +116,8 @@ class Wavefront {
 // Narrow strips keep all threads busy, and wide ones make faster products.
 template <class T>
 Index strip_width(Index n, int threads, Index grain) {
-  const Index widest = 192 / kParts<T>;
-  return std::min(round_up(ceil_div(n, 6 * threads), grain),
-                  widest);
+  const Index widest = kIsComplex<T> ? 128 : 192;
+  return std::min(round_up(ceil_div(n, 5 * threads), grain), widest);
 }
 
 }  // namespace linwise
