@@ -10,6 +10,7 @@ BIN := $(VENV)/bin
 PIP := $(BIN)/python -m pip install --quiet
 # With the build tools in .venv, a second build compiles only what has changed.
 IN_VENV := PATH="$(abspath $(BIN)):$$PATH"
+BENCHMARKS := kernels choosing suite orthogonal backends hit_path planner_costs frameworks programs plots
 NATIVE := $(shell find src -name '*.cpp' -o -name '*.hpp' -o -name '*.cc')
 SHIPPED := $(shell find wisdom -type f)
 
@@ -50,8 +51,10 @@ lint: $(VENV)/linwise.done $(VENV)/lint.group
 	$(BIN)/lint-imports --no-cache
 	$(BIN)/clang-format --dry-run --Werror $(NATIVE)
 
+# With SEED, only the random sample.
 bench: $(VENV)/linwise.done $(VENV)/bench.group
-	for part in choosing suite orthogonal backends hit_path planner_costs frameworks programs plots; do \
+	$(BIN)/python bench/sample.py --seed $(or $(SEED),0)
+	for part in $(if $(SEED),,$(BENCHMARKS)); do \
 	  $(BIN)/python bench/$$part.py || exit; \
 	done
 

@@ -34,7 +34,9 @@ def measure(row, rounds=5):
 
 def by_op_dtype_and_band(ratios):
     def cell(op, band, dtype):
-        found = [r for row, r in ratios.items() if (row.op, row.band, row.dtype) == (op, band, dtype)]
+        found = [
+            r for row, r in ratios.items() if (row.op, row.band, row.dtype) == (op, band, dtype)
+        ]
         return f"{found[0]:.1f}" if found else "-"
 
     def mean(band, dtype):

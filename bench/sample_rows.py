@@ -84,7 +84,9 @@ class Row(NamedTuple):
             a = np.linalg.cholesky(a, upper=not self.lower)
         if self.op == "lu_solve":
             a, pivots = scipy.linalg.lu_factor(a)
-        a, b = (LAYOUTS[name](x.astype(dtype)) for name, x in zip(self.layouts, (a, b), strict=True))
+        a, b = (
+            LAYOUTS[name](x.astype(dtype)) for name, x in zip(self.layouts, (a, b), strict=True)
+        )
         if self.op == "lu_solve":
             return (a, pivots), b
         if self.op == "cho_solve":

@@ -8,10 +8,10 @@ import argparse
 import functools
 import statistics
 
-import numpy as np
 from cases import CLIFFS, TARGETS, scipy_style_call
+from limits import bandwidth, flop_rate
 from peers import peers_of
-from timing import against, burst, close_race, publish, race, race_the_fastest, table
+from timing import against, close_race, publish, race, race_the_fastest, table
 
 from linwise import Planner
 from linwise.ops import read_problem
@@ -19,26 +19,9 @@ from linwise.planning.explanation import duration
 from linwise.timing.op_contest import OpContest
 
 
-def machine_limits():
-    """The best read bandwidth at a given size, and the best flop rate, of NumPy's and our own."""
-    products = np.matmul, Planner(wisdom=":memory:", effort="estimate", backends=["cpp"]).matmul
-
-    def fastest(a, b):
-        return min(burst(functools.partial(product, a, b)) for product in products * 5)
-
-    @functools.cache
-    def bandwidth(nbytes):
-        a = np.ones((nbytes // (8 * 1024), 1024))
-        return nbytes / fastest(a, a[0])
-
-    a = np.ones((2000, 2000))
-    return bandwidth, 2 * 2000**3 / fastest(a, a)
-
-
-def share_of_limit(case, contest, seconds, limits):
+def share_of_limit(case, contest, seconds, peak):
     if case.n < 1024 or case.op == "eigh" or case.variant == "f32":
         return ""
-    bandwidth, peak = limits
     if case.op in ("solve_triangular", "cho_solve", "lu_solve") or case.columns > 1:
         distinct = 4 * case.n**2 * (1 if case.op in ("solve_triangular", "cho_solve") else 2)
         passes = 2 if case.op == "cho_solve" else 1
@@ -59,7 +42,7 @@ def regret(contest, route, operands):
     return times[route.candidate] / min(times.values())
 
 
-def measure(case, backends, limits):
+def measure(case, backends, peak):
     operands = case.operands()
     planner = Planner(wisdom=":memory:", effort="patient", backends=backends)
     ours = scipy_style_call(planner, case, operands)
@@ -72,7 +55,7 @@ def measure(case, backends, limits):
     ratio = peer_seconds / seconds
     verdict = "" if case.target is None else against(case.target, ratio >= case.target)
     row = [case, duration(seconds), route.candidate.partition("(")[0], peer, duration(peer_seconds)]
-    row += [f"{ratio:.2f}", verdict, share_of_limit(case, contest, seconds, limits)]
+    row += [f"{ratio:.2f}", verdict, share_of_limit(case, contest, seconds, peak)]
     return row, ratio, regret(contest, route, operands)
 
 
@@ -82,7 +65,7 @@ def main():
     parser.add_argument("--all-backends", action="store_true")
     arguments = parser.parse_args()
     backends = None if arguments.all_backends else ["cpp", "scipy", "numpy"]
-    limits = machine_limits()
+    peak = flop_rate()
     headers = [
         "Problem",
         "linwise",
@@ -93,12 +76,12 @@ def main():
         "Target",
         "Share",
     ]
-    report, regrets = [f"The peak here: {limits[1] / 1e9:.0f} GFLOP/s."], {}
+    report, regrets = [f"The peak here: {peak / 1e9:.0f} GFLOP/s."], {}
     for title, cases in (("Targets", TARGETS), ("Other sizes and layouts", CLIFFS)):
         rows, ratios = [], []
         for case in cases:
             if not arguments.text or any(text in str(case) for text in arguments.text):
-                row, ratio, regrets[case] = measure(case, backends, limits)
+                row, ratio, regrets[case] = measure(case, backends, peak)
                 print(*row, f"regret {regrets[case]:.2f}", sep=" | ", flush=True)
                 rows.append(row)
                 ratios.append(ratio)

@@ -13,7 +13,7 @@ from linwise.core.errors import Declined
 from linwise.tasks.base import Task
 
 # Raise this when a change to the kernels could change which candidate wins.
-KERNEL_REVISION = "1"
+KERNEL_REVISION = "2"
 
 _SHORTEST_THREADED = 4e-6
 _USUAL_L2_BYTES = 512 * 1024
@@ -22,18 +22,23 @@ Variations = list[dict[str, int]]
 
 
 def _in_blocks_or_lanes(task: Task) -> list[str]:
-    rows, is_stacked = task.inputs[0].rows, task.count >= 4
-    if rows > 12 and not is_stacked:
+    a, *others = task.inputs
+    columns = others[-1].cols if others else 1
+    if a.rows > 12 and task.count < 4:
         return ["blocked"]
-    lanes_are_likely = rows <= (20 if is_stacked else 6) and task.results[0].cols <= 8
+    most_rows = 6 if task.count < 4 else 16 if task.count < 16 else 32
+    lanes_are_likely = a.rows <= most_rows and a.rows * columns <= 8 * most_rows
     return ["lanes", "blocked"] if lanes_are_likely else ["blocked", "lanes"]
 
 
 def _in_blocks_or_registers(task: Task) -> list[str]:
     a, b = task.inputs
     if task.count < 4:
-        return ["small", "blocked"] if a.rows <= 64 and b.cols > 2 else ["blocked", "small"]
-    if max(a.rows, b.rows, b.cols) <= 3 or (b.cols == 1 and b.rows <= 16):
+        has_long_sums_only = b.rows > 8 and min(a.rows, b.cols) <= 2
+        return ["blocked", "small"] if a.rows > 32 or has_long_sums_only else ["small", "blocked"]
+    if b.cols == 1:
+        return ["lanes", "small", "blocked"] if b.rows <= 24 else ["blocked", "lanes", "small"]
+    if max(a.rows, b.rows, b.cols) <= 4:
         return ["lanes", "small", "blocked"]
     return ["small", "blocked", "lanes"] if b.rows * b.cols > 256 else ["small", "lanes", "blocked"]
 

@@ -15,6 +15,9 @@ namespace {
 // The smallest L1 in use. Assuming a larger one would let a strip of a evict itself.
 constexpr Index kL1Bytes = 32 * 1024, kL1Ways = 8;
 
+// As many lines of a matrix as the processor can read ahead side by side.
+constexpr Index kFewStreams = 32;
+
 // The columns of b in panels one tile wide: b itself if it is fit for that, or else a copy.
 template <class T>
 struct Panels {
@@ -92,7 +95,9 @@ bool multiply_strip(const Product<T>& strip, const Panels<T>& panels, Matrix<T> 
               end = strip.part == Part::kLower ? entered : count;
   bool is_finite = true;
   if (const Index whole = std::min(end, panels.whole) - first; whole > 0) {
-    is_finite &= multiply_tiles(panels.tile(strip, first), {whole, 0, panels.step, kWidth, ahead.data, ahead.rows, ahead.row_stride});
+    is_finite &=
+        multiply_tiles(panels.tile(strip, first),
+                       {whole, 0, panels.step, kWidth, ahead.data, ahead.rows, ahead.row_stride});
   }
   if (first < end && end > panels.whole)
     is_finite &= multiply_tiles(panels.tile(strip, panels.whole), kOnce);
@@ -120,7 +125,8 @@ bool multiply_downwards(const Product<T>& p, const Panels<T>& panels, Index stri
 template <class T>
 bool needs_gathering(const Product<T>& p) {
   constexpr Index kBytes = sizeof(T);
-  if (!p.a.has_contiguous_rows()) return std::abs(p.a.col_stride) * p.a.cols * kBytes > kL1Bytes;
+  if (!p.a.has_contiguous_rows())
+    return p.a.cols > kFewStreams && std::abs(p.a.col_stride) * p.a.cols * kBytes > kL1Bytes;
   const bool repays_a_copy = p.c.cols >= 6 * kTileCols<T>;
   const bool shares_a_set = p.a.row_stride * kBytes % (kL1Bytes / kL1Ways) == 0;
   return repays_a_copy && shares_a_set && std::min(kTileRows<T>, p.a.rows) > kL1Ways;
@@ -158,7 +164,8 @@ bool multiply_block(Product<T> p, T* panel_buffer, T* strip_buffer) {
       rows = strip_rows<T>(height - i);
       // The rows of a that are read from memory next.
       const Index next = std::min(top + i + (gather ? height : rows), p.a.rows);
-      is_finite &= multiply_strip(strips.row_range(i, rows), panels, p.a.row_range(next, p.a.has_contiguous_rows() ? kRows : 0));
+      is_finite &= multiply_strip(strips.row_range(i, rows), panels,
+                                  p.a.row_range(next, p.a.has_contiguous_rows() ? kRows : 0));
     }
   }
   return is_finite;
@@ -178,7 +185,11 @@ bool gemm_serially(const Product<T>& p, const Tuning& tuning) {
     depth_limit = std::clamp(capacity / padded_cols, depth_limit, 4 * depth_limit);
   }
   // A single strip reads b in place; few rows at a time keep that a handful of streams.
-  if (p.c.rows <= kTileRows<T> && p.b.has_contiguous_rows() && p.c.cols > 256) depth_limit = 16;
+  if (p.c.rows <= kTileRows<T> && p.b.has_contiguous_rows() && p.c.cols > 256)
+    depth_limit = kFewStreams / 2;
+  // Likewise two tiles' width of c would not repay a copy of a.
+  if (p.a.has_contiguous_columns() && p.c.cols <= 2 * kTileCols<T> && needs_gathering(p))
+    depth_limit = kFewStreams;
   const Index depth = even_blocks(p.a.cols, depth_limit);
   const Index width = padded_cols * depth <= capacity
                           ? padded_cols

@@ -93,6 +93,14 @@ LINWISE_INLINE void store_row(T* row, Pack<T> pack, Index count) {
   }
 }
 
+template <class T, class Body>
+LINWISE_INLINE void for_each_entry(Matrix<T> a, Body body) {
+  if (a.prefers_columns()) a = a.t();
+  for (Index i = 0; i < a.rows; ++i) {
+    for (Index j = 0; j < a.cols; ++j) body(a(i, j));
+  }
+}
+
 // A run is evenly spaced entries of each matrix, as the columns of one.
 template <class T, class Body>
 LINWISE_INLINE void for_each_run(const Laneful<T>& matrices, Body body) {
@@ -107,15 +115,11 @@ LINWISE_INLINE void for_each_run(const Laneful<T>& matrices, Body body) {
 // Shorter columns would leave most of a square empty.
 template <class T>
 bool suits_squares(Matrix<T> run) {
-  return run.has_contiguous_columns() && run.cols > 1 && 4 * kParts<T> * run.rows > kPackLanes<T>;
+  return run.has_contiguous_columns() && 4 * kParts<T> * run.rows > kPackLanes<T>;
 }
 
 template <class T>
 void gather_entries(Matrix<T> run, Pack<T>* packs) {
-  if (run.cols == 1 || run.col_stride == 0) {
-    for (Index i = 0; i < run.rows; ++i) packs[i] = splat(run(i, 0));
-    return;
-  }
   Index offsets[kPackLanes<T>];
   for (Index k = 0; k < kPackLanes<T>; ++k)
     offsets[k] = std::min(k, run.cols - 1) * run.col_stride * kParts<T>;
@@ -141,15 +145,19 @@ void scatter_entries(const Pack<T>* packs, Matrix<T> target) {
 
 template <class T>
 void Laneful<T>::gather(Pack<T>* packs) const {
+  if (count == 1 || step == 0) {
+    return for_each_entry(first, [&](const T& entry) { *packs++ = splat(entry); });
+  }
   for_each_run(*this, [&](Matrix<T> run, Index start) {
     if (step == 1 && count == kPackLanes<T>) return interleave(run, packs + start);
-    if (step == 0 || !suits_squares(run)) return gather_entries(run, packs + start);
+    if (!suits_squares(run)) return gather_entries(run, packs + start);
     gather_columns(as_real_columns(run), reinterpret_cast<Reals<T>*>(packs + start));
   });
 }
 
 template <class T>
 void Laneful<T>::scatter(const Pack<T>* packs) const {
+  if (count == 1) return for_each_entry(first, [&](T& entry) { entry = lane_of(*packs++, 0); });
   for_each_run(*this, [&](Matrix<T> run, Index start) {
     step == 1 || suits_squares(run) ? deinterleave(packs + start, run)
                                     : scatter_entries(packs + start, run);

@@ -12,8 +12,7 @@ namespace linwise {
 namespace {
 
 // Rows solved in scalar code at each step: as many as `skinny_product` reads side by side.
-template <class T>
-constexpr Index kCorner = 8 / kParts<T>;
+constexpr Index kCorner = 8;
 
 template <class T, Index N>
 void solve_corner(Triangle<T> a, Matrix<T> x) {
@@ -35,11 +34,11 @@ void solve_serially(Triangle<T> a, Matrix<T> x) {
   const Index n = a.size();
   const bool by_rows = a.matrix.has_contiguous_rows();
   // The short step goes where it keeps the lines a whole number of vectors long.
-  Index count = by_rows ? std::min(n, kCorner<T>) : (n - 1) % kCorner<T> + 1;
-  for (Index done = 0; done < n; done += count, count = std::min(kCorner<T>, n - done)) {
+  Index count = by_rows ? std::min(n, kCorner) : (n - 1) % kCorner + 1;
+  for (Index done = 0; done < n; done += count, count = std::min(kCorner, n - done)) {
     if (by_rows && done > 0) skinny_product(elimination(a, x, 0, done, done, count));
     const Index first = a.first_row(done, count), next = done + count;
-    with_fixed<1, kCorner<T>>(count, [&](auto size) {
+    with_fixed<1, kCorner>(count, [&](auto size) {
       solve_corner<T, size>(a.diagonal_block(first, count), x.row_range(first, count));
     });
     if (!by_rows && next < n) skinny_product(elimination(a, x, done, count, next, n - next));

@@ -1,8 +1,6 @@
 // Determinants: in closed form up to 3 rows, and otherwise read off LU.
 #include "kernels/determinant.hpp"
 
-#include <tuple>
-
 #include "lanes/lost_pivot.hpp"
 #include "task_options.hpp"
 
@@ -64,27 +62,53 @@ V difference_of_products(V a, V b, V c, V d) {
 // whose first row alone has moved, by a few units in the last place: a tighter bound than LU's.
 // Returns the lanes in which that is all there is to know. In the others the terms may have left
 // the range, or cancel as far as the screen of lost_pivot.hpp allows.
-template <class T, Index N>
-Lanewise<T> expand(Square<T, Fixed<N>>& a, Vec<T>& determinant) {
-  Vec<T> terms = splat(kLeastSafeSquare<T>);
+template <Index N, class Entries, Vector V>
+LINWISE_INLINE Mask<V> expand(Entries&& a, V& determinant) {
+  constexpr Element<V> kFloor = kLeastSafeSquare<Element<V>>;
   const auto minor_of = [&](Index p, Index q) {
-    return std::pair(difference_of_products(a(N - 2, p), a(N - 1, q), a(N - 2, q), a(N - 1, p)),
-                     magnitude(a(N - 2, p) * a(N - 1, q)) + magnitude(a(N - 2, q) * a(N - 1, p)) +
-                         kLeastSafeSquare<T>);
+    return difference_of_products(a(N - 2, p), a(N - 1, q), a(N - 2, q), a(N - 1, p));
   };
-  if constexpr (N == 2) {
-    std::tie(determinant, terms) = minor_of(0, 1);
-  } else {
-    determinant = Vec<T>{};
-    LINWISE_UNROLL for (Index j = 0; j < 3; ++j) {
-      const auto [value, size] = minor_of((j + 1) % 3, (j + 2) % 3);
-      determinant += a(0, j) * value;
-      terms += magnitude(a(0, j)) * size;
-    }
+  const auto size = [&](Index i, Index j) { return magnitude(a(i, j)); };
+  const auto terms_of = [&](Index p, Index q) {
+    return kFloor + size(N - 2, p) * size(N - 1, q) + size(N - 2, q) * size(N - 1, p);
+  };
+  determinant = minor_of(N - 2, N - 1);
+  V terms = terms_of(N - 2, N - 1);
+  if constexpr (N == 3) {
+    determinant =
+        fused(a(0, 2), minor_of(0, 1), fused(a(0, 1), minor_of(2, 0), a(0, 0) * determinant));
+    terms = size(0, 0) * terms + size(0, 1) * terms_of(2, 0) + size(0, 2) * terms_of(0, 1);
   }
-  return (magnitude(determinant) > terms * (1 / kMostCancellation<T>)) &
-         (magnitude(determinant) > kLeastSafeSquare<T>);
+  return magnitude(determinant) > terms * (1 / kMostCancellation<Element<V>>)+kFloor;
 }
+
+template <class T, class Size>
+constexpr bool kHasClosedForm = kHasFma && !kIsComplex<T> && kRoom<Size> <= 3;
+
+// The arithmetic is so short that a group's usual questions about layout would double it.
+template <class T, class Size>
+struct DenseExpansion {};
+
+template <class T, Index N>
+  requires kHasClosedForm<T, Fixed<N>>
+struct DenseExpansion<T, Fixed<N>> {
+  [[gnu::flatten]] static Index run(const Job& job, Index first, Index end) {
+    const Matrix<T> given = matrix_of<T>(job, 0, 0);
+    if (wants_logarithm(job) || !given.is_dense() || !given.has_contiguous_rows() ||
+        job.operands[0].stack_stride != N * N || job.operands[1].stack_stride != 1) {
+      return first;
+    }
+    double* const results = matrix_of<double>(job, 1, 0).data;
+    for (; first + kLanes<T> <= end; first += kLanes<T>) {
+      Square<T, Fixed<N>> a(Fixed<N>{});
+      gather_run(given.data + first * N * N, N * N, Fixed<N * N>{}, a.data());
+      Vec<T> determinant;
+      if (!all(expand<N>(transposed(a), determinant))) break;
+      for (Index lane = 0; lane < kLanes<T>; ++lane) results[first + lane] = determinant[lane];
+    }
+    return first;
+  }
+};
 
 // The lanes of `known` keep the determinant that they have.
 template <class T, class Size>
@@ -121,15 +145,15 @@ void det_lanes(const Job& job, const NoOptions&) {
     group.gather(0, a, !wants_logarithm(job));
     Lanewise<T> known{};
     Pack<T> determinant{};
-    if constexpr (kHasFma && !kIsComplex<T> && kRoom<Size> <= 3) {
-      known = expand(a, determinant);
+    if constexpr (kHasClosedForm<T, Size>) {
+      known = expand<Size::value>(a, determinant);
       if (all(known) && write_plain_determinants(job, group, determinant, Lanewise<T>{}))
         return true;
     }
     determinants_by_lu(job, group, a, known, determinant);
     return true;
   };
-  for_each_group<4>(job, body);
+  for_each_group<4, DenseExpansion>(job, body);
 }
 
 const Export<det_lanes> exported_det_lanes("det_lanes", takes_groups<>);

@@ -5,6 +5,7 @@
 
 #include "export.hpp"
 #include "kernels/interleave.hpp"
+#include "lanes/runs.hpp"
 #include "support/parallel.hpp"
 #include "support/scratch.hpp"
 #include "support/sizes.hpp"
@@ -76,7 +77,7 @@ class Group {
   template <class Size>
   LINWISE_INLINE void gather(int operand, Square<T, Size>& a, bool transpose = false) const {
     const Matrix<T> source = matrix_of<T>(job_, operand, first);
-    if (is_full() && is_dense(source)) {
+    if (is_full() && source.is_dense()) {
       gather_entries(operand, times(a.n, a.n), a.data());
     } else {
       gather_slowly(operand, a.data());
@@ -130,10 +131,6 @@ class Group {
   R* parts(int operand) const {
     return reinterpret_cast<R*>(matrix_of<T>(job_, operand, first).data);
   }
-  static bool is_dense(Matrix<T> a) {
-    return (a.col_stride == 1 && a.row_stride == a.cols) ||
-           (a.row_stride == 1 && a.col_stride == a.rows);
-  }
 
   // A complex run is a real one of twice the length, whose vectors pair up into packs.
   template <class Length>
@@ -146,59 +143,6 @@ class Group {
   LINWISE_INLINE static void transpose_in_place(Square<T, Size>& a) {
     repeat(a.n, 1, a.n,
            [&](Index i) { repeat(a.n, 0, i, [&](Index j) { std::swap(a(i, j), a(j, i)); }); });
-  }
-
-  template <class Length>
-  static constexpr bool kIsShort = kRoom<Length> < kWidth;
-
-  // Contiguous runs move in squares of kWidth entries by kWidth matrices, transposed in registers.
-  // That takes log2(kWidth) shuffles a vector (Eklundh, 1972), against kWidth scalar loads.
-  // The last square overlaps the one before. Short runs that adjoin move all at once.
-  template <class Length>
-  LINWISE_INLINE static void gather_run(const R* source, Index step, Length length, Vec<R>* to) {
-    if constexpr (kIsShort<Length>) {
-      if (step == length) {
-        Vec<R> runs[length];
-        for (Index e = 0; e < length; ++e) runs[e] = load(source + e * kWidth);
-        return transpose_packed<kWidth, length>(runs, to);
-      }
-    }
-    if (length < kWidth) {
-      for (Index e = 0; e < length; ++e) to[e] = load_strided(source + e, step);
-      return;
-    }
-    for (Index next = 0; next < length; next += kWidth) {
-      const Index e = std::min(next, length - kWidth);
-      Vec<R> square[kWidth];
-      LINWISE_UNROLL for (Index k = 0; k < kWidth; ++k) square[k] = load(source + k * step + e);
-      transpose<R>(square);
-      LINWISE_UNROLL for (Index k = 0; k < kWidth; ++k) to[e + k] = square[k];
-    }
-  }
-
-  template <class Length>
-  LINWISE_INLINE static void scatter_run(R* target, Index step, Length length, const Vec<R>* from) {
-    if constexpr (kIsShort<Length>) {
-      if (step == length) {
-        Vec<R> runs[length];
-        transpose_packed<length, kWidth>(from, runs);
-        for (Index e = 0; e < length; ++e) store(target + e * kWidth, runs[e]);
-        return;
-      }
-    }
-    if (length < kWidth) {
-      for (Index e = 0; e < length; ++e) {
-        LINWISE_UNROLL for (Index k = 0; k < kWidth; ++k) target[k * step + e] = from[e][k];
-      }
-      return;
-    }
-    for (Index next = 0; next < length; next += kWidth) {
-      const Index e = std::min(next, length - kWidth);
-      Vec<R> square[kWidth];
-      LINWISE_UNROLL for (Index k = 0; k < kWidth; ++k) square[k] = from[e + k];
-      transpose<R>(square);
-      LINWISE_UNROLL for (Index k = 0; k < kWidth; ++k) store(target + k * step + e, square[k]);
-    }
   }
 
   // These make their own view. Passing one would put it on the stack in the fast path too.
@@ -234,17 +178,28 @@ void run_and_doubt(const Job& job, Size n, Index first, Index end, Body body) {
   }
 }
 
+template <class T, class Size>
+struct NoShortcut {};
+
 // Doubts each matrix for which body(group, a) is false; `a` is room for the first operand.
 // `Unrolled` is the largest size that gains enough from its own code to be worth compiling.
-template <Index Unrolled = kLargestFixed, class Body>
+// A `Shortcut<T, Size>` may take whole groups first: run(job, first, end) returns where it stopped.
+template <Index Unrolled = kLargestFixed, template <class, class> class Shortcut = NoShortcut,
+          class Body>
 void for_each_group(const Job& job, Body body) {
   const Index n = job.operands[0].rows;
   with_scalar(job, [&]<class T>(T) {
     // Pieces are whole groups, and long enough that two threads seldom write to one cache line.
     parallel_ranges(job.count, 4 * kPackLanes<T>, job.tuning.threads,
                     [&](Index first, Index count) {
-                      const auto run = [&](auto size) {
-                        run_and_doubt<T>(job, size, first, first + count, body);
+                      const auto run = [&]<class Size>(Size size) {
+                        for (Index end = first + count, last = end; first < end; first = last) {
+                          if constexpr (requires { Shortcut<T, Size>::run; }) {
+                            first = Shortcut<T, Size>::run(job, first, end);
+                            last = std::min(first + kPackLanes<T>, end);
+                          }
+                          run_and_doubt<T>(job, size, first, last, body);
+                        }
                       };
                       constexpr Index kLast =
                           std::min(kIsComplex<T> ? kLargestFixedComplex : Unrolled, kLargestFixed);

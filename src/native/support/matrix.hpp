@@ -36,6 +36,9 @@ struct Matrix {
   bool has_contiguous_rows() const { return col_stride == 1; }
   bool has_contiguous_columns() const { return row_stride == 1; }
   bool has_contiguous_lines() const { return col_stride == 1 || row_stride == 1; }
+  bool is_dense() const {
+    return (col_stride == 1 && row_stride == cols) || (row_stride == 1 && col_stride == rows);
+  }
   // Whether loops should run down the columns rather than along the rows.
   bool prefers_columns() const {
     return rows > 1 && (cols == 1 || (row_stride == 1 && col_stride != 1));
