@@ -122,8 +122,15 @@ def test_contract(backend, name, dtype, pytestconfig):
     assert ran
 
 
-@pytest.mark.parametrize("name", [name for name in OPS if name != "eigh"])
-@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize(
+    ("name", "dtype"),
+    [
+        *itertools.product(OPS, [np.float32, np.float64]),
+        *itertools.product(
+            ["solve_triangular", "cholesky", "solve", "inv", "eigh"], [np.complex128]
+        ),
+    ],
+)
 def test_threads_and_block_sizes_on_large_matrices(name, dtype):
     random = np.random.default_rng(1)
     flags = itertools.cycle(oracle.FLAGS[name])
@@ -132,6 +139,16 @@ def test_threads_and_block_sizes_on_large_matrices(name, dtype):
         args, expected = laid_out(plain, layout), oracle.namesake(name)(*plain, **kwargs)
         for function in candidates("cpp", name, *args, effort=Effort.EXHAUSTIVE, **kwargs):
             check_call(function, args, kwargs, judge, expected)
+
+
+@pytest.mark.parametrize("shape", [(1001, 1001), (700, 170), (170, 700)])
+def test_lu_in_place_and_of_large_oblongs(shape):
+    a = oracle.gaussian(np.random.default_rng(5), shape, np.float64)
+    expected = oracle.namesake("lu_factor")(a)
+    for function in candidates("cpp", "lu_factor", a):
+        factors, pivots = function(a)
+        assert np.array_equal(pivots, expected[1]) and function.reruns == 0
+        np.testing.assert_allclose(factors, expected[0], atol=1e-9)
 
 
 @pytest.mark.parametrize("backend", [b for b in installed_backends() if b != "xla_aot"])
@@ -149,20 +166,6 @@ def test_matmul_of_vectors_and_oblongs(backend, dtype):
                 np.testing.assert_allclose(
                     result, expected, 0, 2000 * np.finfo(dtype).eps, strict=True
                 )
-
-
-@pytest.mark.parametrize("dtype", [np.float32, np.float64])
-@pytest.mark.parametrize(
-    "shapes",
-    [[(61, 1024), (1024, 403)], [(5, 14, 6), (5, 6, 11)]],
-    ids=["rows that share a cache set", "small oblongs"],
-)
-def test_special_paths_of_the_cpp_product(shapes, dtype):
-    random = np.random.default_rng(4)
-    a, b = (random.integers(-9, 10, shape).astype(dtype) for shape in shapes)
-    for left in (a, a[..., ::-1, :]):
-        for function in candidates("cpp", "matmul", left, b, effort=Effort.EXHAUSTIVE):
-            assert np.array_equal(function(left, b), left @ b) and function.reruns == 0
 
 
 @pytest.mark.parametrize("name", OPS)

@@ -38,7 +38,8 @@ def member(args, index):
     return map_leaves(lambda x: x[index] if isinstance(x, np.ndarray) else x, args)
 
 
-def one_by_one(function, args, kwargs, count=families.COUNT):
+def one_by_one(function, args, kwargs):
+    count = len(args[-1])
     results = [function(*member(args, index), **kwargs) for index in range(count)]
     if isinstance(results[0], tuple):
         return tuple(map(np.array, zip(*results, strict=True)))
@@ -124,10 +125,12 @@ def _oblong_trials(a, b, family):
 
 
 @functools.cache
-def trials(family, n, dtype):
+def trials(family, n, dtype, count=families.COUNT, columns=2):
     random = np.random.default_rng([n, families.REGULAR.index(family)])
-    a, definite = (families.regular(family, random, n, dtype, flag) for flag in (False, True))
-    b = oracle.gaussian(random, (families.COUNT, n, 2), dtype)
+    a, definite = (
+        families.regular(family, random, n, dtype, flag)[:count] for flag in (False, True)
+    )
+    b = oracle.gaussian(random, (count, n, columns), dtype)
     stored = record_field if family == "record field" else np.ascontiguousarray
     b, identity = stored(b), np.broadcast_to(np.eye(n, dtype=dtype), a.shape)
     root = stored(precise.cholesky(definite).astype(dtype))
@@ -153,7 +156,9 @@ def trials(family, n, dtype):
         found.append(_solution("inv", (matrix,), inverted, **flags))
     if np.dtype(dtype).kind == "f":
         found.append(_solution("solve", (a, b), inverse.mT @ b, transposed=True))
-    if n <= 16 or family in ("graded columns", "huge"):
+    if n == columns and family != "huge":
+        found.append(_solution("matmul", (a, a.mT), precise.extended(a) @ precise.extended(a.mT)))
+    if n <= 16 or (n <= 48 and family in ("graded columns", "huge")):
         found += _eigh_trials(definite, family.startswith("graded"))
         side = n * 2 // 3
         found += _oblong_trials(stored(a[..., :side]), b, family)
@@ -206,6 +211,32 @@ def test_forward_error(family, dtype, backend):
         for trial in trials(family, n, dtype)
     )
     assert compared
+
+
+@pytest.mark.parametrize("dtype", DTYPES)
+@pytest.mark.parametrize("family", ["graded rows", "huge"])
+@pytest.mark.parametrize(("n", "count"), [(2, families.COUNT), (4, families.COUNT), (150, 2)])
+def test_forward_error_with_square_right_hand_sides(n, count, family, dtype):
+    """Closed forms and the unrolled products, and at 150 threads that work on strips."""
+    for trial in trials(family, n, dtype, count, columns=n):
+        assert compare("cpp", trial, n, may_defer=False)
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("n", [2, 3])
+def test_small_determinants_that_cancel_or_leave_the_range(n, dtype):
+    random, limits = np.random.default_rng(n), np.finfo(dtype)
+    a = random.standard_normal((400, n, n))
+    nearly_rank_one = a[:, :1] * a[..., :1] + a * np.geomspace(1e-2, 1, 400)[:, None, None]
+    rows = np.float64(limits.tiny) ** np.array([-0.9, 0.55, 0.55])[:n, None]
+    for stack in (nearly_rank_one, a * rows, a * rows.T, a / rows):
+        stack = stack.astype(dtype)
+        sign, logarithm = precise.slogdet(stack)
+        errors = [
+            relative(f(stack)[:, None], (sign * np.exp(logarithm))[:, None])
+            for f in (scipy.linalg.det, *each_candidate("cpp", "det", (stack,), {}))
+        ]
+        assert len(errors) > 1 and max(errors[1:]) <= min(10 * errors[0], 0.01)
 
 
 @pytest.mark.parametrize("backend", [name for name in BACKENDS if name != "tf_xla"])

@@ -124,6 +124,16 @@ def test_inverse_that_crashes_scipy(calls, dtype):
     returns(calls("inv", a, overwrite_a=True), [[-3, 2], [2, -1]])
 
 
+@pytest.mark.parametrize("dtype", [np.float32, np.complex128])
+@pytest.mark.parametrize("place", [0, 170, 299])
+def test_threads_stop_at_a_negative_pivot_in_any_strip(dtype, place):
+    a = np.eye(300, dtype=dtype)
+    a[place, place] = -1
+    for function in proven_candidates("cpp", "cholesky", a):
+        with pytest.raises(np.linalg.LinAlgError):
+            function(a)
+
+
 def test_big_endian_inverse(calls):
     a = np.array([[2, 1], [1, 3]], ">f8")
     returns(calls("inv", a), [[0.6, -0.2], [-0.2, 0.4]])
@@ -154,12 +164,12 @@ def test_offsets_beyond_32_bits():
 
 @pytest.mark.parametrize("backend", ["cpp", "scipy", "numpy"])
 @pytest.mark.parametrize("n", [3, 20, 300])
-@pytest.mark.parametrize("bad", [np.nan, np.inf])
+@pytest.mark.parametrize("bad", [np.nan, np.inf, complex(0, np.inf)])
 def test_a_bad_value_anywhere_is_refused(backend, n, bad):
     random = np.random.default_rng(n)
     spots = [(0, 0), (n - 1, n - 1), (0, n - 1), (n - 1, 0), *random.integers(n, size=(3, 2))]
     for spot, order in zip(spots, "CFCFCFC", strict=True):
-        a, b = np.asarray(np.eye(n) + 0.1 / n, order=order), np.zeros(n)
+        a, b = np.asarray(np.eye(n) + 0.1 / n, type(bad), order), np.zeros(n)
         a[tuple(spot)] = bad
         cases = [(name, (a,), {}) for name in ("cholesky", "lu_factor", "inv", "det", "eigh")]
         cases += [("solve", (a, b), {"assume_a": kind}) for kind in (None, "pos", "sym")]
