@@ -96,8 +96,8 @@ def small_products():
     worst = min(ratios, key=ratios.get)
     return (
         f"{len(ratios)} single products, from 2×2 to 60×50: geometric mean "
-        f"{statistics.geometric_mean(ratios.values()):.1f}, and least {ratios[worst]:.2f} ({worst}), "
-        f"for a target of {against(0.95, ratios[worst] >= 0.95)}."
+        f"{statistics.geometric_mean(ratios.values()):.1f}, and least {ratios[worst]:.2f} "
+        f"({worst}), for a target of {against(0.95, ratios[worst] >= 0.95)}."
     )
 
 

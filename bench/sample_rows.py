@@ -126,7 +126,7 @@ def _numpy(row, operands):
     keywords = {
         "cholesky": {"upper": not row.lower},
         "svd": row.keywords,
-        **dict.fromkeys(("eigh", "eigvalsh"), {"UPLO": "L" if row.lower else "U"}),
+        **{op: {"UPLO": "L" if row.lower else "U"} for op in ("eigh", "eigvalsh")},
     }.get(name, {})
     function = np.matmul if name == "matmul" else getattr(np.linalg, name, None)
     if function and not (name == "lstsq" and row.stack):

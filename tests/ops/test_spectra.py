@@ -1,12 +1,16 @@
 """`cpp`'s eigenvectors for the spectra that strain the QL iteration and divide and conquer."""
 
+import functools
+
 import numpy as np
 import oracle
+import precise
 import pytest
 import scipy.linalg
 from support import DTYPES, candidates
 
 from linwise.core.effort import Effort
+from linwise.tasks.base import parts
 
 
 def hermitian(family, random, n, dtype):
@@ -93,3 +97,31 @@ def test_a_small_block_keeps_its_digits_beside_a_large_one(n, dtype):
         values, vectors = function(a)
         assert (errors(small, values[:n], vectors[n:, :n]) < 50 * epsilon).all()
         assert function.reruns == 0
+
+
+@pytest.mark.parametrize("dtype", DTYPES)
+@pytest.mark.parametrize("lower", [True, False])
+@pytest.mark.parametrize("structure", ["blocks", "weakly coupled blocks", "valley", "slope"])
+def test_graded_matrices_with_structure_keep_their_small_values(structure, lower, dtype):
+    n, random, epsilon = 24, np.random.default_rng(0), np.finfo(dtype).eps
+    i = np.arange(n)
+    if "blocks" in structure:
+        coupling = np.where(i // 4 == i[:, None] // 4, 1, epsilon**2 * ("weakly" in structure))
+        shape, depths = (
+            oracle.conditioned(random, (), n, dtype, hermitian=True) * coupling,
+            i % 4 / 3,
+        )
+    else:
+        shape = np.eye(n) + 0.3 * (np.eye(n, k=1) + np.eye(n, k=-1))
+        depths = 1 - abs(2 * i / (n - 1) - 1) if structure == "valley" else i / (n - 1)
+    a = (shape * np.outer(*[epsilon ** (0.6 * depths)] * 2)).astype(dtype)
+    a = a if lower else np.flip(a)
+    exact = precise.eigenvalues(a[None])[0]
+    for keywords in ({"lower": lower}, {"lower": lower, "eigvals_only": True}):
+
+        def error(function, keywords=keywords):
+            return np.abs(parts(function(a, **keywords))[0] / exact - 1).max()
+
+        limit = max(10 * error(functools.partial(scipy.linalg.eigh, driver="evd")), n * epsilon)
+        for function in candidates("cpp", "eigh", a, **keywords):
+            assert error(function) <= limit and function.reruns == 0, keywords

@@ -81,14 +81,11 @@ void eigh(const Job& job, const EighOptions& options) {
     const auto values = matrix_of<Real<T>>(job, 1, position);
     const auto vectors = job.operands.size() == 3 ? matrix_of<T>(job, 2, position) : Matrix<T>{};
     if (options.check_finite && !all_finite(a, engine.threads())) return false;
-    if (engine.library) {
-      if (!eigh_by_lapack(*engine.library, a, options.lower, values.data, vectors)) return false;
-    } else {
-      // The transpose of an upper triangle is the lower one of the conjugate matrix.
-      if (!linwise::eigh(options.lower ? a : a.t(), values.data, vectors, engine.threads()))
-        return false;
-      if (!options.lower) conjugate_in_place(vectors);
-    }
+    const bool is_solved =
+        engine.library
+            ? eigh_by_lapack(*engine.library, a, options.lower, values.data, vectors)
+            : linwise::eigh<T>({a, options.lower}, values.data, vectors, engine.threads());
+    if (!is_solved) return false;
     if (vectors.data) fix_phases(vectors, {}, options.leading_share, engine.threads());
     return all_finite(values);
   });

@@ -42,8 +42,9 @@ struct Engine {
     lapack::lu(*library, factors, pivots);
   }
 
-  // x becomes the columns of b after solve(engine, columns), which works in place. Returns whether it
-  // is finite. Our kernels want rows, and keep a thread's columns in its cache through all the steps.
+  // x becomes the columns of b after solve(engine, columns), which works in place. Returns whether
+  // it is finite. Our kernels want rows, and keep a thread's columns in its cache through all the
+  // steps.
   template <class Solve>
   bool solve_columns(Matrix<T> b, Matrix<T> x, Solve solve) const {
     const auto solve_in = [&](const Engine& engine, Matrix<T> given, Matrix<T> work) {
@@ -58,7 +59,8 @@ struct Engine {
     parallel_for(ceil_div(x.cols, shares.width), shares.threads, [&](Index task) {
       const Matrix<T> target = x.col_range(task * shares.width, shares.width);
       const ScratchMatrix<T> work(target.cols, target.rows);
-      if (!solve_in(own, b.col_range(task * shares.width, shares.width), work.view.t())) is_finite = false;
+      if (!solve_in(own, b.col_range(task * shares.width, shares.width), work.view.t()))
+        is_finite = false;
       copy(work.view.t(), target, own.threads());
     });
     return is_finite;

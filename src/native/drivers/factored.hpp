@@ -27,14 +27,15 @@ class Factored {
                     for_lu = engine_.room_for_lu(room);
     if (options.assume == Assume::kNothing || options.assume == Assume::kGeneral) {
       is_hermitian = options.assume == Assume::kNothing && is_symmetric(a, true, engine_.threads());
-      return measure(a) && ((is_hermitian && factor_by_cholesky(a, room)) || factor_by_lu(a, for_lu));
+      return measure(a) &&
+             ((is_hermitian && factor_by_cholesky(a, room)) || factor_by_lu(a, for_lu));
     }
     if (options.check_finite && !all_finite(a, engine_.threads())) return false;
     copy(a, factors = options.assume == Assume::kPositive ? room : for_lu, engine_.threads());
     is_hermitian = options.assume != Assume::kSymmetric;
     mirror_lower(options.lower ? factors : factors.t(), is_hermitian, engine_.threads());
-    return measure(factors) &&
-           (options.assume == Assume::kPositive ? factor_by_cholesky(room, room) : factor_by_lu(for_lu, for_lu));
+    return measure(factors) && (options.assume == Assume::kPositive ? factor_by_cholesky(room, room)
+                                                                    : factor_by_lu(for_lu, for_lu));
   }
 
   void solve(const Engine<T>& engine, Matrix<T> x, bool adjoint) const {

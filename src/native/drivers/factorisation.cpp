@@ -32,9 +32,11 @@ void cholesky(const Job& job, const TriangleOptions& options) {
 void lu_factor(const Job& job, const NoOptions&) {
   for_each_matrix(job, [&]<class T>(const Engine<T>& engine, Index position) {
     const auto result = matrix_of<T>(job, 1, position);
-    const bool in_place = engine.library || (result.rows == result.cols && result.rows >= kLeastInPlace);
+    const bool in_place =
+        engine.library || (result.rows == result.cols && result.rows >= kLeastInPlace);
     std::optional<ScratchMatrix<T>> room;
-    const auto factors = in_place ? engine.room_for_lu(result) : room.emplace(result.cols, result.rows).view.t();
+    const auto factors =
+        in_place ? engine.room_for_lu(result) : room.emplace(result.cols, result.rows).view.t();
     engine.lu(matrix_of<T>(job, 0, position), factors, matrix_of<Pivot>(job, 2, position).data);
     // Elimination never makes a bad entry finite again, so this checks the input too.
     const Real<T> peak = largest_magnitude(factors, engine.threads());

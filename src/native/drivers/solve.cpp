@@ -38,8 +38,11 @@ void solve(const Job& job, const SolveOptions& options) {
     Factored<T> factored(engine, a.rows);
     // Like SciPy it factors `a` itself, whose pivots may be sound where its transpose's are not.
     if (!factored.prepare(a, options)) return false;
-    const auto solve = [&](const Engine<T>& own, Matrix<T> columns) { factored.solve(own, columns, options.transpose); };
-    return engine.solve_columns(matrix_of<T>(job, 1, position), x, solve) && is_well_conditioned(engine, factored);
+    const auto solve = [&](const Engine<T>& own, Matrix<T> columns) {
+      factored.solve(own, columns, options.transpose);
+    };
+    return engine.solve_columns(matrix_of<T>(job, 1, position), x, solve) &&
+           is_well_conditioned(engine, factored);
   });
 }
 

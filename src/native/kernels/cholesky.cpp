@@ -107,7 +107,8 @@ bool factor_by_strips(Matrix<T> given, Matrix<T> a, int threads, const Tuning& s
     const Index left = strip * width, cols = part(strip, strip).cols;
     fill_with_zeros(a.block(0, left, left, cols));
     copy_lower(given.block(left, left, cols, cols), a.block(left, left, cols, cols));
-    if (left + cols < n) copy(given.block(left + cols, left, n - left - cols, cols), part(strip + 1, strip));
+    if (left + cols < n)
+      copy(given.block(left + cols, left, n - left - cols, cols), part(strip + 1, strip));
   };
   const auto factor = [&](Index strip) {
     const Matrix<T> columns = part(strip, strip), top = columns.row_range(0, width);

@@ -18,10 +18,10 @@
 namespace linwise {
 namespace {
 
-// Below this a merge costs more than the iterations that it saves.
-constexpr Index kLeaf = 12;
-// Merges blur the small values of a graded matrix, so it does without them while it can afford to.
-constexpr Index kGradedLeaf = 48;
+// The most rows of a leaf, for each `Grading`. Below the first a merge costs more than it saves.
+// Merges blur the small values of a steadily graded matrix, which does without them while it can
+// afford to. Any other graded matrix is torn where LAPACK would tear it.
+constexpr Index kLeafRows[] = {12, 48, 25};
 // Vectors are made this many at a time, and used while they are in cache.
 constexpr Index kPanelCols = 64;
 
@@ -181,29 +181,36 @@ bool solve_leaves(Pieces pieces, Index first, double* d, const double* e, Matrix
               lanes = std::min(kLanes<double>, pieces.count - first);
   const Scratch<V> memory((n + 2) * n);
   V *const values = memory.data(), *const beside = values + n, *const vectors = beside + n;
+  bool is_reversed[kLanes<double>];
+  const auto place = [&](Index lane, Index i, Index size) {
+    return is_reversed[lane] ? size - 1 - i : i;
+  };
   std::fill_n(values, 2 * n, V{});
   for (Index lane = 0; lane < lanes; ++lane) {
     const Index top = pieces.start(first + lane), size = pieces.size(first + lane);
-    for (Index i = 0; i < size; ++i) values[i][lane] = d[top + i];
-    for (Index i = 0; i + 1 < size; ++i) beside[i][lane] = e[top + i];
+    // QL wants the large end last.
+    is_reversed[lane] = std::abs(d[top]) > std::abs(d[top + size - 1]);
+    for (Index i = 0; i < size; ++i) values[place(lane, i, size)][lane] = d[top + i];
+    for (Index i = 0; i + 1 < size; ++i) beside[place(lane, i, size - 1)][lane] = e[top + i];
   }
   if (!all(diagonalise_by_ql<double>(n, values, beside, vectors))) return false;
   for (Index lane = 0; lane < lanes; ++lane) {
     const Index top = pieces.start(first + lane), size = pieces.size(first + lane);
     for (Index j = 0; j < size; ++j) {
       d[top + j] = values[j][lane];
-      for (Index i = 0; i < size; ++i) q(top + i, top + j) = R(vectors[j * n + i][lane]);
+      for (Index i = 0; i < size; ++i)
+        q(top + i, top + j) = R(vectors[j * n + place(lane, i, size)][lane]);
     }
   }
   return true;
 }
 
 template <class R>
-bool solve_block(double* d, const double* e, Matrix<R> q, bool is_graded, int limit) {
+bool solve_block(double* d, const double* e, Matrix<R> q, Grading grading, int limit) {
   const Index n = q.rows;
   const int threads = threads_for(static_cast<double>(n * n), kElementsPerThread / 6, limit);
   Pieces pieces{n, 1};
-  while (ceil_div(n, pieces.count) > (is_graded ? kGradedLeaf : kLeaf)) pieces.count *= 2;
+  while (ceil_div(n, pieces.count) > kLeafRows[int(grading)]) pieces.count *= 2;
   for (Index piece = 1; piece < pieces.count; ++piece) {
     const Index tear = pieces.start(piece);
     d[tear - 1] -= std::abs(e[tear - 1]), d[tear] -= std::abs(e[tear - 1]);
@@ -232,7 +239,7 @@ bool solve_block(double* d, const double* e, Matrix<R> q, bool is_graded, int li
 }  // namespace
 
 template <class R>
-bool divide_and_conquer(double* d, const double* e, Matrix<R> z, bool is_graded, int threads) {
+bool divide_and_conquer(double* d, const double* e, Matrix<R> z, Grading grading, int threads) {
   const Index n = z.rows;
   parallel_ranges(
       n, 1, threads_to_visit(z, threads),
@@ -243,14 +250,14 @@ bool divide_and_conquer(double* d, const double* e, Matrix<R> z, bool is_graded,
   };
   for (Index top = 0, size; top < n; top += size) {
     for (size = 1; top + size < n && couples(top + size - 1);) ++size;
-    if (!solve_block(d + top, e + top, z.block(top, top, size, size), is_graded, threads))
+    if (!solve_block(d + top, e + top, z.block(top, top, size, size), grading, threads))
       return false;
   }
   return true;
 }
 
 #define INSTANTIATE(R) \
-  template bool divide_and_conquer(double*, const double*, Matrix<R>, bool, int);
+  template bool divide_and_conquer(double*, const double*, Matrix<R>, Grading, int);
 LINWISE_FOR_REALS(INSTANTIATE)
 
 }  // namespace linwise

@@ -5,10 +5,13 @@
 
 namespace linwise {
 
+// How the sizes of the rows vary: little, in order, or otherwise.
+enum class Grading { kNone, kSteady, kUneven };
+
 // d is the diagonal and becomes the values, in no order; e is beside it. No entry is far above
-// kCeiling<R>. The columns of z, which has contiguous rows, become the vectors. A graded matrix has
-// its large entries last. False if an iteration fails.
+// kCeiling<R>. The columns of z, which has contiguous rows, become the vectors. False if an
+// iteration fails.
 template <class R>
-bool divide_and_conquer(double* d, const double* e, Matrix<R> z, bool is_graded, int threads);
+bool divide_and_conquer(double* d, const double* e, Matrix<R> z, Grading grading, int threads);
 
 }  // namespace linwise

@@ -2,7 +2,7 @@
 // iteration without square roots of Pal, Walker and Kahan (Parlett, The Symmetric Eigenvalue
 // Problem, section 8.15). Each value is right to a small multiple of n epsilon |A|. The reduction
 // and QL keep the small values of a matrix that is graded upwards, so a graded one is put in that
-// order first.
+// order first, unless that would spoil its structure.
 #include "kernels/eigh.hpp"
 
 #include <numeric>
@@ -25,7 +25,7 @@ constexpr Index kMostIterationsEach = 30;
 // on the diagonal, or under the floor.
 bool iterate(Index n, double* d, double* e, double epsilon, double floor) {
   Index budget = kMostIterationsEach * n;
-  for (Index top = 0; top + 1 < n;) {
+  for (Index top = 0, oriented = 0; top + 1 < n;) {
     Index last = top;
     while (last + 1 < n &&
            e[last] > std::max(floor, epsilon * epsilon * std::abs(d[last] * d[last + 1]))) {
@@ -37,6 +37,12 @@ bool iterate(Index n, double* d, double* e, double epsilon, double floor) {
     }
     if (--budget < 0) return false;
     if (last + 1 < n) e[last] = 0;
+    // QL wants the large end last. A block is turned once, before it splits further.
+    if (top >= std::exchange(oriented, std::max(oriented, last + 1)) &&
+        std::abs(d[top]) > std::abs(d[last])) {
+      std::reverse(d + top, d + last + 1);
+      std::reverse(e + top, e + last);
+    }
     const double gap = (d[top + 1] - d[top]) / 2;
     const double shift =
         d[top] - e[top] / (gap + std::copysign(std::sqrt(gap * gap + e[top]), gap));
@@ -57,6 +63,27 @@ bool iterate(Index n, double* d, double* e, double epsilon, double floor) {
   return true;
 }
 
+// A reflection gathers a row into the entry beside the diagonal. If that one is next to nothing, as
+// when sorting has pulled blocks or a band apart, it swaps large rows with small ones by
+// arithmetic.
+template <class T>
+bool mixes_scales(Matrix<T> lower, const Index* order, const Real<T>* sizes) {
+  constexpr Real<T> kNextToNothing = 1e-3;
+  const auto size_at = [&](Index i, Index j) {
+    const auto [column, row] = std::minmax(order[i], order[j]);
+    return magnitude(lower(row, column));
+  };
+  for (Index i = 2; i < lower.rows; ++i) {
+    Index peak = i - 1;
+    const Real<T> head = size_at(i, peak);
+    for (Index j = 0; j < i; ++j) peak = size_at(i, j) > size_at(i, peak) ? j : peak;
+    if (head < kNextToNothing * size_at(i, peak) &&
+        (head == 0 || sizes[order[peak]] < sizes[order[i - 1]] / kLeastGrading))
+      return true;
+  }
+  return false;
+}
+
 template <class T>
 bool find_values(Index n, double* d, double* e) {
   for (Index i = 0; i + 1 < n; ++i) e[i] *= e[i];
@@ -68,13 +95,13 @@ bool find_values(Index n, double* d, double* e) {
 
 // `q` lies in `vectors`, whose rows are put back in their own order.
 template <class T>
-bool find_vectors(double* d, double* e, const Packed<T>& q, const Index* order, bool is_graded,
+bool find_vectors(double* d, double* e, const Packed<T>& q, const Index* order, Grading grading,
                   Matrix<T> vectors, int limit) {
   constexpr Index kRowsAtOnce = 16;  // Few enough to stay in cache while they are transposed.
   const Index n = vectors.rows;
   const ScratchMatrix<Real<T>> memory(n, n);
   const Matrix<Real<T>> z = memory.view.t();
-  if (!divide_and_conquer(d, e, z, is_graded, limit)) return false;
+  if (!divide_and_conquer(d, e, z, grading, limit)) return false;
   if (!std::all_of(d, d + n, is_finite<double>)) return false;
   const Scratch<Index> ranked(n);
   std::iota(ranked.data(), ranked.data() + n, 0);
@@ -90,7 +117,8 @@ bool find_vectors(double* d, double* e, const Packed<T>& q, const Index* order, 
       const Matrix<T> target = vectors.row_range(top, kRowsAtOnce);
       for (Index i = 0; i < target.rows; ++i) {
         const Real<T>* const row = z.at(n - 1 - top - i, 0);
-        for (Index j = 0; j < n; ++j) ordered[i * n + j] = unless_negligible<Real<T>>(row[ranked[j]]);
+        for (Index j = 0; j < n; ++j)
+          ordered[i * n + j] = unless_negligible<Real<T>>(row[ranked[j]]);
       }
       copy(Matrix<T>::by_rows(ordered.data(), target.rows, n), target);
     }
@@ -113,8 +141,10 @@ bool find_vectors(double* d, double* e, const Packed<T>& q, const Index* order, 
 }  // namespace
 
 template <class T>
-bool eigh(Matrix<T> lower, Real<T>* values, Matrix<T> vectors, int threads) {
+bool eigh(Triangle<T> a, Real<T>* values, Matrix<T> vectors, int threads) {
   using R = Real<T>;
+  // The transpose of an upper triangle is the lower one of the conjugate matrix.
+  const Matrix<T> lower = a.lower ? a.matrix : a.matrix.t();
   const Index n = lower.rows;
   // Until the end, `values` holds the size of each row.
   R poisons = 0;
@@ -135,12 +165,17 @@ bool eigh(Matrix<T> lower, Real<T>* values, Matrix<T> vectors, int threads) {
   std::iota(order.data(), order.data() + n, 0);
   const auto [least, most] = std::ranges::minmax(std::span(values, n));
   const R level = leveller(splat(most))[0];
-  const bool is_graded = most / kLeastGrading > least;
-  if (is_graded) {
+  Grading grading = most / kLeastGrading > least ? Grading::kSteady : Grading::kNone;
+  if (grading == Grading::kSteady) {
     std::ranges::sort(order.data(), order.data() + n, {},
                       [=](Index i) { return std::pair(values[i], i); });
     const auto is_lost = [=](R size) { return size > 0 && size * level < 1 / kCeiling<T>; };
     if (std::any_of(values, values + n, is_lost)) return false;
+    if (mixes_scales(lower, order.data(), values)) {
+      grading = Grading::kUneven;
+      // LAPACK's order: a lower triangle from the top down, and an upper one from the bottom up.
+      for (Index i = 0; i < n; ++i) order[i] = a.lower ? n - 1 - i : i;
+    }
   }
 
   const Scratch<double> entries(2 * n);
@@ -149,14 +184,15 @@ bool eigh(Matrix<T> lower, Real<T>* values, Matrix<T> vectors, int threads) {
   const Packed<T> q =
       vectors.data ? Packed<T>{vectors.block(0, 0, n - 1, n - 1), taus.data()} : Packed<T>{};
   tridiagonalise(lower, order.data(), level, d, e, q, threads);
-  if (!(q.taus ? find_vectors(d, e, q, order.data(), is_graded, vectors, threads)
+  if (!(q.taus ? find_vectors(d, e, q, order.data(), grading, vectors, threads)
                : find_values<T>(n, d, e)))
     return false;
   for (Index i = 0; i < n; ++i) values[i] = R(d[i] / kCeiling<T> / level);
+  if (!a.lower) conjugate_in_place(vectors);
   return is_finite(values[0]) && is_finite(values[n - 1]);
 }
 
-#define INSTANTIATE(T) template bool eigh(Matrix<T>, Real<T>*, Matrix<T>, int);
+#define INSTANTIATE(T) template bool eigh(Triangle<T>, Real<T>*, Matrix<T>, int);
 LINWISE_FOR_SCALARS(INSTANTIATE)
 
 }  // namespace linwise

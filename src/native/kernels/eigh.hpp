@@ -6,9 +6,9 @@
 
 namespace linwise {
 
-// Reads the lower triangle. `vectors` is empty, or column-major. False if the matrix or a value is
+// `vectors` is empty, or column-major. False if the matrix or a value is
 // not finite, or if its entries span more than the range that can be squared.
 template <class T>
-bool eigh(Matrix<T> lower, Real<T>* values, Matrix<T> vectors, int threads);
+bool eigh(Triangle<T> a, Real<T>* values, Matrix<T> vectors, int threads);
 
 }  // namespace linwise

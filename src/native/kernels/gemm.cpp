@@ -145,6 +145,7 @@ bool multiply_block(Product<T> p, T* panel_buffer, T* strip_buffer) {
   }
   const Panels<T> panels(p, panel_buffer);
   const bool gather = needs_gathering(p);
+  // Its tiles are so quick that the cost of a call shows.
   const bool is_slight =
       p.part == Part::kAll && p.c.cols <= 2 * kTileCols<T> && p.a.cols * Index{sizeof(T)} <= 256;
   bool is_finite = true;
@@ -157,10 +158,11 @@ bool multiply_block(Product<T> p, T* panel_buffer, T* strip_buffer) {
       copy(strips.a, near);
       strips.a = near;
     }
-    Index i = 0;
-    if (is_slight && height == 4 * kRows)
-      is_finite &= multiply_downwards(strips, panels, 4), i = height;
-    for (Index rows; i < height; i += rows) {
+    if (is_slight && height == 4 * kRows) {
+      is_finite &= multiply_downwards(strips, panels, 4);
+      continue;
+    }
+    for (Index i = 0, rows; i < height; i += rows) {
       rows = strip_rows<T>(height - i);
       // The rows of a that are read from memory next.
       const Index next = std::min(top + i + (gather ? height : rows), p.a.rows);
@@ -209,6 +211,7 @@ bool gemm_serially(const Product<T>& p, const Tuning& tuning) {
 // more evenly, and no cache line of c.
 template <class T>
 bool is_better_by_columns(const Product<T>& p, int threads) {
+  // A copy costs about as much as this many more rows, or columns, of the product.
   const Index rows_to_pack = (p.b.has_contiguous_rows() ? 8 : 20) / kParts<T>;
   const Index cols_to_gather = needs_gathering(p) ? 20 : 4;
   const Index cols = round_up(ceil_div(p.c.cols, threads), kLanes<T>);

@@ -62,10 +62,11 @@ bool lu_lost_a_pivot(Matrix<T> factors, Real<T> peak) {
   int examined = 0;
   for (Index k = 1; k < std::min(factors.rows, factors.cols); ++k) {
     const Real<T> pivot = magnitude(factors(k, k));
-    // No multiplier exceeds 1, so a pivot's column and row seldom have to be read.
-    if (pivot * kMostCancellation<T> >= peak) continue;
+    // No multiplier's `magnitude` exceeds kParts, so a pivot's column and row seldom have to be
+    // read.
+    if (pivot * kMostCancellation<T> >= kParts<T> * peak) continue;
     const Real<T> above = largest_magnitude(factors.block(0, k, k, 1));
-    if (pivot * kMostCancellation<T> >= above) continue;
+    if (pivot * kMostCancellation<T> >= kParts<T> * above) continue;
     const Real<T> cancelled = above * largest_magnitude(factors.block(k, 0, 1, k));
     const auto examine = [&] { return sensitivity(factors, true, factors, k); };
     if (is_lost<T>(pivot, cancelled, examined, examine)) return true;
@@ -84,7 +85,7 @@ bool cholesky_lost_a_pivot(Matrix<T> a, Matrix<T> lower) {
   return false;
 }
 
-#define INSTANTIATE(T)                      \
+#define INSTANTIATE(T)                               \
   template bool lu_lost_a_pivot(Matrix<T>, Real<T>); \
   template bool cholesky_lost_a_pivot(Matrix<T>, Matrix<T>);
 LINWISE_FOR_SCALARS(INSTANTIATE)

@@ -160,7 +160,8 @@ void factor_by_halves(Matrix<T> a, Pivot* pivots, const Tuning& tuning) {
 
 // Each strip is factored in a compact copy, which the strips after it then read.
 template <class T>
-void factor_by_strips(Matrix<T> given, Matrix<T> a, Pivot* pivots, int threads, const Tuning& serial) {
+void factor_by_strips(Matrix<T> given, Matrix<T> a, Pivot* pivots, int threads,
+                      const Tuning& serial) {
   const Index width = strip_width<T>(a.cols, threads, kTileCols<T>),
               strips = ceil_div(a.cols, width);
   const ScratchMatrix<T> copies(width, Wavefront::kMostLive * a.rows);
@@ -196,7 +197,8 @@ void factor_by_strips(Matrix<T> given, Matrix<T> a, Pivot* pivots, int threads, 
 template <class T>
 void lu(Matrix<T> a, Matrix<T> factors, Pivot* pivots, const Tuning& tuning) {
   const Matrix<T> left = factors.col_range(0, a.rows), right = factors.col_range(left.cols, a.cols);
-  const double work = static_cast<double>(left.cols * left.cols) * a.rows * kParts<T> * kParts<T> / 3;
+  const double work =
+      static_cast<double>(left.cols * left.cols) * a.rows * kParts<T> * kParts<T> / 3;
   const int threads = threads_for(work, 4 * kMultiplyAddsPerThread, tuning.threads);
   const bool copies = a.data != factors.data;
   if (left.cols > 4 * kTileCols<T> && (threads > 1 || left.cols >= kLeastInStrips)) {

@@ -8,8 +8,8 @@
 namespace linwise {
 namespace {
 
-// A value takes two or three iterations. This only bounds the loop.
-constexpr int kMostIterations = 30;
+// A value takes two or three iterations on average. This only bounds their total.
+constexpr Index kMostIterationsEach = 30;
 
 template <Vector V, class R = Element<V>>
 LINWISE_INLINE Mask<V> couples(V entry, V above, V below) {
@@ -56,12 +56,12 @@ Mask<Vec<R>> diagonalise_by_ql(Index n, Vec<R>* d, Vec<R>* e, Vec<R>* z) {
   using V = Vec<R>;
   std::fill_n(z, n * n, V{});
   for (Index i = 0; i < n; ++i) z[i * n + i] = splat(R{1});
-  Mask<V> is_stuck{};
+  V budget = splat(R(kMostIterationsEach * n));
   for (Index top = 0; top + 1 < n; ++top) {
-    for (int iterations = 0;; ++iterations) {
-      Mask<V> is_open = couples(e[top], d[top], d[top + 1]) & ~is_stuck;
-      if (iterations == kMostIterations) is_stuck |= is_open;
-      if (iterations == kMostIterations || !any(is_open)) break;
+    for (;;) {
+      Mask<V> is_open = couples(e[top], d[top], d[top + 1]) & (budget > 0);
+      if (!any(is_open)) break;
+      budget = is_open ? budget - 1 : budget;
       V last = splat(R(top));
       for (Index i = top + 1; i < n; ++i) {
         last = is_open ? splat(R(i)) : last;
@@ -70,7 +70,7 @@ Mask<Vec<R>> diagonalise_by_ql(Index n, Vec<R>* d, Vec<R>* e, Vec<R>* z) {
       sweep(n, top, last, d, e, z);
     }
   }
-  return ~is_stuck;
+  return budget > 0;
 }
 
 #define INSTANTIATE(R) template Mask<Vec<R>> diagonalise_by_ql<R>(Index, Vec<R>*, Vec<R>*, Vec<R>*);

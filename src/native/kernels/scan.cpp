@@ -129,7 +129,9 @@ Real<T> largest_magnitude(Matrix<T> a, int threads) {
   parallel_ranges(a.rows, 8, threads_to_visit(a, threads), [&](Index first, Index count) {
     const Index step = a.has_contiguous_rows() ? kLanes<T> : 1;
     Sizes peaks{};
-    const auto take = [&](Reals<T> entries) { peaks = larger(Sizes(entry_magnitudes<T>(entries)), peaks); };
+    const auto take = [&](Reals<T> entries) {
+      peaks = larger(Sizes(entry_magnitudes<T>(entries)), peaks);
+    };
     for (Index i = first; i < first + count; ++i) {
       Index j = 0;
       for (; step == kLanes<T> && j + step <= a.cols; j += step) take(load(a.at(i, j)));
@@ -207,7 +209,7 @@ bool is_symmetric(Matrix<T> a, bool conjugated, int threads) {
 #define INSTANTIATE(T)                                   \
   template bool all_finite(Matrix<T>, int);              \
   template bool unused_part_is_finite(Triangle<T>, int); \
-  template Real<T> largest_magnitude(Matrix<T>, int); \
+  template Real<T> largest_magnitude(Matrix<T>, int);    \
   template Real<T> one_norm(Matrix<T>, int);             \
   template int reach_below_diagonal(Matrix<T>);          \
   template Real<T> column_spread(Matrix<T>, int);        \

@@ -62,7 +62,9 @@ bool multiply_sized(const Product<T>& p, const Repeats& repeats) {
         LINWISE_UNROLL for (Index v = 1; v <= Vectors; ++v) __builtin_prefetch(row + v * kStep - 1);
       }
     }
-    const T* ahead = left <= repeats.ahead_rows ? static_cast<const T*>(repeats.ahead) + (left - 1) * repeats.ahead_step : a.data;
+    const T* ahead = left <= repeats.ahead_rows
+                         ? static_cast<const T*>(repeats.ahead) + (left - 1) * repeats.ahead_step
+                         : a.data;
     const Tile<T, Rows, Vectors> tile(a, b, p.b.row_stride, a.cols, [&](const T* row, Index v) {
       if (!Ragged && v == 0) __builtin_prefetch(ahead++, 0, 2);
       return read(row, v);

@@ -81,7 +81,8 @@ class Wavefront {
     for (Index s = count_ - 1; s >= factored_; --s) {
       const auto [steps, is_taken] = strips_[s];
       oldest = std::min(oldest, steps);
-      const bool is_ready = steps < factored_ || (steps == s && s < std::max<Index>(oldest, 0) + kMostLive);
+      const bool is_ready =
+          steps < factored_ || (steps == s && s < std::max<Index>(oldest, 0) + kMostLive);
       if (is_ready && !is_taken && (best < 0 || rank(s) <= rank(best))) best = s;
     }
     return best;
