@@ -8,9 +8,9 @@ import functools
 import statistics
 
 import numpy as np
-from limits import bandwidth, flop_rate
+from limits import bandwidth
 from sample import measure
-from sample_rows import OPS, Row
+from sample_rows import OPS, Row, peers_of
 from timing import against, keep_calling, publish, race, race_the_fastest, table
 
 from linwise import Planner
@@ -121,15 +121,18 @@ def own_transpose():
 
 def large_factorisations():
     n, rows = 2048, []
+    a, b = _row("matmul", "f64", n).operands()
+    products = {"ours": _settled("matmul", a, b)} | peers_of(_row("matmul", "f64", n), (a, b))
     for op, flops in (("lu_factor", 2 / 3), ("inv", 2), ("cholesky", 1 / 3)):
         row = _row(op, "f64", n)
         call = _settled(op, *row.operands(), **row.keywords)
-        keep_calling(call, 5)
-        seconds, peak = race({op: call}, rounds=15)[op], flop_rate()
-        share = flops * n**3 / seconds / peak
+        keep_calling(call, 3)
+        times = race(products | {op: call}, rounds=15)
+        seconds, rate = times.pop(op), 2 * n**3 / min(times.values())
+        share = flops * n**3 / seconds / rate
         verdict = against("80%", share >= 0.8)
         rows.append(
-            [f"{op} {n}", duration(seconds), f"{peak / 1e9:.0f} GFLOP/s", f"{share:.0%}", verdict]
+            [f"{op} {n}", duration(seconds), f"{rate / 1e9:.0f} GFLOP/s", f"{share:.0%}", verdict]
         )
     return table(["Problem", "linwise", "The fastest product", "Of its rate", "Target"], rows)
 
