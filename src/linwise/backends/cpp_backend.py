@@ -50,7 +50,9 @@ def _in_panels_or_lanes(task: Task) -> list[str]:
     if task.count < 4:
         both = ["lanes", "blocked"] if min(a.rows, a.cols) <= 5 else ["blocked", "lanes"]
         return both if a.rows * a.cols <= 64 else ["blocked"]
-    return ["lanes", "blocked"] if a.rows * a.cols <= 512 else ["blocked", "lanes"]
+    # Lanes find the singular values that `lstsq` returns several times as fast.
+    most_entries = 1024 if task.name == "lstsq" and task.count >= 16 else 512
+    return ["lanes", "blocked"] if a.rows * a.cols <= most_entries else ["blocked", "lanes"]
 
 
 def _by_rotations_or_reduction(task: Task) -> list[str]:
