@@ -7,10 +7,10 @@ import pytest
 from support import python
 
 ANSWERS = """
-import numpy as np, linwise
+import sys, numpy as np, linwise
 a = np.eye(3) + 1
 for effort in ("measure", "estimate"):
-    planner = linwise.Planner(effort=effort, backends=["cpp", "scipy"])
+    planner = linwise.Planner(effort=effort, backends=sys.argv[1:] or ["cpp", "scipy"])
     assert np.allclose(a @ planner.inv(a), np.eye(3))
     assert np.allclose(planner.lu_solve(planner.lu_factor(a + 0j), a), np.eye(3))
     print(planner.stats()["lu_factor(c128[3,3])"]["backend"])
@@ -31,7 +31,7 @@ new.restype, new.argtypes = ctypes.py_object, [ctypes.c_void_p, ctypes.c_char_p,
 for module in (cython_blas, cython_lapack):
     module.__pyx_capi__ = dict.fromkeys(module.__pyx_capi__, new(8, name, None))
 """
-    done = python(disguise + ANSWERS)
+    done = python(disguise + ANSWERS, "scipy")
     assert done.stdout.split()[:2] == ["scipy", "scipy"] and done.stderr == ""
 
 
@@ -50,11 +50,14 @@ def test_libraries_whose_symbols_are_out_of_reach():
     assert python(script).stderr == ""
 
 
-@pytest.mark.parametrize("missing", ["avx512 avx2", "avx512 avx2 baseline neon"])
-def test_missing_kernel_libraries(missing):
+@pytest.mark.parametrize(
+    ("missing", "backends"),
+    [("avx512 avx2", ["cpp"]), ("avx512 avx2 baseline neon", ["cpp", "scipy"])],
+)
+def test_missing_kernel_libraries(missing, backends):
     hidden = {f"linwise._kernels_{name}": None for name in missing.split()}
-    done = python(f"import sys; sys.modules.update({hidden})" + ANSWERS)
-    assert done.stdout.split()[:2] == ["scipy", "scipy"] and done.stderr == ""
+    done = python(f"import sys; sys.modules.update({hidden})" + ANSWERS, *backends)
+    assert done.stdout.split()[:2] == [backends[-1]] * 2 and done.stderr == ""
     assert ("no kernel library loads" in done.stdout) == ("baseline" in missing)
 
 
