@@ -62,15 +62,17 @@ bool decompose(const Lapack& library, char jobz, char uplo, Index n, T* a, Real<
 }
 
 template <class T>
-bool eigh_by_lapack(const Lapack& library, Matrix<T> a, bool lower, Real<T>* values,
-                    Matrix<T> vectors) {
+bool eigh_by_lapack(const Lapack& library, Matrix<T> a, const TriangleOptions& options,
+                    Real<T>* values, Matrix<T> vectors) {
   const Index n = a.rows;
+  const bool lower = options.lower;
   const bool in_place = vectors.data && library.preferred != kEvr;
   const Scratch<T> spare(in_place ? 0 : n * n);
   const auto work = in_place ? vectors : Matrix<T>::by_columns(spare.data(), n, n);
   lower ? copy_lower(a, work) : copy_lower(a.t(), work.t());
-  // The iterations are not guaranteed to notice a NaN, so the used triangle is always checked.
-  return all_finite(work) &&
+  // The iterations are not guaranteed to notice a NaN, so the used triangle is checked even if the
+  // matrix was not.
+  return (options.check_finite || all_finite(work)) &&
          decompose(library, vectors.data ? 'V' : 'N', lower ? 'L' : 'U', n, work.data, values,
                    vectors.data ? vectors.data : spare.data());
 }
@@ -83,7 +85,7 @@ void eigh(const Job& job, const EighOptions& options) {
     if (options.check_finite && !all_finite(a, engine.threads())) return false;
     const bool is_solved =
         engine.library
-            ? eigh_by_lapack(*engine.library, a, options.lower, values.data, vectors)
+            ? eigh_by_lapack(*engine.library, a, options, values.data, vectors)
             : linwise::eigh<T>({a, options.lower}, values.data, vectors, engine.threads());
     if (!is_solved) return false;
     if (vectors.data) fix_phases(vectors, {}, options.leading_share, engine.threads());

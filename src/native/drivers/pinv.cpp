@@ -8,7 +8,7 @@ namespace {
 template <class T>
 double norm_bound(Matrix<T> square, Real<T> scale) {
   const auto* parts = reinterpret_cast<const Real<T>*>(square.data);
-  const Index count = square.rows * square.cols * (kIsComplex<T> ? 2 : 1);
+  const Index count = square.rows * square.cols * kParts<T>;
   double total = 0;
 #pragma omp simd reduction(+ : total)
   for (Index i = 0; i < count; ++i) total += double{parts[i] * scale} * (parts[i] * scale);

@@ -76,8 +76,11 @@ bool mixes_scales(Matrix<T> lower, const Index* order, const Real<T>* sizes) {
   for (Index i = 2; i < lower.rows; ++i) {
     Index peak = i - 1;
     const Real<T> head = size_at(i, peak);
-    for (Index j = 0; j < i; ++j) peak = size_at(i, j) > size_at(i, peak) ? j : peak;
-    if (head < kNextToNothing * size_at(i, peak) &&
+    Real<T> most = head;
+    for (Index j = 0; j + 1 < i; ++j) {
+      if (const Real<T> size = size_at(i, j); size > most) most = size, peak = j;
+    }
+    if (head < kNextToNothing * most &&
         (head == 0 || sizes[order[peak]] < sizes[order[i - 1]] / kLeastGrading))
       return true;
   }
