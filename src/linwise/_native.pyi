@@ -6,8 +6,23 @@ from linwise.core.problem import Array, DType, Shape
 instruction_sets: tuple[str, ...]  # Those this processor runs, widest first.
 lapack_routines: tuple[str, ...]  # Those that kernels borrow, without their prefixes.
 
-# Calls it here, or on a thread of ours if little is left of this one's stack.
+# Calls it here, or on a thread of ours if little is left of this one's stack. It is linwise's own
+# work, so nothing that it calls is routed.
 def call_with_room(function: Callable[..., Any], /, *args: Any) -> Any: ...
+def may_route() -> bool: ...
+
+# These stand between the ufunc `matmul` and its loops; see interpose/products.py. The function is
+# given a, b and their product, as stacks that it must not keep, and `observe` the time taken.
+def route_products(
+    ufunc: object, serve: Callable[[Array, Array, Array], tuple[Any, ...]], credit: Array, /
+) -> None: ...
+def watch_products(
+    ufunc: object, observe: Callable[[Array, Array, Array, float], None], /
+) -> None: ...
+def restore_products(ufunc: object, /) -> None: ...
+
+# For such stacks in one of LAPACK's types: why `route_products` would never show them.
+def why_not_routed(a: Array, b: Array, product: Array, /) -> str | None: ...
 
 # Takes the address of an `int ()`. What that returns becomes part of each call's signature.
 def count_blas_threads_with(address: int, /) -> None: ...
@@ -34,10 +49,19 @@ class Kernel:
     def __call__(self, *inputs: Array) -> Any: ...
 
 class Dispatcher:
-    def __new__(cls, miss: Callable[..., Any], partial_type: type, /) -> Dispatcher: ...
+    # With `original` it stands in for that function, which gets each call that the table cannot
+    # key, that has an entry with no runner, or for which anything returns NotImplemented.
+    def __new__(
+        cls,
+        miss: Callable[..., Any],
+        partial_type: type,
+        original: Callable[..., Any] = ...,
+        credit: Array = ...,  # A `Turnstile`'s.
+        /,
+    ) -> Dispatcher: ...
     def __call__(self, *args: Any, **kwargs: Any) -> Any: ...
-    # `entry` is an `Entry` of executor/calls.py. A call that the table cannot key is ignored.
-    def remember(self, entry: tuple[Any, ...], /, *args: Any, **kwargs: Any) -> None: ...
+    # `entry` is an `Entry` of executor/calls.py. False if the table cannot key the call.
+    def remember(self, entry: tuple[Any, ...], /, *args: Any, **kwargs: Any) -> bool: ...
     def size(self) -> int: ...
 
 class Forwarder:

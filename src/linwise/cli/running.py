@@ -1,25 +1,31 @@
 """`linwise run`."""
 
 import argparse
+import contextlib
 import functools
 import importlib.util
+import os
 import runpy
+import shutil
 import sys
+import tempfile
+import time
 from collections.abc import Callable
 from pathlib import Path
 from types import ModuleType
 
+from linwise.api import launching
 from linwise.core.errors import UsageError
-from linwise.planning.decider import Decider
-from linwise.planning.settings import Settings
-from linwise.workload import recorder_if_asked
 
-SUMMARY = "Experimental: run a program with scipy.linalg and numpy.linalg routed through linwise."
+SUMMARY = "Run a program with its `@`, numpy.linalg and scipy.linalg routed through linwise."
 
 
 def prepare(arguments: list[str]) -> Callable[[], object]:
     """Makes the replacements, and returns what starts the program."""
     parser = argparse.ArgumentParser("linwise run", description=SUMMARY, allow_abbrev=False)
+    parser.add_argument(
+        "--any-signs", action="store_true", help="route eigh and svd too, whose signs may change"
+    )
     parser.add_argument("--profile", action="store_true", help="replace no result; report times")
     parser.add_argument("--workload", metavar="FILE", type=Path, help="with --profile, write this")
     parser.add_argument("--wisdom", metavar="FILE", help="the store, if not the user's own")
@@ -44,10 +50,9 @@ def prepare(arguments: list[str]) -> Callable[[], object]:
             raise UsageError(f"there is no module {name}")
         start = functools.partial(runpy.run_module, name, run_name="__main__", alter_sys=True)
     if options.profile:
-        return functools.partial(_profile, start, options.workload and options.workload.absolute())
-    from linwise.interpose import routing
-
-    routing.install(Decider(Settings.resolve(options.wisdom), recorder_if_asked()))
+        workload = options.workload and options.workload.absolute()
+        return functools.partial(_profile, start, options.any_signs, workload)
+    launching.launch(options.any_signs, options.wisdom)
     return start
 
 
@@ -58,20 +63,23 @@ def _run_script(path: Path) -> None:
     exec(compile(path.read_bytes(), path, "exec"), vars(main))
 
 
-def _profile(start: Callable[[], object], workload: Path | None) -> None:
-    import contextlib
-
+def _profile(start: Callable[[], object], any_signs: bool, workload: Path | None) -> None:
     from linwise.cli.output import print_table
-    from linwise.interpose.profiling import Profiler
+    from linwise.interpose.profile_report import HEADERS, Report
     from linwise.workload.recorder import record_calls
 
-    profiler = Profiler()
+    folder, owner = Path(tempfile.mkdtemp(prefix="linwise-profile-")), os.getpid()
+    profiler, started = launching.profile(any_signs, folder), time.perf_counter()
     try:
         start()
     finally:
-        rows, summary = profiler.report()
-        with contextlib.redirect_stdout(sys.stderr):
-            print_table(("problem", "calls", "time", "share"), rows)
-            print(summary)
-        if workload:
-            record_calls(workload, profiler.calls)
+        # A forked child may leave this way too.
+        if os.getpid() == owner:
+            seconds = time.perf_counter() - started - profiler.overhead
+            report = Report(folder, seconds, profiler.sees_products)
+            shutil.rmtree(folder)
+            with contextlib.redirect_stdout(sys.stderr):
+                print_table(HEADERS, report.rows())
+                print(*report.summary(), sep="\n")
+            if workload:
+                record_calls(workload, report.workload())

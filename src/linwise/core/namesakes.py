@@ -7,6 +7,7 @@ import functools
 import importlib
 import sys
 from collections.abc import Callable
+from types import ModuleType
 from typing import Any
 
 from linwise.core import interlock, overhearing
@@ -15,11 +16,16 @@ numpy_linalg: Any = importlib.import_module("numpy.linalg._linalg")
 matmul: Callable[..., Any] = importlib.import_module("numpy._core.umath").matmul
 
 
+def scipy_module_of(name: str) -> ModuleType:
+    """Among those that are loaded."""
+    loaded = [sys.modules[key] for key in list(sys.modules) if key.startswith("scipy.linalg._")]
+    return next(module for module in loaded if name in getattr(module, "__all__", ()))
+
+
 @functools.cache
 def scipy_linalg(name: str) -> Callable[..., Any]:
     """Its warnings go by way of `overhearing`."""
     with interlock.holding_off_forks():
         importlib.import_module("scipy.linalg")
-    loaded = [sys.modules[key] for key in list(sys.modules) if key.startswith("scipy.linalg._")]
-    module = next(module for module in loaded if name in getattr(module, "__all__", ()))
+    module = scipy_module_of(name)
     return overhearing.copy_of(getattr(module, name), module)

@@ -15,9 +15,10 @@ try:
     extension = _native
     Forwarder = _native.Forwarder
     call_with_room: Callable[..., Any] = _native.call_with_room
+    may_route: Callable[[], bool] = _native.may_route
     load_failure = None
 except ImportError as error:
-    call_with_room = operator.call
+    call_with_room, may_route = operator.call, True.__bool__
     load_failure = f"the native extension did not load: {error}"
 
     class Forwarder:  # type: ignore[no-redef]

@@ -10,6 +10,8 @@ from contextvars import ContextVar
 from types import CellType, FunctionType, ModuleType, SimpleNamespace
 from typing import Any, TypeAlias
 
+from linwise.core import rewiring
+
 Heard: TypeAlias = list[tuple[str, type[Warning]]]
 
 _heard: ContextVar[Heard | None] = ContextVar("heard", default=None)
@@ -35,6 +37,7 @@ def copy_of(function: FunctionType, module: ModuleType) -> FunctionType:
     scope = vars(module) | {"warn": _warn, "warnings": stand_in}
 
     def rebound(old: FunctionType) -> FunctionType:
+        old = rewiring.original_of(old)
         # A decorator's wrapper holds the module's own function in its closure.
         inner = getattr(old, "__wrapped__", None)
         cells = [
@@ -42,9 +45,7 @@ def copy_of(function: FunctionType, module: ModuleType) -> FunctionType:
             for cell in old.__closure__ or ()
         ]
         home = scope if old.__globals__ is vars(module) else old.__globals__
-        new = FunctionType(old.__code__, home, old.__name__, old.__defaults__, tuple(cells))
-        new.__kwdefaults__ = old.__kwdefaults__
-        return new
+        return rewiring.copy_of(old, home, tuple(cells))
 
     helpers = {name: value for name, value in scope.items() if type(value) is FunctionType}
     scope |= {name: rebound(f) for name, f in helpers.items() if f.__globals__ is vars(module)}

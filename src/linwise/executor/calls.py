@@ -142,11 +142,14 @@ class Executor:
     def _remember(self, args: Sequence[Any], kwargs: Flags, entry: Entry) -> None:
         if self._table is None:
             return
-        # One array may be passed twice, so each place gets an object of its own to be known by.
-        args = [_own_object(value) for value in args]
-        kwargs = {name: _own_object(value) for name, value in kwargs.items()}
+        args, kwargs = told_apart(args, kwargs)
         call = self.bind(args, kwargs)
         self._table.remember(entry._replace(operands=call.operands, out=call.out), *args, **kwargs)
+
+
+def told_apart(args: Sequence[Any], kwargs: Flags) -> tuple[Sequence[Any], Flags]:
+    """One array may be passed twice, so each place gets an object of its own to be known by."""
+    return [*map(_own_object, args)], {name: _own_object(value) for name, value in kwargs.items()}
 
 
 def _own_object(value: Any) -> Any:

@@ -22,8 +22,13 @@ _RETIRED = -1
 
 
 def new_meter() -> "np.ndarray[tuple[int], np.dtype[np.int64]]":
-    """The calls so far, and the count at which to review. The native hit path shares it."""
-    return np.array([0, _NEVER], np.int64)
+    """The calls so far, the count at which to review, and what else `Meter` in meter.hpp keeps."""
+    return np.array([0, _NEVER, 0, 0], np.int64)
+
+
+def retire(meter: Array) -> None:
+    """The executor's entries that have it then go back to the planner."""
+    meter[1] = _RETIRED
 
 
 class Band(NamedTuple):
@@ -41,6 +46,7 @@ class Band(NamedTuple):
 
 class Route:
     band: Band | None = None
+    is_trial = False  # Then several candidates take turns behind its runner.
     on_review: Callable[["Route"], None] | None = None
     on_first_call: Callable[[float], None] | None = None  # Is told how long it took.
 
@@ -83,10 +89,12 @@ class Route:
 
     def calls_by_problem(self) -> Counter[str]:
         calls = self._earlier_calls.copy()
-        if self.band and (length := self.contest.length):
-            calls.update({length.template.key(n): c for n, c in self.band.tally.copy().items()})
-        else:
-            calls[self.contest.key] += self.calls
+        tally = self.band.tally.copy() if self.band else {}
+        if length := self.contest.length:
+            calls.update({length.template.key(n): count for n, count in tally.items()})
+        # The loop behind `@` counts calls, but not their lengths.
+        if (untallied := self.calls - sum(tally.values())) > 0 or not self.band:
+            calls[self.contest.key] += untallied
         return calls
 
     @property
@@ -138,5 +146,4 @@ class Route:
         self.review_after(_NEVER)
 
     def retire(self) -> None:
-        """The executor's entries for it then go back to the planner."""
-        self._counts[1] = _RETIRED
+        retire(self.meter)

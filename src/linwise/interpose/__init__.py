@@ -1,1 +1,1 @@
-"""`linwise run`: routes an unmodified program's calls through the planner, or measures them."""
+"""Routes an unmodified program's calls through a planner, or measures them."""

@@ -1,67 +1,150 @@
-"""Replacements that only time the original, and the report of where that time went."""
+"""Replacements that only time the original, and note whether it would be routed."""
 
 import functools
-from collections import Counter, defaultdict
+import sys
+import threading
+from collections.abc import Callable, Hashable, Sequence
+from pathlib import Path
 from time import perf_counter
 from typing import Any
 
-from linwise.core.errors import Unplanned
-from linwise.core.problem import Problem
-from linwise.interpose.routing import is_ordinary
-from linwise.interpose.targets import Function, Target, replace_all
-from linwise.ops.base import Op
-from linwise.planning.explanation import duration
+import numpy as np
 
-_MOST_ROWS = 25
+from linwise.core import native, system
+from linwise.core.errors import Unplanned
+from linwise.core.namesakes import matmul
+from linwise.core.problem import Array, Operand
+from linwise.interpose.products import operands_of, problem_of
+from linwise.interpose.tally import Line, Tally
+from linwise.interpose.targets import Function, Target, replace_all
+from linwise.ops.numpy.derived import implementation_of
+from linwise.ops.translation import FreeSigns, translated
+
+NO_OP = "linwise has no op for it"
+_OUT_OF_REACH = "it does not go through the loop of `@`; write `@` where you can"
+_WRITTEN_IN_C, _WRITTEN_IN_PYTHON = ("dot", "vdot", "inner"), ("tensordot", "einsum")
+_MOST_KEPT = 1 << 14
+
+
+class _Thread(threading.local):
+    # The time of the calls that have ended so far, with what it cost to count them.
+    accounted = 0.0
 
 
 class Profiler:
-    def __init__(self) -> None:
-        self.calls: Counter[Problem] = Counter()
-        self._seconds: dict[Problem, float] = defaultdict(float)
-        self._overhead = 0.0
-        replace_all(self._replacement)
-        self._start = perf_counter()
+    """A call inside another is counted apart, unless the outer one is what would be routed."""
 
-    def _replacement(self, target: Target, original: Function) -> Function:
-        noted: list[Problem] = []
-        note = target.adapt(functools.partial(_note, target.op, noted))
+    def __init__(self, any_signs: bool, folder: Path) -> None:
+        self._any_signs, self._folder = any_signs, folder
+        self._thread, self.overhead = _Thread(), 0.0
+        self.sees_products = False
+        self._start_counting()
+        system.after_fork(self._start_counting)
 
+    def _start_counting(self) -> None:
+        self._places: dict[Hashable, int] = {}
+        if self._folder.is_dir():
+            self._tally = Tally(self._folder)
+
+    def start(self) -> None:
+        replace_all(
+            self._timed,
+            also=[
+                Target("numpy", name, implementation_of(name, np), None)
+                for name in _WRITTEN_IN_PYTHON
+            ],
+        )
+        for name in _WRITTEN_IN_C:
+            self._replace_by_name(name)
+        if not native.load_failure:
+            native.extension.watch_products(matmul, self._probe)
+            matmul(np.ones(1), np.ones(1))
+            native.extension.watch_products(matmul, self._note_product)
+
+    def _probe(self, *seen: Any) -> None:
+        self.sees_products = True
+
+    def _replace_by_name(self, name: str) -> None:
+        """Before the program has imported it, so handlers of `__array_function__` know ours."""
+        original = getattr(np, name)
+        inner = original._implementation
+        timed = self._timed(Target("numpy", name, inner, None), inner)
+        function = functools.update_wrapper(type(original)(_every_argument, timed), original)
+        for module in [
+            module for key, module in sys.modules.items() if key.split(".")[0] == "numpy"
+        ]:
+            if vars(module).get(name) is original:
+                setattr(module, name, function)
+
+    def _timed(self, target: Target, original: Function) -> Function:
         def timed(*args: Any, **kwargs: Any) -> Any:
             entered = perf_counter()
-            note(*args, **kwargs)
-            problem = noted.pop() if noted else None
-            start = perf_counter()
-            self._overhead += start - entered
-            try:
+            if not native.may_route():
                 return original(*args, **kwargs)
+            key = target.function, _outline(args), *kwargs, _outline(tuple(kwargs.values()))
+            place = self._place(key, lambda: self._line(target, args, kwargs))
+            call = functools.partial(original, *args, **kwargs)
+            before, start = self._thread.accounted, perf_counter()
+            try:
+                return native.call_with_room(call) if target.translate else call()
             finally:
-                if problem:
-                    self._seconds[problem] += perf_counter() - start
-                    self.calls[problem] += 1
+                end = perf_counter()
+                self._add(
+                    place, end - start - (self._thread.accounted - before), start - entered, end
+                )
 
         return timed
 
-    def report(self) -> tuple[list[list[str]], str]:
-        """A row for each of the costliest problems, and a summary."""
-        run, inside = perf_counter() - self._start - self._overhead, sum(self._seconds.values())
-        costliest = sorted(self._seconds.items(), key=lambda item: -item[1])[:_MOST_ROWS]
-        rows = [
-            [str(problem), f"{self.calls[problem]:,}", duration(seconds), f"{seconds / run:.1%}"]
-            for problem, seconds in costliest
-        ]
-        share = min(inside / run, 0.999)
-        return rows, (
-            f"{self.calls.total():,} calls on {len(self.calls):,} problems took {inside:.3g} s of "
-            f"{run:.3g} s ({share:.0%}). Were they free, the run would be {1 / (1 - share):.2f} "
-            "times as fast: the most that linwise could save on them."
-        )
+    def _note_product(self, a: Array, b: Array, product: Array, seconds: float) -> None:
+        entered = perf_counter()
+        key = a.dtype, a.shape, a.strides, b.shape, b.strides, product.strides
+        self._add(self._place(key, lambda: _product_line(a, b, product)), seconds, 0, entered)
+
+    def _place(self, key: Hashable, line: Callable[[], Line]) -> int:
+        if (place := self._places.get(key)) is None:
+            if len(self._places) >= _MOST_KEPT:
+                self._places.clear()
+            place = self._places[key] = self._tally.place_of(line())
+        return place
+
+    def _add(self, place: int, seconds: float, overhead: float, since: float) -> None:
+        self._tally.add(place, seconds)
+        overhead += perf_counter() - since
+        self.overhead += overhead
+        self._thread.accounted += seconds + overhead
+
+    def _line(self, target: Target, args: Sequence[Any], kwargs: dict[str, Any]) -> Line:
+        reason = _OUT_OF_REACH if target.module == "numpy" else NO_OP
+        try:
+            if target.translate:
+                problem = translated(target.translate, args, kwargs, self._any_signs)[1]
+                return Line(str(problem), problem, native.load_failure)
+        except FreeSigns as signs:
+            return Line(str(signs.problem), signs.problem, str(signs))
+        except Unplanned as error:
+            reason = str(error)
+        arrays = [x for x in (*args, *kwargs.values()) if isinstance(x, np.ndarray)]
+        operands = ", ".join(repr(Operand.of(array)) for array in arrays)
+        return Line(f"{target.module}.{target.name}({operands})", reason=reason)
 
 
-def _note(op: Op, noted: list[Problem], /, *args: Any, **kwargs: Any) -> Any:
-    try:
-        if is_ordinary(op, args, kwargs):
-            noted.append(op.problem_of(op.bound(args, kwargs))[0])
-    except Unplanned:
-        pass
-    return NotImplemented
+def _product_line(a: Array, b: Array, product: Array) -> Line:
+    problem = problem_of(*operands_of(a, b))
+    if a.dtype.char not in "fdFD":
+        return Line(str(problem), reason=f"{a.dtype} products go to NumPy")
+    reason = native.extension.why_not_routed(a, b, product)
+    return Line(str(problem), None if reason else problem, reason)
+
+
+def _every_argument(*args: Any, **kwargs: Any) -> tuple[Any, ...]:
+    return (*args, *kwargs.values())
+
+
+def _outline(value: Any) -> Hashable:
+    """Calls with the same outline belong on the same line."""
+    kind = type(value)
+    if isinstance(value, np.ndarray):
+        return kind, value.dtype, value.shape, value.strides
+    if kind is tuple or kind is list:
+        return kind, len(value), *map(_outline, value[:8])
+    return value if kind is bool or kind is str else kind

@@ -1,72 +1,94 @@
-"""Replacements that run the planner's winner, and the original on anything out of the ordinary."""
+"""Puts stand-ins in the place of NumPy's and SciPy's functions, and of the loop behind `@`."""
 
-from contextvars import ContextVar
+import sys
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
-from linwise.core.errors import Unplanned
-from linwise.core.problem import Problem
-from linwise.executor.calls import Executor
+from linwise.core import native
+from linwise.core.errors import LinwiseError, NoBackendError, WisdomMiss
+from linwise.core.namesakes import matmul
+from linwise.core.problem import Array, Problem
 from linwise.executor.route import Route
+from linwise.executor.stand_in import stand_in
+from linwise.executor.turnstile import FREE_PROBLEMS, Turnstile
+from linwise.interpose.products import ProductServer
 from linwise.interpose.targets import Function, Target, replace_all
-from linwise.ops.base import Call, Op
+from linwise.ops.numpy.derived import derived_from
 from linwise.planning.decider import Decider
-from linwise.tasks.base import Runner
 
-_is_planning = ContextVar("is_planning", default=False)
-
-
-def _defer(*operands: Any, **options: Any) -> Any:
-    return NotImplemented
-
-
-def is_ordinary(op: Op, args: Any, kwargs: Any) -> bool:
-    try:
-        # The originals have no `errors`, and must say so.
-        operands = type(op).bind(*args, **kwargs).operands
-        return all(type(operand) is np.ndarray for operand in operands)
-    except (TypeError, ValueError):
-        return False
+# Deployments rely on `wisdom_only` to raise for these, and to let every other call through.
+_INSISTENT = {
+    "scipy.linalg": (
+        *("solve_triangular", "cholesky", "cho_factor", "cho_solve", "lu_factor", "lu_solve"),
+        *("solve", "inv", "det"),
+    ),
+    "numpy.linalg": ("cholesky", "solve", "inv", "det", "slogdet"),
+}
 
 
-class _Deferring(Executor):
-    """Returns NotImplemented wherever the planner would raise, warn or call its reference."""
+class _Gate:
+    """One function's way to the planner."""
 
-    def __init__(self, op: Op, decider: Decider) -> None:
-        def route_for(problem: Problem) -> Route:
-            # A plug-in may call the very functions that were replaced.
-            token = _is_planning.set(True)
-            try:
-                return decider.route(problem)
-            finally:
-                _is_planning.reset(token)
+    def __init__(self, decider: Decider, insistent_in: str | None = None) -> None:
+        self._decider, self._insistent_in, self.turnstile = decider, insistent_in, Turnstile()
 
-        super().__init__(op, route_for)
+    @property
+    def refusals(self) -> Array:
+        return self._decider.routes.refusals
 
-    def miss(self, /, *args: Any, **kwargs: Any) -> Any:
-        if _is_planning.get() or not is_ordinary(self.op, args, kwargs):
-            return NotImplemented
-        return super().miss(*args, **kwargs)
+    def route(self, problem: Problem, operands: Sequence[Any]) -> Route | None:
+        decider, route = self._decider, None
+        is_new = decider.current_route(problem) is None
+        try:
+            route = decider.route(problem, is_routed=True)
+        except LinwiseError as error:
+            if isinstance(error, WisdomMiss | NoBackendError) and self._insists(operands):
+                raise
+        is_deployed = route is not None and decider.settings.wisdom_only
+        self.turnstile.charge(is_new, is_free=is_deployed or decider.is_observed)
+        return route
 
-    def recovery(self, call: Call, reference: Runner) -> Runner:
-        return _defer
+    def refuse(self) -> None:
+        self.turnstile.charge(is_new=False)
 
-    def unplanned(self, call: Call, reason: Unplanned) -> Runner:
-        return _defer
+    def _insists(self, operands: Sequence[Any]) -> bool:
+        # The run that made the wisdom may never have planned a later problem.
+        if not self._insistent_in or self.turnstile.problems >= FREE_PROBLEMS:
+            return False
+        if any(type(operand) is not np.ndarray for operand in operands):
+            return False
+        is_single = self._insistent_in == "numpy.linalg" and operands[0].dtype.char not in "dD"
+        return not is_single and not _is_called_by_library()
 
-    def advise(self, *arguments: Any) -> None:
-        """The program's author never asked for linwise's advice."""
+
+def _is_called_by_library() -> bool:
+    """As by `matrix_power`. Above this are the gate, the stand-in's miss and the function."""
+    caller = sys._getframe(4).f_back
+    return bool(
+        caller and caller.f_globals.get("__name__", "").startswith(("numpy.", "scipy.linalg."))
+    )
 
 
-def install(decider: Decider) -> None:
-    def replacement(target: Target, original: Function) -> Function:
-        planned = target.adapt(_Deferring(target.op, decider).function)
+def route_all(decider: Decider, any_signs: bool, insists: bool) -> None:
+    """Without the native extension there is nothing to gain, and nothing is replaced."""
+    if native.load_failure:
+        return
 
-        def routed(*args: Any, **kwargs: Any) -> Any:
-            result = planned(*args, **kwargs)
-            return original(*args, **kwargs) if result is NotImplemented else result
+    def replace(target: Target, original: Function) -> Function | None:
+        if (target.module, target.name) == ("numpy.linalg", "cond"):
+            return derived_from({})["cond"]
+        if not target.translate or (target.name, target.module, any_signs) == (
+            "eigh",
+            "numpy.linalg",
+            False,
+        ):
+            return None
+        is_insistent = insists and target.name in _INSISTENT[target.module]
+        gate = _Gate(decider, target.module if is_insistent else None)
+        return stand_in(original, target.translate, gate, any_signs, gate.turnstile.credit)
 
-        return routed
-
-    replace_all(replacement)
+    replace_all(replace)
+    gate = _Gate(decider)
+    native.extension.route_products(matmul, ProductServer(gate).serve, gate.turnstile.credit)

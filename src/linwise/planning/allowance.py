@@ -7,6 +7,7 @@ from collections.abc import Iterator
 AT_A_FIRST_CALL = 0.007
 _SHARE_OF_RUN = 0.01
 _SHARE_OF_WORK = 0.05
+_SHARE_OF_ROUTED_WORK = 0.01
 # A problem that keeps being called may borrow this, so a burst of new ones cannot starve it.
 _OVERDRAFT = 0.02
 
@@ -29,6 +30,11 @@ def for_first_call() -> float:
 
 def for_busy_problem(seconds_worked: float) -> float:
     return max(min(_balance() + _OVERDRAFT, _OVERDRAFT), _SHARE_OF_WORK * seconds_worked)
+
+
+def for_routed_problem(seconds_worked: float) -> float:
+    """A program that never asked for linwise lends it nothing."""
+    return _SHARE_OF_ROUTED_WORK * seconds_worked
 
 
 def spend(seconds: float) -> None:

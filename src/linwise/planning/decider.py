@@ -60,6 +60,10 @@ class Decider:
         return self._settings._replace(wisdom_only=True) if is_imposed else self._settings
 
     @property
+    def is_observed(self) -> bool:
+        return self._observer is not None
+
+    @property
     def view(self) -> View:
         return self._views.current()
 
@@ -71,13 +75,15 @@ class Decider:
         self.store.refresh()
         return self.view.entry(key)
 
-    def contest(self, problem: Problem) -> Contest:
+    def contest(self, problem: Problem, is_routed: bool = False) -> Contest:
         contest = contest_for(problem, self.profile.threads, self.entry)
         if self.settings.wisdom_only and (most := self.view.profiles[-1].threads) > contest.threads:
             # Wisdom tuned without regard to a limit may know only candidates that exceed it.
             ranking = self.ranking(contest)
             if ranking.entry and not any(ranking.serving_order()):
                 return contest_for(problem, most, self.entry)
+        # Naming backends is asking for linwise, and they are checked before they serve.
+        contest.is_routed = is_routed and not self.settings.backends
         return contest
 
     def ranking(self, contest: Contest, view: View | None = None, exact: bool = False) -> Ranking:
@@ -101,7 +107,12 @@ class Decider:
                 return lent
         return ranking_by({})
 
-    def route(self, problem: Problem, contest: Callable[[], Contest] | None = None) -> Route:
+    def route(
+        self,
+        problem: Problem,
+        contest: Callable[[], Contest] | None = None,
+        is_routed: bool = False,
+    ) -> Route:
         """For an ordinary call, which measures only what the allowance pays for."""
         key = problem, blas.thread_counter()()
         if route := self._standing(key):
@@ -114,7 +125,7 @@ class Decider:
             # Users' own code belongs to the caller's thread.
             if contest:
                 return self._decide(key, contest())
-            return _safely(problem, lambda: self._decide(key, self.contest(problem)))
+            return _safely(problem, lambda: self._decide(key, self.contest(problem, is_routed)))
 
     def current_route(self, problem: Problem) -> Route | None:
         route = self.routes.get((problem, blas.thread_counter()()))
@@ -183,7 +194,8 @@ class Decider:
         if (size := ranking.basis and length.template.size_in(ranking.basis)) and length.size > 1:
             anchor = length.problem_at(size), key[1]
             if not (route := self._standing(anchor)):
-                route = self._decide_by(anchor, self.ranking(self.contest(anchor[0])))
+                contest = self.contest(anchor[0], ranking.contest.is_routed)
+                route = self._decide_by(anchor, self.ranking(contest))
         return route if route and route.spans(length.size) else None
 
     def _decide_by(self, key: Key, ranking: Ranking) -> Route:
@@ -193,7 +205,7 @@ class Decider:
                 measured = self._measure_now(contest)
         elif not any(ranking.serving_order()) and not self._has_close_neighbour(ranking):
             is_unknown = not ranking.entry
-            measured = measuring.glance(self.settings, view, ranking)
+            measured = not contest.is_routed and measuring.glance(self.settings, view, ranking)
         route = self.choose(contest, view, measured, None if measured else ranking)
         if is_unknown and not measured:
             route.on_first_call = functools.partial(self._note_first_call, view, route)
@@ -208,7 +220,8 @@ class Decider:
         contest, facts = route.contest, {route.candidate: {"seconds": max(seconds, 1e-9)}}
         route.seconds = min(seconds, 4 * route.seconds)  # A first call may start threads.
         with self.lock, interlock.holding_off_forks():
-            view.learn(contest.key, contest.records(Effort.MEASURE, facts, "call"))
+            records = contest.records(Effort.MEASURE, facts, "call")
+            view.learn(contest.key, records, contest.is_routed)
 
     def _settle(self, key: Key, route: Route) -> Route:
         if self._is_casual(route.contest):

@@ -60,7 +60,8 @@ class Learner:
                 self._conclude(route, self._bout)
             return
         ranking = self._decider.ranking(route.contest, self._view, exact=True)
-        budget = allowance.for_busy_problem(worked)
+        is_routed = route.contest.is_routed
+        budget = (allowance.for_routed_problem if is_routed else allowance.for_busy_problem)(worked)
         route.review_after(route.calls / 4 + 1)  # In case the budget falls short.
         if ranking.is_thorough or not route.contest.learns_from_calls:
             self._measure_the_rest(route, ranking, budget)
@@ -112,7 +113,7 @@ class Learner:
         trial = route.serving_by(functools.partial(bout.serve, USUAL), band)
         trial.runner_for = functools.partial(functools.partial, bout.serve)
         bout.on_finish = functools.partial(trial.review_after, 0)
-        trial.on_review = self._review
+        trial.on_review, trial.is_trial = self._review, True
         self._bout, self._challenged = bout, [candidate.name for candidate in challengers]
         self._calls_before += route.calls
         self._decider.install(self._key, trial)
@@ -126,7 +127,7 @@ class Learner:
         if self._challenged:
             facts = {name: timing._asdict() for name, timing in timings.items()}
             if results := contest.records(Effort.MEASURE, facts, evidence="program"):
-                self._view.learn(contest.key, results)
+                self._view.learn(contest.key, results, contest.is_routed)
         elif now := timings.get(route.candidate):
             self._lineup.doubts_verdict = collapses(route.seconds, now.seconds)
         self._reroute(route)

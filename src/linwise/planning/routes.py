@@ -6,7 +6,7 @@ from typing import TypeAlias
 
 from linwise.core.family import Template
 from linwise.core.problem import Problem
-from linwise.executor.route import Route
+from linwise.executor.route import Route, new_meter, retire
 
 MOST_ROUTES = 4096
 
@@ -18,6 +18,7 @@ class Routes(dict[Key, Route]):
     def __init__(self) -> None:
         super().__init__()
         self._banded: dict[tuple[Template, int | str], dict[int, Route]] = defaultdict(dict)
+        self.refusals = new_meter()  # For the entries of calls that are left to their originals.
 
     def add(self, key: Key, route: Route) -> None:
         if old := self.pop(key, None):
@@ -45,6 +46,8 @@ class Routes(dict[Key, Route]):
         """The next call of each problem chooses again."""
         for route in list(self.values()):
             route.retire()
+        expired, self.refusals = self.refusals, new_meter()
+        retire(expired)
 
     def served(self) -> Iterator[tuple[str, Route, int]]:
         """Each problem, its latest route and the calls of all its routes."""

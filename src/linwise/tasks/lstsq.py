@@ -30,7 +30,9 @@ class Lstsq(Truncating, Folding):
 
     name = kernel = "lstsq"
 
-    def __init__(self, a: Shaped, b: Shaped, *, rtol: float, check_finite: bool) -> None:
+    def __init__(
+        self, a: Shaped, b: Shaped, *, rtol: float, rtol_a_row: float, check_finite: bool
+    ) -> None:
         given, rhs = matrix(a), Block(b.dtype, b.shape, has_cols=len(b.shape) > 1)
         if not b.shape or rhs.rows != given.rows:
             raise Invalid(f"a matrix of {given.rows} rows and {b} are incompatible")
@@ -48,7 +50,7 @@ class Lstsq(Truncating, Folding):
             math.prod(stack) * given.rows * given.cols * (3 * values.rows + 4 * rhs.cols),
             atol=0.0,
             rtol=rtol,
-            rtol_a_row=0.0,
+            rtol_a_row=rtol_a_row,
             noise=noise_level(a.dtype),
             check_finite=check_finite,
         )
@@ -102,7 +104,8 @@ class Lstsq(Truncating, Folding):
         return repeats >= _FEWEST_FOLDED or (repeats > 0 and self.rough_seconds > 2e-5)
 
     def _on(self, *operands: Any) -> Self:
-        return type(self)(*operands, rtol=self.rtol, check_finite=self.check_finite)
+        kept = {name: self.options[name] for name in ("rtol", "rtol_a_row", "check_finite")}
+        return type(self)(*operands, **kept)
 
     def _unfolded(self, fold: Fold, result: Any) -> Any:
         x, residues, rank, values = result

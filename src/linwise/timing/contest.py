@@ -37,6 +37,7 @@ class Contest(ABC):
     setup_seconds = 0.0  # To build one candidate.
     draws_on_allowance = False  # Otherwise the first call measures at once.
     learns_from_calls = False  # Its candidates can take turns at serving a program.
+    is_routed = False  # It arose in a program that called NumPy or SciPy, not linwise.
     length: Length | None = None
     miss_hint = ""  # What else to tell a user whose wisdom lacks it.
     least_care = Effort.MEASURE  # Candidates are timed for at least as long as at this effort.

@@ -18,6 +18,8 @@ _SAVING_CREDIT = 0.02
 _SAVING_SHARE = 0.02
 _LEAST_SAVE_COST = 0.002
 _SECONDS_A_STORED_ENTRY = 1e-5
+# A first save loads the locking library, which is 1% of this. News that can wait does, so long.
+_SHORT_RUN = 3
 
 
 # Wisdom handed to this process, as by a cluster's scheduler. Every store that reads files has it.
@@ -62,7 +64,8 @@ class Store:
         self._outbox = Outbox(self.path)
         paths = filter(None, (*system_paths, self.path))
         self._layers = [_Layer(layer, self._outbox.skip_damage) for layer in paths]
-        self._saving_allowed_from = time.monotonic() - _SAVING_CREDIT / _SAVING_SHARE
+        self._opened_at = time.monotonic()
+        self._saving_allowed_from = self._opened_at - _SAVING_CREDIT / _SAVING_SHARE
 
     @property
     def trouble(self) -> str | None:
@@ -128,16 +131,17 @@ class Store:
         whole.add_all(self._outbox.news)
         return whole
 
-    def learn(self, profile: Profile, key: str, results: Entry) -> None:
+    def learn(self, profile: Profile, key: str, results: Entry, can_wait: bool = False) -> None:
         """Records new measurements, which take the place of all but stronger ones."""
-        self.record(profile, key, results and succeeding(self.entry(profile, key), results))
+        entry = results and succeeding(self.entry(profile, key), results)
+        self.record(profile, key, entry, can_wait)
 
-    def record(self, profile: Profile, key: str, entry: Entry) -> None:
+    def record(self, profile: Profile, key: str, entry: Entry, can_wait: bool = False) -> None:
         """Saves at once while that is cheap and the lock is free, else in batches and at exit."""
         self._outbox.add(profile, key, entry)
         if neighbours := self._neighbours.get(profile):
             neighbours.add(key)
-        if self.path is None:
+        if self.path is None or (can_wait and time.monotonic() < self._opened_at + _SHORT_RUN):
             return
         stored = len(self._layers[-1].document)
         cost = max(_LEAST_SAVE_COST, stored * _SECONDS_A_STORED_ENTRY)

@@ -25,8 +25,8 @@ class View:
     def own_entry(self, key: str) -> Entry:
         return self.store.entry(self.profile, key)
 
-    def learn(self, key: str, results: Entry) -> None:
-        self.store.learn(self.profile, key, results)
+    def learn(self, key: str, results: Entry, can_wait: bool = False) -> None:
+        self.store.learn(self.profile, key, results, can_wait)
 
     def near(self, key: str, factor: float) -> Iterator[tuple[str, Entry]]:
         for profile in self.profiles:

@@ -1,8 +1,7 @@
 #include "executor/dispatcher.hpp"
 
-#include <cstdint>
-
 #include "executor/kernel.hpp"
+#include "executor/own_work.hpp"
 #include "executor/table.hpp"
 
 namespace linwise {
@@ -16,6 +15,8 @@ struct Dispatcher {
   PyObject* miss;
   PyTypeObject* partial_type;
   Table* table;
+  PyObject* original;  // Null, or what takes the calls for which anything returns NotImplemented.
+  PyObject* credit;    // Null, or the turnstile of a routed function.
 };
 
 Dispatcher& as_dispatcher(PyObject* self) { return *reinterpret_cast<Dispatcher*>(self); }
@@ -50,8 +51,6 @@ PyObject* recovered(PyObject* recover, PyObject* outcome, std::span<PyObject* co
 
 PyObject* serve(const Dispatcher& dispatcher, const Entry& entry, std::span<PyObject*> operands,
                 PyObject* out) {
-  // The entry may be gone once other code has run.
-  const Ref owned = entry.owned;
   PyObject *dtypes = entry.dtypes, *run = entry.run, *recover = entry.recover, *dress = entry.dress;
   Ref copies[Signature::kMaxArrays];
   for (std::size_t i = 0; dtypes && i < operands.size(); ++i) {
@@ -64,13 +63,14 @@ PyObject* serve(const Dispatcher& dispatcher, const Entry& entry, std::span<PyOb
                  : PyObject_Vectorcall(run, operands.data(), operands.size(), nullptr));
   if (result && (result.get() == Py_None || Py_IS_TYPE(result.get(), dispatcher.partial_type))) {
     result = Ref(recovered(recover, result.get(), operands));
+    if (dispatcher.original) return result.release();  // A stand-in's recovery dresses its own.
   }
   if (result && out && result.get() != out) {
     return PyArray_CopyObject(as_array(out), result.get()) < 0 ? nullptr : Py_NewRef(out);
   }
   const bool needs_dressing =
       dress != Py_None && result &&
-      (PyArray_CheckExact(result.get()) || PyTuple_CheckExact(result.get()));
+      (dispatcher.original || PyArray_CheckExact(result.get()) || PyTuple_CheckExact(result.get()));
   return needs_dressing ? PyObject_CallOneArg(dress, result.get()) : result.release();
 }
 
@@ -83,15 +83,34 @@ bool add_to_tally(PyObject* tally, Key::Word length) {
   return after && PyDict_SetItem(tally, key.get(), after.get()) == 0;
 }
 
+// What a LAPACK takes for such a call, to within a few times.
+double rough_seconds(const Signature& signature) {
+  double seconds = 5e-6;
+  for (int position = 0; position < signature.array_count(); ++position) {
+    PyArrayObject* array = as_array(signature.array(position));
+    const int ndim = PyArray_NDIM(array);
+    const npy_intp* last = PyArray_DIMS(array) + ndim - 1;
+    seconds += PyArray_SIZE(array) * 1e-8 * (1 + (ndim < 2 ? 0 : std::min(last[-1], *last) / 64.));
+  }
+  return seconds;
+}
+
 PyObject* dispatch(PyObject* self, PyObject* const* args, size_t nargsf, PyObject* keywords) {
   const Dispatcher& dispatcher = as_dispatcher(self);
-  for (;;) {
+  for (bool was_reviewed = false;; was_reviewed = true) {
     Signature signature;
     const bool is_keyed = signature.read(args, PyVectorcall_NARGS(nargsf), keywords);
     if (!is_keyed && PyErr_Occurred()) return nullptr;
     const Entry* entry = is_keyed ? dispatcher.table->find(signature) : nullptr;
+    if (!entry && dispatcher.original && !is_keyed) Py_RETURN_NOTIMPLEMENTED;
+    if (!entry && dispatcher.credit && !was_reviewed &&
+        !counters_in<Turnstile>(dispatcher.credit)->admits(rough_seconds(signature))) {
+      Py_RETURN_NOTIMPLEMENTED;
+    }
     if (!entry) break;
-    if (entry->meter[0] >= entry->meter[1]) {
+    Meter& meter = *entry->meter;
+    if (entry->run == Py_None || meter.skips_a_turn()) Py_RETURN_NOTIMPLEMENTED;
+    if (meter.is_due()) {
       // A review puts off the next one, or retires the entry.
       if (!Ref(PyObject_CallNoArgs(Ref::share(entry->review).get()))) return nullptr;
       continue;
@@ -101,14 +120,28 @@ PyObject* dispatch(PyObject* self, PyObject* const* args, size_t nargsf, PyObjec
     for (const int position : entry->operands) operands[count++] = signature.array(position);
     PyObject* out = entry->out < 0 ? nullptr : signature.argument(entry->out);
     if (out && !can_write(out, {operands, count})) break;
-    ++entry->meter[0];
+    meter.count();
     if (entry->length_places &&
         !add_to_tally(entry->tally, signature.length(entry->length_places))) {
       return nullptr;
     }
-    return translating([&] { return serve(dispatcher, *entry, {operands, count}, out); });
+    // The entry may be gone once other code has run.
+    const Ref owned = entry->owned;
+    PyObject* result =
+        translating([&] { return serve(dispatcher, *entry, {operands, count}, out); });
+    if (dispatcher.credit) meter.note_outcome(result == Py_NotImplemented);
+    return result;
   }
   return PyObject_Vectorcall(dispatcher.miss, args, nargsf, keywords);
+}
+
+PyObject* stand_in(PyObject* self, PyObject* const* args, size_t nargsf, PyObject* keywords) {
+  if (may_route()) {
+    Ref result(dispatch(self, args, nargsf, keywords));
+    if (result.get() != Py_NotImplemented) return result.release();
+  }
+  const OwnWork own_work;  // What is left to the original is its alone.
+  return PyObject_Vectorcall(as_dispatcher(self).original, args, nargsf, keywords);
 }
 
 int position_of(PyObject* argument, const Signature& signature) {
@@ -142,35 +175,38 @@ PyObject* remember(PyObject* self, PyObject* const* args, Py_ssize_t count, PyOb
   entry.longest = longest;
   Signature signature;
   if (!signature.read(args + 1, count - 1, keywords)) {
-    return PyErr_Occurred() ? nullptr : Py_NewRef(Py_None);
+    return PyErr_Occurred() ? nullptr : Py_NewRef(Py_False);
   }
   // The contents of any other array would be missing from the key.
   const Py_ssize_t operand_count = PyTuple_GET_SIZE(operands);
-  if (signature.array_count() != operand_count + (out != Py_None)) Py_RETURN_NONE;
+  const bool has_others = signature.array_count() != operand_count + (out != Py_None);
+  if (has_others && entry.run != Py_None) Py_RETURN_FALSE;
   entry.out = position_of(out, signature);
-  const Ref types(PyTuple_New(operand_count));
+  const Ref types(PyTuple_New(signature.array_count()));
   if (!types) return nullptr;
+  for (int position = 0; position < signature.array_count(); ++position) {
+    PyTuple_SET_ITEM(types.get(), position, Py_NewRef(Py_TYPE(signature.array(position))));
+  }
   return translating([&]() -> PyObject* {
     for (Py_ssize_t i = 0; i < operand_count; ++i) {
       const int position = position_of(PyTuple_GET_ITEM(operands, i), signature);
-      if (position < 0) Py_RETURN_NONE;
+      if (position < 0) Py_RETURN_FALSE;
       entry.operands.push_back(position);
       if (const long axis = free_axes ? PyLong_AsLong(PyTuple_GET_ITEM(free_axes, i)) : -1;
           axis >= 0) {
         entry.length_places |= signature.place_of(position, axis);
       }
       PyObject* array = signature.array(position);
-      PyTuple_SET_ITEM(types.get(), i, Py_NewRef(Py_TYPE(array)));
       if (i < PyTuple_GET_SIZE(dtypes) && needs_converting(array, PyTuple_GET_ITEM(dtypes, i))) {
         entry.dtypes = dtypes;
       }
     }
-    entry.meter = static_cast<std::int64_t*>(PyArray_DATA(as_array(meter)));
+    entry.meter = counters_in<Meter>(meter);
     entry.owned = Ref(PyTuple_Pack(8, types.get(), dtypes, entry.run, entry.recover, entry.dress,
                                    meter, entry.review, band));
     if (!entry.owned) return nullptr;
     as_dispatcher(self).table->insert(signature, std::move(entry));
-    Py_RETURN_NONE;
+    Py_RETURN_TRUE;
   });
 }
 
@@ -182,12 +218,17 @@ PyObject* size(PyObject* self, PyObject*) {
 PyObject* get(PyObject* self, PyObject*, PyObject*) { return Py_NewRef(self); }
 
 PyObject* create_dispatcher(PyTypeObject* type, PyObject* args, PyObject*) {
-  PyObject *miss, *partial_type;
-  if (!PyArg_ParseTuple(args, "OO!", &miss, &PyType_Type, &partial_type)) return nullptr;
+  PyObject *miss, *partial_type, *original = nullptr, *credit = nullptr;
+  if (!PyArg_ParseTuple(args, "OO!|OO!", &miss, &PyType_Type, &partial_type, &original,
+                        &PyArray_Type, &credit)) {
+    return nullptr;
+  }
   auto table = std::make_unique<Table>();
   PyObject* self = type->tp_alloc(type, 0);
   if (!self) return nullptr;
-  as_dispatcher(self).vectorcall = dispatch;
+  as_dispatcher(self).vectorcall = original ? stand_in : dispatch;
+  as_dispatcher(self).original = Py_XNewRef(original);
+  as_dispatcher(self).credit = Py_XNewRef(credit);
   as_dispatcher(self).miss = Py_NewRef(miss);
   as_dispatcher(self).partial_type = reinterpret_cast<PyTypeObject*>(Py_NewRef(partial_type));
   as_dispatcher(self).table = table.release();
@@ -198,6 +239,7 @@ int traverse(PyObject* self, visitproc visit, void* arg) {
   Py_VISIT(Py_TYPE(self));
   Py_VISIT(as_dispatcher(self).attributes);
   Py_VISIT(as_dispatcher(self).miss);
+  Py_VISIT(as_dispatcher(self).original);
   Py_VISIT(as_dispatcher(self).partial_type);
   return as_dispatcher(self).table->traverse(visit, arg);
 }
@@ -205,6 +247,8 @@ int traverse(PyObject* self, visitproc visit, void* arg) {
 int clear(PyObject* self) {
   Py_CLEAR(as_dispatcher(self).attributes);
   Py_CLEAR(as_dispatcher(self).miss);
+  Py_CLEAR(as_dispatcher(self).original);
+  Py_CLEAR(as_dispatcher(self).credit);
   Py_CLEAR(as_dispatcher(self).partial_type);
   as_dispatcher(self).table->clear();
   return 0;

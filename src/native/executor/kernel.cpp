@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <bit>
-#include <cstring>
 
 #include "executor/launch.hpp"
 
@@ -82,16 +81,6 @@ Ref hand_over(const Binding& binding, const Job& job, std::span<Ref> results) {
     PyTuple_SET_ITEM(tuple.get(), i, results[i].release());
   }
   return tuple;
-}
-
-std::vector<npy_intp> doubtful_numbers(std::span<const Status> statuses) {
-  std::vector<npy_intp> numbers;
-  for (const Status *at = statuses.data(), *end = at + statuses.size(); at < end; ++at) {
-    at = static_cast<const Status*>(std::memchr(at, int(Status::kDoubtful), end - at));
-    if (!at) break;
-    numbers.push_back(at - statuses.data());
-  }
-  return numbers;
 }
 
 PyObject* with_doubts(const Binding& binding, Ref result, const std::vector<npy_intp>& numbers) {
@@ -189,7 +178,8 @@ PyObject* call_bound(PyObject* kernel, const Binding& binding, std::span<PyObjec
 
   if (statuses.size() == 1 && statuses[0] == Status::kSound)
     return hand_over(binding, job, results).release();
-  const std::vector<npy_intp> doubtful = doubtful_numbers(statuses);
+  std::vector<npy_intp> doubtful;
+  for_each_doubtful(statuses, [&](Index position) { doubtful.push_back(position); });
   if (doubtful.size() == statuses.size()) Py_RETURN_NONE;
   Ref result = hand_over(binding, job, results);
   return doubtful.empty() ? result.release() : with_doubts(binding, result, doubtful);
@@ -210,6 +200,10 @@ PyObject* call_kernel(PyObject* self, std::span<PyObject* const> inputs, PyObjec
   // Another thread may replace it while this call runs without the GIL.
   const std::shared_ptr<const Binding> stretched = kernel.stretched;
   return stretched ? call_bound(self, *stretched, inputs, out) : Py_NewRef(Py_None);
+}
+
+const Binding* binding_of(PyObject* object) {
+  return Py_IS_TYPE(object, kernel_type) ? reinterpret_cast<Kernel*>(object)->binding : nullptr;
 }
 
 PyObject* make_kernel_type() {

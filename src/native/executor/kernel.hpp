@@ -2,9 +2,10 @@
 // Python.
 #pragma once
 
+#include <cstring>
 #include <span>
 
-#include "executor/python.hpp"
+#include "executor/binding.hpp"
 
 namespace linwise {
 
@@ -15,5 +16,17 @@ PyObject* make_kernel_type();
 // array apart from the inputs, with the one result's dtype, shape and order. Throws if memory is
 // short.
 PyObject* call_kernel(PyObject* kernel, std::span<PyObject* const> inputs, PyObject* out);
+
+// Null unless the object is a kernel.
+const Binding* binding_of(PyObject* object);
+
+template <class Visit>
+void for_each_doubtful(std::span<const Status> statuses, Visit visit) {
+  for (const Status *at = statuses.data(), *end = at + statuses.size(); at < end; ++at) {
+    at = static_cast<const Status*>(std::memchr(at, int(Status::kDoubtful), end - at));
+    if (!at) break;
+    visit(at - statuses.data());
+  }
+}
 
 }  // namespace linwise

@@ -3,7 +3,10 @@
 #include "executor/dispatcher.hpp"
 #include "executor/forwarder.hpp"
 #include "executor/kernel.hpp"
+#include "executor/matmul_loops.hpp"
+#include "executor/own_work.hpp"
 #include "executor/pool.hpp"
+#include "executor/product_router.hpp"
 #include "executor/stack_room.hpp"
 #include "executor/thread_limit.hpp"
 
@@ -38,7 +41,13 @@ PyObject* make_module() {
   static PyMethodDef functions[] = {
       {"call_with_room", erased<PyCFunction>(call_with_room), METH_FASTCALL, nullptr},
       {"count_blas_threads_with", count_blas_threads_with, METH_O, nullptr},
+      {"may_route", [](PyObject*, PyObject*) { return PyBool_FromLong(may_route()); }, METH_NOARGS,
+       nullptr},
       {"objection", objection, METH_VARARGS, nullptr},
+      {"restore_products", restore_products, METH_O, nullptr},
+      {"route_products", route_products, METH_VARARGS, nullptr},
+      {"watch_products", watch_products, METH_VARARGS, nullptr},
+      {"why_not_routed", why_not_routed, METH_VARARGS, nullptr},
       {}};
   static PyModuleDef definition = {
       PyModuleDef_HEAD_INIT, "linwise._native", nullptr, -1, functions, {}, {}, {}, {}};

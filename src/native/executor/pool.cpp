@@ -30,12 +30,14 @@ class Pool {
     count_ = count;
     std::fegetenv(&environment_);
     next_ = 0;
-    out_of_memory_ = false;
+    out_of_memory_ = has_underflowed_ = false;
     state_ = static_cast<std::uint32_t>(helpers);
     wake(helpers);
     work();
     state_ &= ~kOpenSeats;
     wait_until([&] { return state_ == 0; });
+    // `np.errstate` reads the caller's flags. Whatever sets the others is redone by the caller.
+    if (has_underflowed_) std::feraiseexcept(FE_UNDERFLOW);
     const bool failed = out_of_memory_;
     reserved_.store(false, std::memory_order_release);
     if (failed) throw std::bad_alloc();
@@ -83,6 +85,7 @@ class Pool {
       if ((state & kOpenSeats) && state_.compare_exchange_strong(state, state - 1 + kOneInside)) {
         std::fesetenv(&environment_);
         work();
+        if (std::fetestexcept(FE_UNDERFLOW)) has_underflowed_ = true;
         state_ -= kOneInside;
       }
     }
@@ -103,7 +106,7 @@ class Pool {
   std::fenv_t environment_{};  // The caller's rounding and flush-to-zero modes.
   alignas(64) std::atomic<Index> next_{0};
   alignas(64) std::atomic<bool> reserved_{false};
-  std::atomic<bool> out_of_memory_{false};
+  std::atomic<bool> out_of_memory_{false}, has_underflowed_{false};
   std::atomic<int> sleepers_{0};
   int workers_ = 0;
   std::mutex mutex_;

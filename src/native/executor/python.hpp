@@ -9,6 +9,7 @@
 // The executor is one translation unit, so NumPy's table of functions needs no shared symbol.
 #include <numpy/arrayobject.h>
 #include <numpy/arrayscalars.h>
+#include <numpy/ufuncobject.h>
 
 #include <new>
 #include <stdexcept>

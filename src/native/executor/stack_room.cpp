@@ -1,5 +1,7 @@
 #include "executor/stack_room.hpp"
 
+#include "executor/own_work.hpp"
+
 namespace linwise {
 
 bool has_stack_room(std::size_t bytes) {
@@ -9,7 +11,10 @@ bool has_stack_room(std::size_t bytes) {
 
 PyObject* call_with_room(PyObject*, PyObject* const* args, Py_ssize_t count) {
   if (count < 1) return PyErr_Format(PyExc_TypeError, "call_with_room needs a function");
-  const auto call = [&] { return PyObject_Vectorcall(args[0], args + 1, count - 1, nullptr); };
+  const auto call = [&] {
+    const OwnWork own_work;
+    return PyObject_Vectorcall(args[0], args + 1, count - 1, nullptr);
+  };
   if (has_stack_room(kStackForLibraries)) return call();
 
   // The context holds `np.errstate`, among other things.

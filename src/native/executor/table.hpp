@@ -5,6 +5,7 @@
 #include <memory>
 #include <vector>
 
+#include "executor/meter.hpp"
 #include "executor/signature.hpp"
 
 namespace linwise {
@@ -17,7 +18,7 @@ struct Entry {
   Ref owned;                  // A tuple that keeps the rest alive, and the types of the arrays.
   PyObject* dtypes;           // Null if no operand needs converting.
   PyObject *run, *recover, *dress, *review;
-  std::int64_t* meter;  // The calls so far, and the count at which to review; below 0 if retired.
+  Meter* meter;
 
   // For a band: where its length stands in the signature, its ends, and the calls by length.
   Key::Places length_places;
@@ -25,7 +26,7 @@ struct Entry {
   PyObject* tally;
   std::unique_ptr<Entry> next_band;
 
-  bool is_retired() const { return meter[1] < 0; }
+  bool is_retired() const { return meter->is_retired(); }
 };
 
 class Table {

@@ -59,7 +59,10 @@ class Lstsq(ScipyOp):
             raise ValueError("cond must not be NaN")
         is_usable = 0 < cond < 1 - epsilon / 4  # As in gelsd, which sees it rounded.
         rtol = cond if is_usable else epsilon / 2
-        return lstsq.Lstsq(a, b, rtol=rtol, check_finite=call.flags["check_finite"])
+        # NumPy's default grows with the longer side, which a band of lengths leaves open.
+        rtol_a_row = call.flags.get("cond_a_row", 0.0)
+        limits = {"rtol": 0.0 if rtol_a_row else rtol, "rtol_a_row": rtol_a_row}
+        return lstsq.Lstsq(a, b, **limits, check_finite=call.flags["check_finite"])
 
     def reference(self, *operands: Any, **flags: Any) -> Any:
         def with_residues(a: Any, b: Any) -> tuple[Any, ...]:

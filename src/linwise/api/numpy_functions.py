@@ -1,0 +1,68 @@
+"""The contents of `linwise.linalg`."""
+
+import functools
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from linwise.api.default import default_decider
+from linwise.core.errors import LinwiseError
+from linwise.core.namesakes import numpy_linalg
+from linwise.core.problem import Array, Problem
+from linwise.executor.route import Route
+from linwise.executor.stand_in import stand_in
+from linwise.ops.numpy.derived import derived_from
+from linwise.ops.numpy.translations import TRANSLATIONS, matmul, with_our_signs
+
+Function = Callable[..., Any]
+
+
+class _DefaultPlanner:
+    @property
+    def refusals(self) -> Array:
+        return default_decider().routes.refusals
+
+    def route(self, problem: Problem, operands: Sequence[Any]) -> Route | None:
+        decider = default_decider()
+        try:
+            return decider.route(problem)
+        except LinwiseError:
+            return None
+
+    def refuse(self) -> None:
+        pass
+
+
+def _unless_overridden(ours: Function, theirs: Function) -> Function:
+    """Handlers of `__array_function__` know only NumPy's function."""
+
+    def function(*args: Any, **kwargs: Any) -> Any:
+        for value in (*args, *kwargs.values()) if kwargs else args:
+            if type(value) is not np.ndarray and hasattr(value, "__array_function__"):
+                return theirs(*args, **kwargs)
+        return ours(*args, **kwargs)
+
+    return function
+
+
+def _named_like(theirs: Function, function: Function) -> Function:
+    functools.update_wrapper(function, theirs, updated=())
+    function.__module__ = "linwise.linalg"
+    vars(function)["__reduce_ex__"] = lambda protocol: theirs.__name__
+    return function
+
+
+def _functions() -> dict[str, Any]:
+    theirs = {name: getattr(numpy_linalg, name) for name in np.linalg.__all__}
+    signed = {name: functools.partial(with_our_signs, theirs[name]) for name in ("eigh", "svd")}
+    ours = {
+        name: stand_in(signed.get(name, theirs[name]), translate, _DefaultPlanner(), any_signs=True)
+        for name, translate in (TRANSLATIONS | {"matmul": matmul}).items()
+    }
+    for name, function in derived_from(ours).items():
+        ours[name] = _unless_overridden(function, theirs[name])
+    return theirs | {name: _named_like(theirs[name], function) for name, function in ours.items()}
+
+
+FUNCTIONS = _functions()

@@ -1,0 +1,69 @@
+"""A callable with the contract of one of NumPy's or SciPy's functions, and a planner behind it."""
+
+import functools
+from collections.abc import Callable, Sequence
+from typing import Any, Protocol
+
+from linwise.core import native
+from linwise.core.errors import Unplanned
+from linwise.core.problem import Array, Problem
+from linwise.executor.calls import Entry, told_apart
+from linwise.executor.route import Route
+from linwise.ops.translation import Translate, translated
+from linwise.tasks.base import Partial
+
+
+class Source(Protocol):
+    """Where a stand-in gets its routes."""
+
+    @property
+    def refusals(self) -> Array:
+        """A meter that is retired when a call that got no route might get one."""
+
+    def route(self, problem: Problem, operands: Sequence[Any]) -> Route | None: ...
+
+    def refuse(self) -> None:
+        """Hears of a call that poses no problem."""
+
+
+def stand_in(
+    original: Callable[..., Any],
+    translate: Translate,
+    source: Source,
+    any_signs: bool,
+    credit: Array | None = None,
+) -> Callable[..., Any]:
+    """Whatever would raise or warn, and whatever is out of the ordinary, goes to `original`."""
+    if native.load_failure:
+        return functools.partial(original)
+
+    def miss(*args: Any, **kwargs: Any) -> Any:
+        given, named = told_apart(args, kwargs)
+        refusal = Entry((), (), None, None, None, None, source.refusals)  # type: ignore[arg-type]
+        try:
+            translation, problem, arrays = translated(translate, given, dict(named), any_signs)
+        except Unplanned:
+            route = None
+            source.refuse()
+        else:
+            route = source.route(problem, translation.call.operands)
+        if route is None:
+            table.remember(refusal, *given, **named)
+            return NotImplemented
+
+        run, recover = translation.adapted(route.run_in(translation.manner)), translation.recovery()
+        operands, dtypes = translation.call.operands, tuple(array.dtype for array in arrays)
+        entry = Entry(
+            operands, dtypes, None, run, recover, translation.dress, route.meter, route.review
+        )
+        if not table.remember(entry._replace(band=route.band), *given, **named):
+            table.remember(refusal, *given, **named)
+        route.count_call(arrays)
+        result = route.timed_if_first(lambda converted: run(*converted), arrays)
+        if result is None or type(result) is Partial:
+            return recover(result, *arrays)
+        return translation.dressed(result)
+
+    gate = () if credit is None else (credit,)
+    table = native.extension.Dispatcher(miss, Partial, original, *gate)
+    return table

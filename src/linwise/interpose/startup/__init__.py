@@ -1,0 +1,1 @@
+"""`linwise run` puts this folder on the `PYTHONPATH` of child processes."""

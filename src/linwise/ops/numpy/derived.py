@@ -1,0 +1,46 @@
+"""The functions of `numpy.linalg` that NumPy builds on others, rebuilt on stand-ins for those."""
+
+from collections.abc import Callable, Mapping
+from types import FunctionType, SimpleNamespace
+from typing import Any
+
+import numpy as np
+
+from linwise.core import rewiring
+from linwise.core.namesakes import numpy_linalg
+from linwise.core.problem import Array
+
+DERIVED = (
+    "cond",
+    "matrix_norm",
+    "matrix_power",
+    "matrix_rank",
+    "norm",
+    "svdvals",
+    "tensorinv",
+    "tensorsolve",
+)
+
+
+def implementation_of(name: str, module: Any = numpy_linalg) -> FunctionType:
+    """What runs once `__array_function__` has had its say."""
+    function = getattr(module, name)
+    implementation: FunctionType = getattr(function, "_implementation", function)
+    return implementation
+
+
+def derived_from(stand_ins: Mapping[str, Callable[..., Any]]) -> dict[str, FunctionType]:
+    scope = vars(numpy_linalg) | dict(stand_ins)
+
+    def inverse_or_nan(a: Array, signature: str) -> Any:
+        """`cond` goes straight to the ufunc, which gives NaN for a singular matrix."""
+        try:
+            return scope["inv"](a.astype(signature[0], copy=False))
+        except np.linalg.LinAlgError:
+            return numpy_linalg._umath_linalg.inv(a, signature=signature)
+
+    ufuncs = vars(numpy_linalg._umath_linalg) | {"inv": inverse_or_nan}
+    scope["_umath_linalg"] = SimpleNamespace(**ufuncs)
+    for name in filter(scope.__contains__, (*DERIVED, "_multi_svd_norm")):
+        scope[name] = rewiring.copy_of(rewiring.original_of(implementation_of(name)), scope)
+    return {name: scope[name] for name in DERIVED}

@@ -1,0 +1,224 @@
+"""The functions of `numpy.linalg` that an op can serve.
+
+NumPy computes in double precision whatever it is given, rounds its results to the precision of
+the input, returns them in C order, and checks nothing for being finite.
+"""
+
+import functools
+import operator
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from linwise.core.errors import Invalid, Unplanned
+from linwise.core.namesakes import numpy_linalg
+from linwise.core.problem import Array, DType
+from linwise.ops import OPS
+from linwise.ops.base import Call, Dress
+from linwise.ops.translation import Translate, Translation, plain
+from linwise.tasks.base import Runner
+from linwise.tasks.matrices import adjoint, real_dtype
+from linwise.tasks.numpy_library import NUMPY
+from linwise.tasks.phase import with_fixed_phase, with_fixed_phases
+from linwise.tasks.truncation import noise_level
+
+_EPSILON = float(np.finfo(np.float64).eps)
+_USUAL_RCOND = 1e-15
+_NOT_GIVEN: Any = object()
+
+
+class _Types(NamedTuple):
+    wide: DType
+    result: DType
+
+    @classmethod
+    def of(cls, *operands: Any) -> "_Types":
+        arrays = [np.asarray(plain(operand)) for operand in operands]
+        for array in arrays:
+            if array.dtype.kind not in "biufc" or array.dtype.char in "egG":
+                raise Unplanned(f"NumPy does not take {array.dtype}")
+        if arrays[0].ndim < 2:
+            raise Invalid("the operand is not a matrix")
+        is_complex = any(array.dtype.kind == "c" for array in arrays)
+        is_single = all(array.dtype.char in "fF" for array in arrays)
+        return cls(np.dtype("dD"[is_complex]), np.dtype("dfDF"[2 * is_complex + is_single]))
+
+    def one(self, part: Array) -> Array:
+        dtype = self.result if part.dtype.kind == "c" else _REAL[self.result.char]
+        return part.astype(dtype, "C", copy=False)
+
+    def several(self, result_type: Any) -> Dress:
+        return lambda parts: tuple.__new__(result_type, map(self.one, parts))
+
+    @property
+    def narrowing(self) -> Dress | None:
+        """For a result that is in C order already."""
+        return None if self.wide == self.result else self.one
+
+    def translation(
+        self, op: str, dress: Dress | None, reference: Runner, *args: Any, **flags: Any
+    ) -> Translation:
+        checks = {"check_finite": False} if "check_finite" in OPS[op].defaults else {}
+        call = OPS[op].bound(args, flags | checks)
+        return Translation(OPS[op], call, dress, reference, self.wide)
+
+
+_REAL = {char: real_dtype(np.dtype(char)) for char in "fdFD"}
+
+
+def with_our_signs(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+    """The result of NumPy's `eigh` or `svd`, under the rule of tasks/phase.py."""
+    result = function(*args, **kwargs)
+    is_pair = isinstance(result, numpy_linalg.EighResult)
+    if not is_pair and not isinstance(result, numpy_linalg.SVDResult):
+        return result
+    factors = result[1:] if is_pair else result[::2]
+    if all(isinstance(x, np.ndarray) and x.size and np.isfinite(x).all() for x in factors):
+        u, *vh = map(np.asarray, factors)
+        if is_pair:
+            u[...] = with_fixed_phase(NUMPY, u)
+        else:
+            u[...], vh[0][...] = with_fixed_phases(NUMPY, u, vh[0])
+    return result
+
+
+def solve(a: Any, b: Any) -> Translation:
+    types = _Types.of(a, b)
+    return types.translation("solve", types.narrowing, numpy_linalg.solve, a, b)
+
+
+def inv(a: Any) -> Translation:
+    types = _Types.of(a)
+    return types.translation("inv", types.narrowing, numpy_linalg.inv, a)
+
+
+def det(a: Any) -> Translation:
+    types = _Types.of(a)
+    return types.translation("det", types.narrowing, numpy_linalg.det, a)
+
+
+def slogdet(a: Any) -> Translation:
+    types = _Types.of(a)
+    dress = types.narrowing and types.several(numpy_linalg.SlogdetResult)
+    return types.translation(
+        "slogdet", dress or OPS["slogdet"].dressing({}), numpy_linalg.slogdet, a
+    )
+
+
+def cholesky(a: Any, /, *, upper: bool = False) -> Translation:
+    """Transposing twice gives the other triangle, and C order."""
+    types, reference = _Types.of(a), functools.partial(numpy_linalg.cholesky, upper=upper)
+    dress = (lambda factor: types.one(factor.mT)) if types.narrowing else operator.attrgetter("mT")
+    translation = types.translation("cholesky", dress, reference, a, lower=upper)
+    return translation._replace(is_transposed=True)
+
+
+def _is_lower(triangle: str) -> bool:
+    return ("U", "L").index(triangle.upper()) == 1
+
+
+def eigvalsh(a: Any, UPLO: str = "L") -> Translation:  # noqa: N803
+    types, reference = _Types.of(a), functools.partial(numpy_linalg.eigvalsh, UPLO=UPLO)
+    return types.translation("eigvalsh", types.narrowing, reference, a, lower=_is_lower(UPLO))
+
+
+def eigh(a: Any, UPLO: str = "L") -> Translation:  # noqa: N803
+    types, reference = _Types.of(a), functools.partial(with_our_signs, numpy_linalg.eigh, UPLO=UPLO)
+    dress = types.several(numpy_linalg.EighResult)
+    translation = types.translation("eigh", dress, reference, a, lower=_is_lower(UPLO))
+    return translation._replace(has_free_signs=True)
+
+
+def qr(a: Any, mode: str = "reduced") -> Translation:
+    types, reference = _Types.of(a), functools.partial(numpy_linalg.qr, mode=mode)
+    if mode == "r":
+
+        def without_zero_rows(r: Array) -> Array:
+            return np.array(r[..., : r.shape[-1], :], types.result, order="C")
+
+        return types.translation("qr", without_zero_rows, reference, a, mode="r")
+    if not (theirs := {"reduced": "economic", "complete": "full"}.get(mode)):
+        raise Unplanned(f"qr in the mode {mode!r} goes to NumPy")
+    return types.translation("qr", types.several(numpy_linalg.QRResult), reference, a, mode=theirs)
+
+
+def svd(
+    a: Any, full_matrices: bool = True, compute_uv: bool = True, hermitian: bool = False
+) -> Translation:
+    types = _Types.of(a)
+    flags = {"full_matrices": bool(full_matrices), "compute_uv": bool(compute_uv)}
+    reference = functools.partial(with_our_signs, numpy_linalg.svd, **flags, hermitian=hermitian)
+    pack = types.several(numpy_linalg.SVDResult)
+
+    def of_eigenvalues(values: Array) -> Array:
+        return np.sort(abs(types.one(values)))[..., ::-1]
+
+    def of_eigenvectors(pairs: tuple[Array, Array]) -> Any:
+        order = np.argsort(abs(pairs[0]))[..., ::-1]
+        values = np.take_along_axis(pairs[0], order, -1)
+        u = np.take_along_axis(pairs[1], order[..., None, :], -1)
+        return pack((u, abs(values), adjoint(u) * np.copysign(1, values)[..., None]))
+
+    if not hermitian:
+        translation = types.translation(
+            "svd", pack if compute_uv else types.narrowing, reference, a, **flags
+        )
+    elif compute_uv:
+        translation = types.translation("eigh", of_eigenvectors, reference, a)
+    else:
+        translation = types.translation("eigvalsh", of_eigenvalues, reference, a)
+    return translation._replace(has_free_signs=bool(compute_uv))
+
+
+def pinv(
+    a: Any, rcond: Any = None, hermitian: bool = False, *, rtol: Any = _NOT_GIVEN
+) -> Translation:
+    types = _Types.of(a)
+    if rtol is _NOT_GIVEN:
+        rtol = _USUAL_RCOND if rcond is None else rcond
+    elif rcond is not None:
+        raise Invalid("it has both rcond and rtol")
+    if np.ndim(rtol):
+        raise Unplanned("each matrix has its own tolerance")
+    if rtol is None and (hermitian or np.asarray(a).dtype != types.wide):
+        raise Unplanned("rtol=None is planned only in double precision, and without `hermitian`")
+    reference = functools.partial(numpy_linalg.pinv, hermitian=hermitian, rtol=rtol)
+    if not hermitian:
+        return types.translation("pinv", types.one, reference, a, rtol=rtol)
+
+    def of_eigenvectors(pairs: tuple[Array, Array]) -> Any:
+        (values, vectors), sizes = pairs, abs(pairs[0])
+        largest = sizes.max(axis=-1, keepdims=True)
+        is_kept = sizes > rtol * largest
+        if (is_kept & (sizes <= noise_level(types.wide) * largest)).any():
+            return NotImplemented  # Rounding would decide the rank, so let it be NumPy's.
+        inverses = np.divide(1, values, np.zeros_like(values), where=is_kept)
+        return types.one((vectors * inverses[..., None, :]) @ adjoint(vectors))
+
+    return types.translation("eigh", of_eigenvectors, reference, a)
+
+
+def lstsq(a: Any, b: Any, rcond: float | None = None) -> Translation:
+    types = _Types.of(a, b)
+    if np.ndim(a) > 2 or np.ndim(b) > 2:
+        raise Invalid("NumPy's lstsq takes no stack")
+
+    def dress(results: tuple[Array, ...]) -> tuple[Any, ...]:
+        x, residues, rank, values = results
+        residues = residues.real.reshape(-1) if rank == len(x) else np.empty(0)
+        return types.one(x), types.one(residues), np.int32(rank), types.one(values)
+
+    translation = types.translation("lstsq", dress, numpy_linalg.lstsq, a, b, cond=rcond)
+    return translation._replace(per_row=(("cond_a_row", _EPSILON),) * (rcond is None))
+
+
+def matmul(x1: Any, x2: Any, /) -> Translation:
+    return Translation(OPS["matmul"], Call((x1, x2), {}), None, numpy_linalg.matmul)
+
+
+# Not `matmul`, which reaches the ufunc's loop.
+TRANSLATIONS: dict[str, Translate] = {
+    translate.__name__: translate  # type: ignore[attr-defined, misc]
+    for translate in (solve, inv, det, slogdet, cholesky, eigvalsh, eigh, qr, svd, pinv, lstsq)
+}

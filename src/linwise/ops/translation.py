@@ -1,0 +1,102 @@
+"""A call of NumPy's or SciPy's own function, in terms of an op."""
+
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from linwise.core import native, overhearing
+from linwise.core.errors import Unplanned
+from linwise.core.interruptions import own
+from linwise.core.problem import Array, DType, Problem
+from linwise.ops.base import Call, Dress, Manner, Op
+from linwise.ops.members import Members
+from linwise.tasks.base import Partial, Runner
+
+
+class Translation(NamedTuple):
+    op: Op
+    call: Call  # Its operands are the very arguments.
+    dress: Dress | None  # Turns the task's results into the function's, or into NotImplemented.
+    reference: Runner  # The function, on some of the matrices.
+    dtype: DType | None = None  # To compute in, if the op's rule is not the function's.
+    reference_is_dressed: bool = True
+    is_transposed: bool = False  # The op is given the operand's transpose.
+    has_free_signs: bool = False
+    per_row: tuple[tuple[str, float], ...] = ()  # Tolerances that the op's signature lacks.
+
+    @property
+    def manner(self) -> Manner:
+        return Manner(False, self.op.manner(self.call).tolerances + self.per_row)
+
+    def posed(self) -> tuple[Problem, list[Array]]:
+        """The problem, and the operands converted. Raises `Unplanned`."""
+        arrays = [np.asarray(plain(operand), self.dtype) for operand in self.call.operands]
+        given = [array.mT for array in arrays] if self.is_transposed else arrays
+        problem, given = self.op.problem_of(self.call._replace(operands=tuple(given)))
+        return problem, [array.mT for array in given] if self.is_transposed else given
+
+    def adapted(self, run: Runner) -> Runner:
+        return (lambda a: run(a.mT)) if self.is_transposed else run
+
+    def recovery(self) -> Runner:
+        """It must not keep the call's operands alive."""
+        return self._replace(call=Call((), {}))._recovered
+
+    def _recovered(self, outcome: Partial | None, *operands: Array) -> Any:
+        """Redoes a few doubtful matrices. To raise or warn, the function needs the whole call."""
+        members = Members(operands, self.op.core_axes(operands))
+        if outcome is None or 2 * len(outcome.doubtful) > members.count:
+            return NotImplemented
+        where, heard = members.index(outcome.doubtful), overhearing.Heard()
+        try:
+            redone = native.call_with_room(
+                overhearing.listening, heard, self.reference, *members.at(where)
+            )
+        except ValueError:
+            return NotImplemented
+        if heard:
+            return NotImplemented
+        if not self.reference_is_dressed:
+            members.write(outcome.result, where, redone)
+            return self.dressed(outcome.result)
+        with np.errstate(all="ignore"):  # The doubtful entries may be anything.
+            result = self.dressed(outcome.result)
+        if result is not NotImplemented:
+            members.write(result, where, redone)
+        return result
+
+    def dressed(self, result: Any) -> Any:
+        return self.dress(result) if self.dress else result
+
+
+# Has the function's signature. It may raise `TypeError` or `ValueError`, which `Unplanned` is.
+Translate = Callable[..., Translation]
+
+
+def plain(operand: Any) -> Any:
+    if type(operand) not in (np.ndarray, list, tuple):
+        raise Unplanned(f"an operand is a {type(operand).__name__}, not a plain array")
+    return operand
+
+
+def translated(
+    translate: Translate, args: Sequence[Any], kwargs: dict[str, Any], any_signs: bool
+) -> tuple[Translation, Problem, list[Array]]:
+    """Raises `Unplanned` with the reason for leaving the call to the function."""
+    try:
+        translation = translate(*args, **kwargs)
+        problem, arrays = translation.posed()
+    except Unplanned:
+        raise
+    except own(TypeError, ValueError, AttributeError) as error:
+        raise Unplanned("its arguments are unusual") from error
+    if translation.has_free_signs and not any_signs:
+        raise FreeSigns(problem)
+    return translation, problem, arrays
+
+
+class FreeSigns(Unplanned):
+    def __init__(self, problem: Problem) -> None:
+        super().__init__("its vectors' signs could change; see --any-signs")
+        self.problem = problem
