@@ -20,7 +20,7 @@ from linwise.interpose.targets import Function, Target, replace_all
 from linwise.ops.numpy.derived import implementation_of
 from linwise.ops.translation import FreeSigns, translated
 
-NO_OP = "linwise has no op for it"
+_NO_OP = "linwise has no op for it; any op that it calls has a line of its own"
 _OUT_OF_REACH = "it does not go through the loop of `@`; write `@` where you can"
 _WRITTEN_IN_C, _WRITTEN_IN_PYTHON = ("dot", "vdot", "inner"), ("tensordot", "einsum")
 _MOST_KEPT = 1 << 14
@@ -114,7 +114,7 @@ class Profiler:
         self._thread.accounted += seconds + overhead
 
     def _line(self, target: Target, args: Sequence[Any], kwargs: dict[str, Any]) -> Line:
-        reason = _OUT_OF_REACH if target.module == "numpy" else NO_OP
+        reason = _OUT_OF_REACH if target.module == "numpy" else _NO_OP
         try:
             if target.translate:
                 problem = translated(target.translate, args, kwargs, self._any_signs)[1]

@@ -3,14 +3,27 @@
 import functools
 from typing import Any
 
+from linwise.core.errors import Unplanned
 from linwise.ops import OPS
 from linwise.ops.base import Op
 from linwise.ops.scipy.base import ScipyOp
 from linwise.ops.translation import Translate, Translation
 
 
+# Allowed to overwrite, these leave only scraps in the operand. The others may leave their result
+# there, and programs rely on it: scikit-learn's LARS never looks at what is returned.
+_LEAVE_NOTHING_OF_USE = ("det", "eigh", "eigvalsh", "lstsq", "svd", "svdvals")
+
+
+def _may_overwrite(op: Op, args: tuple[Any, ...], kwargs: dict[str, Any]) -> bool:
+    given = dict(zip(type(op).bind.__code__.co_varnames, args, strict=False)) | kwargs
+    return bool(given.get("overwrite_a") or given.get("overwrite_b"))
+
+
 def _translate(op: Op, /, *args: Any, **kwargs: Any) -> Translation:
     call = type(op).bind(*args, **kwargs)  # Unlike `bound`, it knows no `errors`.
+    if op.name not in _LEAVE_NOTHING_OF_USE and _may_overwrite(op, args, kwargs):
+        raise Unplanned("the program may expect the result in the operand that it overwrites")
     flags = call.flags
     return Translation(
         op,
