@@ -76,7 +76,7 @@ def plug_ins(tmp_path, monkeypatch):
 
 
 def pytest_addoption(parser):
-    parser.addoption("--full", action="store_true", help="run the contract table's full cross")
+    parser.addoption("--full", action="store_true", help="run the long tests and the full cross")
     parser.addoption(
         "--every-backend",
         action="store_true",
@@ -87,6 +87,11 @@ def pytest_addoption(parser):
         action="store_true",
         help="fail if a test is skipped for a reason that KNOWN_SKIPS does not list",
     )
+
+
+def pytest_collection_modifyitems(config, items):
+    if not config.getoption("--full"):
+        items[:] = [item for item in items if not item.get_closest_marker("full")]
 
 
 def pytest_runtest_logreport(report):

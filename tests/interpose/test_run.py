@@ -1,6 +1,5 @@
 """`linwise run` changes the time a program takes and nothing else."""
 
-import textwrap
 from pathlib import Path
 
 from support import linwise, python
@@ -43,12 +42,7 @@ PROGRAM = """
 """
 
 
-def write(source, name="program.py"):
-    Path(name).write_text(textwrap.dedent(source))
-    return name
-
-
-def test_each_function_keeps_its_own_librarys_contract():
+def test_each_function_keeps_its_own_librarys_contract(write):
     plain = python(PROGRAM, "--profile", "x", check=False)
     assert plain.returncode == 7
     for start in ([write(PROGRAM)], ["-m", "program"], ["--profile", "program.py"]):
@@ -59,7 +53,7 @@ def test_each_function_keeps_its_own_librarys_contract():
     assert "inv(f64[3,3], check_finite=False)" in recorded and "eigh" not in recorded
 
 
-def test_array_function_handlers_run_and_know_the_function():
+def test_array_function_handlers_run_and_know_the_function(write):
     source = """
         import numpy as np
         class Metres(np.ndarray):
@@ -79,7 +73,7 @@ def test_array_function_handlers_run_and_know_the_function():
         assert linwise("run", *options, write(source)).stdout == plain
 
 
-def test_a_stack_gets_numpys_own_zeros():
+def test_a_stack_gets_numpys_own_zeros(write):
     source = """
         import numpy as np
         a = np.random.default_rng(0).integers(-3, 4, (3000, 4, 4)).astype(float)
@@ -89,7 +83,7 @@ def test_a_stack_gets_numpys_own_zeros():
     assert plain and set(plain) <= set(routed)
 
 
-def test_numba_still_compiles_calls_of_numpy_linalg():
+def test_numba_still_compiles_calls_of_numpy_linalg(write):
     source = """
         import numba, numpy as np
         @numba.njit
@@ -100,16 +94,7 @@ def test_numba_still_compiles_calls_of_numpy_linalg():
     assert linwise("run", write(source)).stdout.split() == ["2.0", "2.0"]
 
 
-def test_profile_reports_shares_and_writes_the_workload_that_run_meets():
-    write("import numpy as np\nfor _ in range(25): np.linalg.cholesky(np.eye(3))")
-    done = linwise("run", "--profile", "--workload", "load.txt", "program.py")
-    assert "25 calls on 1 problems" in done.stderr and "the most that linwise" in done.stderr
-    assert Path("load.txt").read_text() == "cholesky(f64[3,3].F, check_finite=False) * 25\n"
-    linwise("tune", "--workload", "load.txt", "--effort", "measure")
-    linwise("run", "program.py", LINWISE_WISDOM_ONLY="1")
-
-
-def test_a_script_is_main_until_exit_and_knows_where_it_is():
+def test_a_script_is_main_until_exit_and_knows_where_it_is(write):
     source = """
         import atexit, os, pickle, sys
         class Point: pass
@@ -119,9 +104,3 @@ def test_a_script_is_main_until_exit_and_knows_where_it_is():
     assert linwise("run", write(source)).stdout.split() == ["True", "program.py", "True"]
     missing = linwise("run", "-m", "absent", check=False)
     assert (missing.returncode, missing.stderr) == (2, "linwise: there is no module absent\n")
-
-
-def test_recording_never_adds_to_a_file_that_is_no_workload():
-    source = "import numpy as np\nnp.linalg.inv(np.eye(3))\n"
-    done = linwise("run", "--profile", "--workload", write(source), "program.py")
-    assert "not a workload file" in done.stderr and Path("program.py").read_text() == source

@@ -1,0 +1,212 @@
+"""`linwise.install` and `uninstall`, and which calls then reach the planner."""
+
+import inspect
+import pickle
+import warnings
+
+import numpy as np
+import pytest
+import scipy.linalg
+from numpy.linalg import inv
+from support import python
+
+import linwise
+from linwise.executor import turnstile
+
+RANDOM = np.random.default_rng(0)
+STACK = RANDOM.standard_normal((50, 4, 4)) + 5 * np.eye(4)
+SYMMETRIC = STACK + STACK.mT
+
+
+def calls(planner, op=""):
+    return sum(s["calls"] for problem, s in planner.stats().items() if problem.startswith(op))
+
+
+def is_routed(planner, function, *args, **kwargs):
+    before = calls(planner)
+    function(*args, **kwargs)
+    return calls(planner) > before
+
+
+def what_is_routed(planner):
+    functions = (lambda a: a @ a, inv, scipy.linalg.det, np.linalg.eigh)
+    return [is_routed(planner, function, SYMMETRIC) for function in functions]
+
+
+NOTHING, USUAL, EVERYTHING = [False] * 4, [True, True, True, False], [True] * 4
+
+
+def test_it_lasts_until_uninstall_and_either_may_be_called_twice(default_planner):
+    planner = default_planner()
+    for _ in range(2):
+        linwise.install()
+        assert what_is_routed(planner) == USUAL
+    for _ in range(2):
+        linwise.uninstall()
+        assert what_is_routed(planner) == NOTHING
+    assert {s["backend"] for s in planner.stats().values()} == {"cpp"}
+
+
+def test_a_block_puts_back_what_was_there_before(default_planner):
+    planner = default_planner()
+    with linwise.install():
+        with pytest.raises(ZeroDivisionError), linwise.install(any_signs=True):
+            assert what_is_routed(planner) == EVERYTHING
+            raise ZeroDivisionError
+        assert what_is_routed(planner) == USUAL
+    assert what_is_routed(planner) == NOTHING
+
+
+def test_the_functions_stay_the_same_objects_and_end_as_they_began(default_planner):
+    def outside():
+        functions = (np.linalg.solve, np.linalg.cond, scipy.linalg.solve, np.matmul)
+        return [(f, f.__doc__, f.__name__, pickle.dumps(f)) for f in functions] + [
+            inspect.signature(function) for function in functions[:3]
+        ]
+
+    def inside():
+        functions = (np.linalg.solve._implementation, scipy.linalg.cholesky, scipy.linalg.inv)
+        return [(function.__code__, dict(vars(function))) for function in functions]
+
+    default_planner()
+    before = outside(), inside()
+    with linwise.install():
+        assert outside() == before[0] and inside() != before[1]
+    assert (outside(), inside()) == before
+
+
+def test_a_mistaken_argument_is_named():
+    with pytest.raises(linwise.UsageError, match="any_signs must be True or False, not 'no'"):
+        linwise.install("no")
+
+
+@pytest.mark.parametrize("library", [np.linalg, scipy.linalg])
+def test_vectors_keep_lapacks_signs_unless_any_will_do(default_planner, library):
+    planner, a = default_planner(), SYMMETRIC[0]
+    expected = [*library.eigh(a), *library.svd(a)]
+    with linwise.install():
+        for found, wanted in zip([*library.eigh(a), *library.svd(a)], expected, strict=True):
+            np.testing.assert_array_equal(found, wanted)
+        assert not planner.stats()
+        assert is_routed(planner, library.svd, a, compute_uv=False)
+        assert is_routed(planner, library.eigvalsh, a) and is_routed(planner, library.pinv, a)
+    with linwise.install(any_signs=True):
+        assert is_routed(planner, library.eigh, a) and is_routed(planner, library.svd, a)
+        for found, wanted in zip([*library.eigh(a), *library.svd(a)], expected, strict=True):
+            np.testing.assert_allclose(abs(found), abs(wanted), atol=1e-13)
+
+
+@pytest.mark.parametrize(
+    ("op", "function"),
+    [
+        ("svd", np.linalg.matrix_rank),
+        ("svd", np.linalg.cond),
+        ("inv", lambda a: np.linalg.cond(a, 1)),
+        ("matmul", lambda a: np.linalg.matrix_power(a, 5)),
+        ("solve", lambda a: np.linalg.tensorsolve(a[0].reshape(4, 2, 2), a[1, 0])),
+        ("lstsq", lambda a: np.polyfit(a[:, 0, 0], a[:, 0, 1], 2)),
+    ],
+)
+def test_what_is_built_on_an_op_is_routed(default_planner, op, function):
+    planner, expected = default_planner(), function(STACK)
+    with linwise.install():
+        np.testing.assert_allclose(function(STACK), expected, rtol=1e-9)
+    assert calls(planner, op)
+
+
+def test_a_result_that_scipy_leaves_in_its_operand_is_still_there(default_planner):
+    default_planner()
+    lower, b = np.tril(STACK[0]), np.ones(4)
+    with linwise.install():
+        x = scipy.linalg.solve_triangular(lower, b, lower=True)
+        scipy.linalg.solve_triangular(lower, b, lower=True, overwrite_b=True)
+    np.testing.assert_allclose(b, x)
+
+
+def test_a_warning_names_the_line_that_it_named_before(default_planner):
+    def place():
+        with warnings.catch_warnings(record=True) as caught:
+            warnings.simplefilter("always")
+            scipy.linalg.solve([[1, 1], [1, 1 + 3e-16]], np.ones(2))
+            scipy.linalg.lu_factor(np.ones((2, 2)))
+        return [(warning.category, warning.filename, warning.lineno) for warning in caught]
+
+    default_planner()
+    expected = place()
+    with linwise.install():
+        assert place() == place() == expected and len(expected) == 2
+
+
+def test_wisdom_only_raises_for_a_deployments_calls_and_lets_the_rest_through(default_planner):
+    planner, a = default_planner(wisdom_only=True, effort=None), SYMMETRIC[0]
+    others = [
+        *(np.linalg.qr, np.linalg.eigh, np.linalg.pinv, scipy.linalg.svd, np.linalg.matrix_rank),
+        lambda a: np.linalg.inv(np.float32(a)),
+        lambda a: np.linalg.matrix_power(a, -2),
+        lambda a: np.linalg.cond(a, 1),
+        lambda a: STACK @ a,
+    ]
+    expected = [repr(function(a)) for function in others]
+    with linwise.install(any_signs=True):
+        assert [repr(function(a)) for function in others * 2] == expected * 2
+        for function in (np.linalg.det, scipy.linalg.inv, scipy.linalg.cholesky):
+            with pytest.raises(linwise.WisdomMiss):
+                function(a)
+    assert not planner.stats()
+
+
+def test_wisdom_only_serves_what_a_routed_run_has_met(default_planner):
+    def program():
+        return STACK @ STACK, np.linalg.pinv(STACK), np.linalg.inv(STACK)
+
+    learner = default_planner(effort=None)
+    with linwise.install():
+        program()
+    learner.export_wisdom("learnt.json")
+    planner = default_planner(wisdom="learnt.json", wisdom_only=True, effort=None)
+    with linwise.install():
+        program()
+    assert [s["source"] for s in planner.stats().values()] == ["wisdom"] * 3
+
+
+def test_shapes_that_never_repeat_are_not_all_planned_and_a_busy_one_is(default_planner):
+    planner, points = default_planner(), RANDOM.standard_normal((20, 20))
+    with linwise.install():
+        for rows, columns in np.ndindex(12, 12):
+            np.linalg.qr(points[: rows + 1, : columns + 1])
+        assert len(planner.stats()) == turnstile.FREE_PROBLEMS
+        assert any(is_routed(planner, np.linalg.qr, points) for _ in range(5000))
+
+
+def test_input_that_is_always_in_doubt_is_seldom_computed_twice(default_planner):
+    planner = default_planner()
+    with linwise.install():
+        for _ in range(2000):
+            with pytest.raises(np.linalg.LinAlgError):
+                np.linalg.cholesky(-np.eye(3))
+        assert calls(planner) < 20
+        for _ in range(2000):
+            np.linalg.cholesky(np.eye(3))
+        assert calls(planner) > 1700
+
+
+def test_numba_that_was_imported_first_compiles_as_before():
+    source = """
+        import numba, numba.np.linalg, numpy as np, linwise
+        linwise.install()
+        twice = numba.njit(lambda a: np.linalg.inv(a) @ a)
+        print(twice(4 * np.eye(2)).trace(), len(linwise.planner.stats()))
+    """
+    assert python(source).stdout.split() == ["2.0", "0"]
+
+
+def test_scipy_is_routed_once_imported_and_is_not_imported_for_that():
+    source = """
+        import sys, numpy as np, linwise
+        linwise.install()
+        assert "scipy.linalg" not in sys.modules
+        from scipy.linalg import det
+        det(np.eye(3))
+        print(*linwise.planner.stats())
+    """
+    assert python(source).stdout == "det(f64[3,3])\n"
