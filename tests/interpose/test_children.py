@@ -36,8 +36,18 @@ def work(write):
 
 
 def test_every_kind_of_child_is_routed_with_the_same_options(write):
-    done = linwise("run", "--any-signs", "--wisdom", "own.json", write(POOLS))
+    done = linwise("run", "--any-signs", write(POOLS))
     assert done.stdout.splitlines() == ["eigh matmul"] * 5 and not done.stderr
+
+
+def test_a_child_in_another_folder_learns_into_its_parents_store(write):
+    Path("elsewhere").mkdir()
+    source = """
+        import subprocess, sys
+        child = "import numpy as np; np.linalg.det(np.ones((20, 3, 3)) + np.eye(3))"
+        subprocess.run([sys.executable, "-c", child], cwd="elsewhere", check=True)
+    """
+    linwise("run", "--wisdom", "own.json", write(source))
     assert "f64[20,3,3]" in Path("own.json").read_text()
 
 

@@ -77,7 +77,9 @@ def assert_alike(found, expected, seen_as=np.asarray):
         return
     assert (found.dtype, found.shape) == (expected.dtype, expected.shape)
     assert found.flags.c_contiguous or not expected.flags.c_contiguous
-    largest = abs(np.nan_to_num(expected, posinf=0, neginf=0)).max(initial=0)
+    if expected.dtype == object:
+        found, expected = found.astype(float), expected.astype(float)
+    largest = abs(np.nan_to_num(np.asarray(expected), posinf=0, neginf=0)).max(initial=0)
     tolerance = 1e-5 if expected.dtype.char in "fF" else 1e-11
     np.testing.assert_allclose(seen_as(found), seen_as(expected), 0, tolerance * largest)
 
@@ -98,7 +100,9 @@ def test_our_kernels_give_numpys_results(planner, name):
         for stack in ((), (2, 9)):
             a, before = definite(stack, dtype), calls(planner, op)
             for _ in range(2):
-                assert_alike(call(linalg, a), call(np.linalg, a), np.asarray if name in CALLS else abs)
+                assert_alike(
+                    call(linalg, a), call(np.linalg, a), np.asarray if name in CALLS else abs
+                )
             assert calls(planner, op) >= before + 2 or (op, dtype) == ("matmul", np.int64)
 
 

@@ -24,8 +24,8 @@ SHAPES = [
 
 
 def sample(shape, dtype=np.float64):
-    values = RANDOM.integers(-9, 10, (*shape, 2)) @ [1, 1j]  # So that every sum is exact.
-    return (values if np.dtype(dtype).kind == "c" else values.real).astype(dtype)
+    real, imaginary = RANDOM.integers(-9, 10, (2, *shape))  # So that every sum is exact.
+    return (real + 1j * imaginary if np.dtype(dtype).kind == "c" else real).astype(dtype)
 
 
 @pytest.fixture

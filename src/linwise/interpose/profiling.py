@@ -140,7 +140,7 @@ def _every_argument(*args: Any, **kwargs: Any) -> tuple[Any, ...]:
     return (*args, *kwargs.values())
 
 
-def _outline(value: Any) -> Hashable:
+def _outline(value: Any) -> object:
     """Calls with the same outline belong on the same line."""
     kind = type(value)
     if isinstance(value, np.ndarray):

@@ -55,7 +55,7 @@ def replace_all(replace: Replace, also: Iterable[Target] = ()) -> None:
 
     def replace_each(targets: Iterable[Target]) -> None:
         for target in targets:
-            if type(target.function) is FunctionType:
+            if isinstance(target.function, FunctionType):
                 rewiring.rewire(target.function, functools.partial(replace, target))
 
     replace_each([*_numpys(), *also])

@@ -1,4 +1,4 @@
-"""Python imports this as a child of `linwise run` starts. It waits for the child to import NumPy."""
+"""Python imports this as a child of `linwise run` starts. It waits for NumPy's import."""
 
 import os
 import sys

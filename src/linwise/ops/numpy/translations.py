@@ -219,6 +219,6 @@ def matmul(x1: Any, x2: Any, /) -> Translation:
 
 # Not `matmul`, which reaches the ufunc's loop.
 TRANSLATIONS: dict[str, Translate] = {
-    translate.__name__: translate  # type: ignore[attr-defined, misc]
+    translate.__name__: translate
     for translate in (solve, inv, det, slogdet, cholesky, eigvalsh, eigh, qr, svd, pinv, lstsq)
 }

@@ -9,7 +9,6 @@ from linwise.ops.base import Op
 from linwise.ops.scipy.base import ScipyOp
 from linwise.ops.translation import Translate, Translation
 
-
 # Allowed to overwrite, these leave only scraps in the operand. The others may leave their result
 # there, and programs rely on it: scikit-learn's LARS never looks at what is returned.
 _LEAVE_NOTHING_OF_USE = ("det", "eigh", "eigvalsh", "lstsq", "svd", "svdvals")
