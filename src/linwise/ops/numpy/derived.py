@@ -35,8 +35,8 @@ def derived_from(stand_ins: Mapping[str, Callable[..., Any]]) -> dict[str, Funct
     def inverse_or_nan(a: Array, signature: str) -> Any:
         """`cond` goes straight to the ufunc, which gives NaN for a singular matrix."""
         try:
-            return scope["inv"](a.astype(signature[0], copy=False))
-        except np.linalg.LinAlgError:
+            return scope["inv"](a.astype(signature[0], casting="same_kind", copy=False))
+        except (np.linalg.LinAlgError, TypeError):
             return numpy_linalg._umath_linalg.inv(a, signature=signature)
 
     ufuncs = vars(numpy_linalg._umath_linalg) | {"inv": inverse_or_nan}
