@@ -2,10 +2,12 @@
 #pragma once
 
 #include <pthread.h>
+#include <sched.h>
 #include <sys/mman.h>
 
 #include <cstddef>
 #include <cstdint>
+#include <span>
 #include <thread>
 
 namespace linwise {
@@ -15,6 +17,26 @@ inline void after_fork_in_child(void (*handler)()) { pthread_atfork(nullptr, nul
 inline void prefer_huge_pages([[maybe_unused]] void* start, [[maybe_unused]] std::size_t bytes) {
 #ifdef MADV_HUGEPAGE
   madvise(start, bytes, MADV_HUGEPAGE);
+#endif
+}
+
+// The core that this thread is on just now, or -1 if that is unknown.
+inline int current_core() {
+#ifdef __linux__
+  return sched_getcpu();
+#else
+  return -1;
+#endif
+}
+
+// Lets them use every core that this thread may, but for one if that leaves a core for each.
+inline void keep_off_core([[maybe_unused]] int core,
+                          [[maybe_unused]] std::span<const pthread_t> threads) {
+#ifdef __linux__
+  cpu_set_t cores;
+  if (core < 0 || sched_getaffinity(0, sizeof cores, &cores) != 0) return;
+  if (CPU_COUNT(&cores) > std::ssize(threads)) CPU_CLR(core, &cores);
+  for (const pthread_t thread : threads) pthread_setaffinity_np(thread, sizeof cores, &cores);
 #endif
 }
 

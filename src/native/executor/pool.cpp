@@ -6,10 +6,11 @@
 #include <chrono>
 #include <condition_variable>
 #include <cstdint>
+#include <exception>
 #include <mutex>
 #include <new>
-#include <system_error>
 #include <thread>
+#include <vector>
 
 #include "system.hpp"
 
@@ -25,6 +26,7 @@ class Pool {
 
   void run(Index count, int helpers, TaskFunction function, void* context) {
     hire(helpers);
+    make_way_for_caller();
     function_ = function;
     context_ = context;
     count_ = count;
@@ -51,14 +53,28 @@ class Pool {
 
   void hire(int helpers) {
     try {
-      for (; workers_ < helpers; ++workers_) std::thread([this] { serve(); }).detach();
-    } catch (const std::system_error&) {
-      // At the process's thread limit the caller does the work with whoever exists.
+      while (std::ssize(workers_) < helpers) {
+        workers_.reserve(helpers);
+        std::thread worker([this] { serve(); });
+        workers_.push_back(worker.native_handle());
+        worker.detach();
+        callers_core_ = -1;
+      }
+    } catch (const std::exception&) {
+      // At the limit of threads or memory the caller does the work with whoever exists.
+    }
+  }
+
+  // Linux often wakes a thread on its waker's core, where it is no help, and nearly always does if
+  // a BLAS's idle threads are spinning on the others.
+  void make_way_for_caller() {
+    if (const int core = current_core(); core != callers_core_) {
+      keep_off_core(callers_core_ = core, workers_);
     }
   }
 
   void wake(int helpers) {
-    const int needed = helpers - (workers_ - sleepers_);
+    const int needed = helpers - (static_cast<int>(workers_.size()) - sleepers_);
     if (needed <= 0) return;
     {
       const std::lock_guard lock(mutex_);
@@ -108,7 +124,8 @@ class Pool {
   alignas(64) std::atomic<bool> reserved_{false};
   std::atomic<bool> out_of_memory_{false}, has_underflowed_{false};
   std::atomic<int> sleepers_{0};
-  int workers_ = 0;
+  std::vector<pthread_t> workers_;
+  int callers_core_ = -1;
   std::mutex mutex_;
   std::condition_variable doorbell_;
 };
