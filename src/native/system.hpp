@@ -5,6 +5,7 @@
 #include <sched.h>
 #include <sys/mman.h>
 
+#include <chrono>
 #include <cstddef>
 #include <cstdint>
 #include <span>
@@ -70,11 +71,16 @@ bool run_on_new_stack(std::size_t bytes, Body& body) {
   return started;
 }
 
-// Spins, but keeps offering the core: the thread we wait for may be queued behind us.
+// Spins, and after a while keeps offering the core, since the thread we wait for may be queued
+// behind us. An earlier offer would go to a BLAS's spinning thread, which keeps it for
+// milliseconds.
 template <class Condition>
-void wait_until(Condition holds) {
+void wait_until(Condition holds,
+                std::chrono::microseconds patience = std::chrono::microseconds(500)) {
+  if (holds()) return;
+  const auto offer_from = std::chrono::steady_clock::now() + patience;
   for (unsigned spins = 1; !holds(); ++spins) {
-    if (spins % 32 == 0) std::this_thread::yield();
+    if (spins % 32 == 0 && std::chrono::steady_clock::now() > offer_from) std::this_thread::yield();
 #if defined(__x86_64__)
     __builtin_ia32_pause();
 #elif defined(__aarch64__)

@@ -95,7 +95,7 @@ class Pool {
   void serve() {
     for (;;) {
       const auto bedtime = std::chrono::steady_clock::now() + kStayAwake;
-      wait_until([&] { return seat_is_open() || std::chrono::steady_clock::now() > bedtime; });
+      wait_until([&] { return seat_is_open() || std::chrono::steady_clock::now() > bedtime; }, {});
       if (!seat_is_open()) sleep();
       std::uint32_t state = state_;
       if ((state & kOpenSeats) && state_.compare_exchange_strong(state, state - 1 + kOneInside)) {
