@@ -3,7 +3,7 @@
 import numpy as np
 
 plate, warmth = np.pad(np.ones((200, 200)), 1), []
-for _ in range(16_000):
+for _ in range(6000):
     around = plate[:-2, 1:-1] + plate[2:, 1:-1] + plate[1:-1, :-2] + plate[1:-1, 2:]
     plate[1:-1, 1:-1] += 0.2 * (around - 4 * plate[1:-1, 1:-1])
     warmth.append(plate[100, 100])

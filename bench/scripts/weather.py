@@ -7,13 +7,17 @@ SITES, MEMBERS, REACH = 1000, 16, 5
 nearby = (np.arange(SITES)[:, None] + np.arange(-REACH, REACH + 1)) % SITES
 
 
+def tendency(x):
+    return (np.roll(x, -1, 0) - np.roll(x, 2, 0)) * np.roll(x, 1, 0) - x + 8
+
+
 def advance(x):
-    for _ in range(5):
-        x = x + 0.01 * ((np.roll(x, -1, 0) - np.roll(x, 2, 0)) * np.roll(x, 1, 0) - x + 8)
+    for _ in range(2):
+        x = x + 0.02 * tendency(x + 0.01 * tendency(x))
     return x
 
 
-truth = 8 + random.standard_normal(SITES)
+truth = random.standard_normal(SITES)
 ensemble = truth[:, None] + random.standard_normal((SITES, MEMBERS))
 for _ in range(80):
     truth, ensemble = advance(truth), advance(ensemble)

@@ -14,7 +14,7 @@ def may_route() -> bool: ...
 # These stand between the ufunc `matmul` and its loops; see interpose/products.py. The function is
 # given a, b and their product, as stacks that it must not keep, and `observe` the time taken.
 def route_products(
-    ufunc: object, serve: Callable[[Array, Array, Array], tuple[Any, ...]], credit: Array, /
+    ufunc: object, serve: Callable[[Array, Array, Array], tuple[Any, ...]], turnstile: Array, /
 ) -> None: ...
 def watch_products(
     ufunc: object, observe: Callable[[Array, Array, Array, float], None], /
@@ -56,7 +56,7 @@ class Dispatcher:
         miss: Callable[..., Any],
         partial_type: type,
         original: Callable[..., Any] = ...,
-        credit: Array = ...,  # A `Turnstile`'s.
+        turnstile: Array = ...,  # Its counters.
         /,
     ) -> Dispatcher: ...
     def __call__(self, *args: Any, **kwargs: Any) -> Any: ...

@@ -36,6 +36,7 @@ class Entry(NamedTuple):
     meter: Array
     review: Callable[[], None] | None = None  # Called when the meter reaches its limit.
     band: Band | None = None
+    duel: Array | None = None  # For a stand-in; see duel.py.
 
     def serve(self, operands: Sequence[Any]) -> Any:
         result = self.run(*operands)

@@ -2,13 +2,16 @@
 
 import functools
 from collections.abc import Callable, Sequence
+from time import perf_counter
 from typing import Any, Protocol
 
 from linwise.core import native
 from linwise.core.errors import Unplanned
 from linwise.core.problem import Array, Problem
 from linwise.executor.calls import Entry, told_apart
+from linwise.executor.duel import duel_for, start_duel
 from linwise.executor.route import Route
+from linwise.executor.turnstile import Turnstile
 from linwise.ops.translation import Translate, translated
 from linwise.tasks.base import Partial
 
@@ -31,7 +34,7 @@ def stand_in(
     translate: Translate,
     source: Source,
     any_signs: bool,
-    credit: Array | None = None,
+    turnstile: Turnstile | None = None,
 ) -> Callable[..., Any]:
     """Whatever would raise or warn, and whatever is out of the ordinary, goes to `original`."""
     if native.load_failure:
@@ -56,14 +59,21 @@ def stand_in(
         entry = Entry(
             operands, dtypes, None, run, recover, translation.dress, route.meter, route.review
         )
-        if not table.remember(entry._replace(band=route.band), *given, **named):
+        duel = duel_for(route, arrays)
+        if not table.remember(entry._replace(band=route.band, duel=duel), *given, **named):
             table.remember(refusal, *given, **named)
         route.count_call(arrays)
-        result = route.timed_if_first(lambda converted: run(*converted), arrays)
+
+        def serve(converted: Sequence[Array]) -> Any:
+            start, result = perf_counter(), run(*converted)
+            start_duel(duel, perf_counter() - start)
+            return result
+
+        result = route.timed_if_first(serve, arrays)
         if result is None or type(result) is Partial:
             return recover(result, *arrays)
         return translation.dressed(result)
 
-    gate = () if credit is None else (credit,)
+    gate = (turnstile.counters,) if turnstile else ()
     table = native.extension.Dispatcher(miss, Partial, original, *gate)
     return table

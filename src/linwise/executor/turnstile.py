@@ -2,24 +2,23 @@
 
 A new problem costs about 0.4 ms, which a program whose shapes never repeat would not earn back. So
 after the first few, calls that have no route go to the original, and one is planned each time that
-they have added up to a price. That picks problems in proportion to the time spent on them. The
-times are estimates from the shapes, so every run of a program picks the same ones.
+they have added up to a price. That picks problems in proportion to the time spent on them.
 """
 
 import numpy as np
 
 FREE_PROBLEMS = 32
 _FREE_MISSES = 256  # Of known problems: another spelling, or a route that has been replaced.
-_PRICE, _PRICE_IF_KNOWN = 0.016, 0.004  # Seconds.
+_PRICE, _PRICE_IF_KNOWN = 0.032, 0.008  # Seconds.
 
 
 class Turnstile:
     def __init__(self) -> None:
-        self.credit = np.zeros(1)  # `Turnstile` in meter.hpp admits calls unless it is negative.
+        self.counters = np.zeros(2)  # Those of `Turnstile` in meter.hpp. The first is the credit.
         self.problems = self._misses = 0
 
     def charge(self, is_new: bool, is_free: bool = False) -> None:
         self.problems += is_new
         self._misses += not is_new
         if not is_free and (self.problems >= FREE_PROBLEMS or self._misses >= _FREE_MISSES):
-            self.credit[0] = -_PRICE if is_new else -_PRICE_IF_KNOWN
+            self.counters[0] = max(self.counters[0], 0) - (_PRICE if is_new else _PRICE_IF_KNOWN)

@@ -87,8 +87,8 @@ def route_all(decider: Decider, any_signs: bool, insists: bool) -> None:
             return None
         is_insistent = insists and target.name in _INSISTENT[target.module]
         gate = _Gate(decider, target.module if is_insistent else None)
-        return stand_in(original, target.translate, gate, any_signs, gate.turnstile.credit)
+        return stand_in(original, target.translate, gate, any_signs, gate.turnstile)
 
     replace_all(replace)
     gate = _Gate(decider)
-    native.extension.route_products(matmul, ProductServer(gate).serve, gate.turnstile.credit)
+    native.extension.route_products(matmul, ProductServer(gate).serve, gate.turnstile.counters)

@@ -39,6 +39,8 @@ def choices(
 
 def _guesses(settings: Settings, view: View, contest: Contest) -> Iterator[Choice]:
     yield from borrowed(settings, view, contest, CLOSE)
+    if (incumbent := contest.incumbent) and contest.candidate(incumbent):
+        yield Choice(incumbent, "estimate")
     yield from borrowed(settings, view, contest, _INDICATIVE)
     if settings.effort == Effort.ESTIMATE:
         for key, entry in shipped.near(contest.key, _INDICATIVE):

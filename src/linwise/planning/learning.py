@@ -86,7 +86,10 @@ class Learner:
         may_wake_scipy = not is_crowded or budget >= SPIN_SECONDS
         field, has_more = self._lineup.next_field(route, ranking, may_wake_scipy)
         if field or self._may_have_collapsed(route):
-            if len(field) * (_SECONDS_A_CHECK + _CALLS_LOST * route.seconds) <= budget:
+            cost = len(field) * (_SECONDS_A_CHECK + _CALLS_LOST * route.seconds)
+            if field and is_crowded and route.contest.is_routed and not route.contest.is_brief:
+                cost += SPIN_SECONDS / 2  # The bout waits for a quiet that may never come.
+            if cost <= budget:
                 self._start(route, field, is_crowded)
         elif not has_more:
             route.stop_reviews()

@@ -1,5 +1,6 @@
 """The matrix product."""
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -27,6 +28,10 @@ class Matmul(Task):
         shape = common_stack(left.stack, right.stack) + core
         product = Block(a.dtype, shape, left.has_rows, right.has_cols)
         super().__init__([left, right], [product], 2 * product.size * left.cols)
+        sides = left.rows, left.cols, right.cols
+        # Here a BLAS uses its threads, and is near the processor's peak.
+        if min(sides) > 16 and math.prod(sides) > (64 if self.count < 4 else 256) ** 3:
+            self.incumbent = "numpy.matmul"
 
     def formula(self, library: Library, *matrices: Any) -> Sequence[Any]:
         return [library.primitive("matmul", *matrices)]

@@ -56,6 +56,11 @@ class Contest(ABC):
         return self.rough_seconds < _SHORTEST_THREADED
 
     @property
+    def incumbent(self) -> str | None:
+        """The candidate that serves until another has been seen to beat it."""
+        return None
+
+    @property
     def keys(self) -> Sequence[str]:
         """Where to look for its wisdom: under `key`, then wherever earlier releases put it."""
         return [self.key]

@@ -43,6 +43,10 @@ class OpContest(Contest):
             raise ImpossibleShapeError(f"the result of {problem} is larger than any array can be")
         self.length = length_of(problem, self.posed)
 
+    @property
+    def incumbent(self) -> str | None:
+        return self.task.incumbent if self.is_routed else None
+
     def stretch(self) -> bool:
         if self.length and not self.task.free_axes:
             longer = self.op.call_of(self.length.problem_at(self.length.size + 1))

@@ -15,8 +15,8 @@ struct Dispatcher {
   PyObject* miss;
   PyTypeObject* partial_type;
   Table* table;
-  PyObject* original;  // Null, or what takes the calls for which anything returns NotImplemented.
-  PyObject* credit;    // Null, or the turnstile of a routed function.
+  PyObject* original;   // Null, or what takes the calls for which anything returns NotImplemented.
+  PyObject* turnstile;  // Null unless the function is routed.
 };
 
 Dispatcher& as_dispatcher(PyObject* self) { return *reinterpret_cast<Dispatcher*>(self); }
@@ -83,29 +83,40 @@ bool add_to_tally(PyObject* tally, Key::Word length) {
   return after && PyDict_SetItem(tally, key.get(), after.get()) == 0;
 }
 
-// What a LAPACK takes for such a call, to within a few times.
-double rough_seconds(const Signature& signature) {
-  double seconds = 5e-6;
+// In proportion to what a LAPACK takes for such a call, to within a few times.
+double rough_work(const Signature& signature) {
+  double work = 500;
   for (int position = 0; position < signature.array_count(); ++position) {
     PyArrayObject* array = as_array(signature.array(position));
     const int ndim = PyArray_NDIM(array);
     const npy_intp* last = PyArray_DIMS(array) + ndim - 1;
-    seconds += PyArray_SIZE(array) * 1e-8 * (1 + (ndim < 2 ? 0 : std::min(last[-1], *last) / 64.));
+    work += PyArray_SIZE(array) * (1 + (ndim < 2 ? 0 : std::min(last[-1], *last) / 64.));
   }
-  return seconds;
+  return work;
+}
+
+// What is left to the original is its alone.
+PyObject* call_original(PyObject* self, PyObject* const* args, size_t nargsf, PyObject* keywords) {
+  const OwnWork own_work;
+  return PyObject_Vectorcall(as_dispatcher(self).original, args, nargsf, keywords);
 }
 
 PyObject* dispatch(PyObject* self, PyObject* const* args, size_t nargsf, PyObject* keywords) {
   const Dispatcher& dispatcher = as_dispatcher(self);
+  PyObject* result = nullptr;
+  const auto by_original = [&] { result = call_original(self, args, nargsf, keywords); };
   for (bool was_reviewed = false;; was_reviewed = true) {
     Signature signature;
     const bool is_keyed = signature.read(args, PyVectorcall_NARGS(nargsf), keywords);
     if (!is_keyed && PyErr_Occurred()) return nullptr;
     const Entry* entry = is_keyed ? dispatcher.table->find(signature) : nullptr;
     if (!entry && dispatcher.original && !is_keyed) Py_RETURN_NOTIMPLEMENTED;
-    if (!entry && dispatcher.credit && !was_reviewed &&
-        !counters_in<Turnstile>(dispatcher.credit)->admits(rough_seconds(signature))) {
-      Py_RETURN_NOTIMPLEMENTED;
+    if (!entry && dispatcher.turnstile && !was_reviewed) {
+      Turnstile& turnstile = *counters_in<Turnstile>(dispatcher.turnstile);
+      if (const double work = rough_work(signature); !turnstile.is_open(work)) {
+        turnstile.note_original(seconds_for(by_original), work);
+        return result;
+      }
     }
     if (!entry) break;
     Meter& meter = *entry->meter;
@@ -114,6 +125,13 @@ PyObject* dispatch(PyObject* self, PyObject* const* args, size_t nargsf, PyObjec
       // A review puts off the next one, or retires the entry.
       if (!Ref(PyObject_CallNoArgs(Ref::share(entry->review).get()))) return nullptr;
       continue;
+    }
+    // The entry may be gone once other code has run.
+    const Ref owned = entry->owned;
+    Duel* const duel = entry->duel && entry->duel->has_started() ? entry->duel : nullptr;
+    if (duel && duel->is_originals_turn()) {
+      duel->note_original(seconds_for(by_original));
+      return result;
     }
     PyObject* operands[Signature::kMaxArrays];
     std::size_t count = 0;
@@ -125,11 +143,10 @@ PyObject* dispatch(PyObject* self, PyObject* const* args, size_t nargsf, PyObjec
         !add_to_tally(entry->tally, signature.length(entry->length_places))) {
       return nullptr;
     }
-    // The entry may be gone once other code has run.
-    const Ref owned = entry->owned;
-    PyObject* result =
-        translating([&] { return serve(dispatcher, *entry, {operands, count}, out); });
-    if (dispatcher.credit) meter.note_outcome(result == Py_NotImplemented);
+    const double start = duel ? seconds_now() : 0;
+    result = translating([&] { return serve(dispatcher, *entry, {operands, count}, out); });
+    if (duel) duel->note_ours(seconds_now() - start);
+    if (dispatcher.turnstile) meter.note_outcome(result == Py_NotImplemented);
     return result;
   }
   return PyObject_Vectorcall(dispatcher.miss, args, nargsf, keywords);
@@ -140,8 +157,7 @@ PyObject* stand_in(PyObject* self, PyObject* const* args, size_t nargsf, PyObjec
     Ref result(dispatch(self, args, nargsf, keywords));
     if (result.get() != Py_NotImplemented) return result.release();
   }
-  const OwnWork own_work;  // What is left to the original is its alone.
-  return PyObject_Vectorcall(as_dispatcher(self).original, args, nargsf, keywords);
+  return call_original(self, args, nargsf, keywords);
 }
 
 int position_of(PyObject* argument, const Signature& signature) {
@@ -159,11 +175,11 @@ bool needs_converting(PyObject* array, PyObject* dtype) {
 // remember(entry, *args, **kwargs); see _native.pyi.
 PyObject* remember(PyObject* self, PyObject* const* args, Py_ssize_t count, PyObject* keywords) {
   Entry entry{};
-  PyObject *operands, *dtypes, *out, *meter, *band, *free_axes = nullptr;
+  PyObject *operands, *dtypes, *out, *meter, *band, *duel, *free_axes = nullptr;
   if (count < 1) return PyErr_Format(PyExc_TypeError, "remember needs an entry");
-  if (!PyArg_ParseTuple(args[0], "O!O!OOOOO!OO", &PyTuple_Type, &operands, &PyTuple_Type, &dtypes,
+  if (!PyArg_ParseTuple(args[0], "O!O!OOOOO!OOO", &PyTuple_Type, &operands, &PyTuple_Type, &dtypes,
                         &out, &entry.run, &entry.recover, &entry.dress, &PyArray_Type, &meter,
-                        &entry.review, &band)) {
+                        &entry.review, &band, &duel)) {
     return nullptr;
   }
   unsigned long long shortest = 0, longest = 0;
@@ -202,8 +218,9 @@ PyObject* remember(PyObject* self, PyObject* const* args, Py_ssize_t count, PyOb
       }
     }
     entry.meter = counters_in<Meter>(meter);
-    entry.owned = Ref(PyTuple_Pack(8, types.get(), dtypes, entry.run, entry.recover, entry.dress,
-                                   meter, entry.review, band));
+    entry.duel = duel == Py_None ? nullptr : counters_in<Duel>(duel);
+    entry.owned = Ref(PyTuple_Pack(9, types.get(), dtypes, entry.run, entry.recover, entry.dress,
+                                   meter, entry.review, band, duel));
     if (!entry.owned) return nullptr;
     as_dispatcher(self).table->insert(signature, std::move(entry));
     Py_RETURN_TRUE;
@@ -218,9 +235,9 @@ PyObject* size(PyObject* self, PyObject*) {
 PyObject* get(PyObject* self, PyObject*, PyObject*) { return Py_NewRef(self); }
 
 PyObject* create_dispatcher(PyTypeObject* type, PyObject* args, PyObject*) {
-  PyObject *miss, *partial_type, *original = nullptr, *credit = nullptr;
+  PyObject *miss, *partial_type, *original = nullptr, *turnstile = nullptr;
   if (!PyArg_ParseTuple(args, "OO!|OO!", &miss, &PyType_Type, &partial_type, &original,
-                        &PyArray_Type, &credit)) {
+                        &PyArray_Type, &turnstile)) {
     return nullptr;
   }
   auto table = std::make_unique<Table>();
@@ -228,7 +245,7 @@ PyObject* create_dispatcher(PyTypeObject* type, PyObject* args, PyObject*) {
   if (!self) return nullptr;
   as_dispatcher(self).vectorcall = original ? stand_in : dispatch;
   as_dispatcher(self).original = Py_XNewRef(original);
-  as_dispatcher(self).credit = Py_XNewRef(credit);
+  as_dispatcher(self).turnstile = Py_XNewRef(turnstile);
   as_dispatcher(self).miss = Py_NewRef(miss);
   as_dispatcher(self).partial_type = reinterpret_cast<PyTypeObject*>(Py_NewRef(partial_type));
   as_dispatcher(self).table = table.release();
@@ -248,7 +265,7 @@ int clear(PyObject* self) {
   Py_CLEAR(as_dispatcher(self).attributes);
   Py_CLEAR(as_dispatcher(self).miss);
   Py_CLEAR(as_dispatcher(self).original);
-  Py_CLEAR(as_dispatcher(self).credit);
+  Py_CLEAR(as_dispatcher(self).turnstile);
   Py_CLEAR(as_dispatcher(self).partial_type);
   as_dispatcher(self).table->clear();
   return 0;

@@ -4,6 +4,7 @@
 #include <atomic>
 #include <cfenv>
 
+#include "executor/clock.hpp"
 #include "executor/own_work.hpp"
 
 namespace linwise {

@@ -2,8 +2,6 @@
 // overlap and subclasses to itself. A loop sees one stack axis, and may run without the GIL.
 #pragma once
 
-#include <chrono>
-
 #include "executor/python.hpp"
 #include "job.hpp"
 
@@ -44,13 +42,6 @@ void with_gil(void (*body)(void*), void* context);
 template <class Body>
 void with_gil(Body body) {
   with_gil([](void* context) { (*static_cast<Body*>(context))(); }, &body);
-}
-
-template <class Body>
-double seconds_for(Body body) {
-  const auto start = std::chrono::steady_clock::now();
-  body();
-  return std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
 }
 
 // watch_products(ufunc, observe); see _native.pyi.

@@ -6,6 +6,7 @@
 #include <atomic>
 #include <cstdint>
 
+#include "executor/clock.hpp"
 #include "executor/python.hpp"
 
 namespace linwise {
@@ -44,18 +45,59 @@ class Meter {
   Loose<std::int64_t> calls_, review_at_, pause_, penalty_;
 };
 
-// See executor/turnstile.py.
+// See executor/turnstile.py. `work` is in proportion to the original's time, to within a few times.
 class Turnstile {
  public:
-  // Takes a rough time for the original on a call that has no route.
-  bool admits(double seconds) {
-    const double credit = credit_;
-    if (credit < 0) credit_ = std::min(credit + seconds, 0.0);
-    return credit + seconds >= 0;
+  bool is_open(double work = 0) const { return credit_ + work * best_pace_ >= 0; }
+  void pay(double seconds) { credit_ = credit_ + seconds; }
+
+  // NumPy's and SciPy's threads stall each other for many milliseconds. Ours do not, so up to half
+  // of the time that was lost in that way goes to planning.
+  void note_original(double seconds, double work) {
+    constexpr double kShortestStall = 2e-3, kWorthOfStall = 40;
+    if (best_pace_ == 0 || seconds < work * best_pace_) best_pace_ = seconds / work;
+    pay(seconds + kWorthOfStall * std::max(seconds - 4 * work * best_pace_ - kShortestStall, 0.0));
   }
 
  private:
-  Loose<double> credit_;
+  Loose<double> credit_, best_pace_;
+};
+
+// See executor/duel.py. The GIL guards it.
+class Duel {
+ public:
+  bool has_started() const { return ours_ > 0; }
+
+  // While the original leads, we get one call after 4 of its calls, then after 16, and so on.
+  bool is_originals_turn() {
+    if (!original_leads()) return false;
+    if (++streak_ <= 4 * std::max(last_streak_, 1.0)) return true;
+    last_streak_ = std::min(streak_, 64.0), streak_ = 0;
+    return false;
+  }
+
+  void note_ours(double seconds) {
+    if (original_leads()) {
+      ours_ = seconds;
+    } else if (seconds_now() - seconds > quiet_at_) {
+      ours_ = blended(ours_, seconds);
+    }
+  }
+
+  // Its threads now spin for a while, which is no reason to think less of ours.
+  void note_original(double seconds) {
+    constexpr double kSpinSeconds = 0.13;
+    theirs_ = theirs_ > 0 ? blended(theirs_, seconds) : seconds;
+    quiet_at_ = seconds_now() + kSpinSeconds;
+  }
+
+ private:
+  bool original_leads() const { return theirs_ < ours_; }
+  static double blended(double usual, double latest) {
+    return usual + (std::min(latest, 2 * usual) - usual) / 4;
+  }
+
+  double ours_, theirs_, quiet_at_, streak_, last_streak_;
 };
 
 }  // namespace linwise

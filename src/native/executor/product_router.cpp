@@ -2,6 +2,7 @@
 
 #include <cfenv>
 
+#include "executor/clock.hpp"
 #include "executor/kernel.hpp"
 #include "executor/matmul_loops.hpp"
 #include "executor/own_work.hpp"
@@ -21,7 +22,7 @@ constexpr Index kLongestFixedSide = 64;
 
 // Never destroyed: daemon threads may multiply while the process exits.
 ProductTable* products = nullptr;
-PyObject *product_server = nullptr, *product_credit = nullptr;
+PyObject *product_server = nullptr, *product_turnstile = nullptr;
 
 bool is_complex(const LoopCall& call) { return PyTypeNum_ISCOMPLEX(call.type); }
 bool is_double(const LoopCall& call) { return call.type == NPY_DOUBLE || call.type == NPY_CDOUBLE; }
@@ -162,7 +163,12 @@ void route_product(const LoopCall& call) {
     meter.count();
     if (known.server == ProductPlan::kKernel) plan = known;
   });
-  if (!is_known) needs_python = counters_in<Turnstile>(product_credit)->admits(rough_seconds(call));
+  if (!is_known) {
+    // Timing NumPy's loop would cost more than the rest of this function.
+    Turnstile& turnstile = *counters_in<Turnstile>(product_turnstile);
+    if (!turnstile.is_open()) turnstile.pay(rough_seconds(call));
+    needs_python = turnstile.is_open();
+  }
   needs_python ? consult_planner(key, call) : follow(plan, key, call);
 }
 
@@ -170,14 +176,14 @@ void route_product(const LoopCall& call) {
 
 PyObject* route_products(PyObject*, PyObject* args) {
   return translating([&]() -> PyObject* {
-    PyObject *ufunc, *serve, *credit;
-    if (!PyArg_ParseTuple(args, "OOO!", &ufunc, &serve, &PyArray_Type, &credit)) return nullptr;
+    PyObject *ufunc, *serve, *turnstile;
+    if (!PyArg_ParseTuple(args, "OOO!", &ufunc, &serve, &PyArray_Type, &turnstile)) return nullptr;
     if (!products) {
       products = new ProductTable;
       after_fork_in_child([] { products->break_locks(); });
     }
     products->clear();
-    product_credit = Py_NewRef(credit);  // Another thread may be reading the one before.
+    product_turnstile = Py_NewRef(turnstile);  // Another thread may be reading the one before.
     Py_XSETREF(product_server, Py_NewRef(serve));
     return hand_loops_to(route_product, Loops::kInexact, ufunc);
   });

@@ -19,6 +19,7 @@ struct Entry {
   PyObject* dtypes;           // Null if no operand needs converting.
   PyObject *run, *recover, *dress, *review;
   Meter* meter;
+  Duel* duel;  // Or null.
 
   // For a band: where its length stands in the signature, its ends, and the calls by length.
   Key::Places length_places;
