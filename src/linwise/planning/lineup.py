@@ -84,6 +84,8 @@ class Lineup:
 
 
 def _is_scipy_worth_loading(route: Route, ranking: Ranking) -> bool:
+    if route.contest.is_routed:
+        return False
     by_numpy = [cost for name, cost in ranking.costs.items() if backend_of(name) == "numpy"]
     holder = ranking.costs.get(route.candidate)
     return not by_numpy or not holder or min(by_numpy) < _MOST_BETWEEN_LAPACKS * holder
