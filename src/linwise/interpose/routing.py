@@ -77,13 +77,10 @@ def route_all(decider: Decider, any_signs: bool, insists: bool) -> None:
         return
 
     def replace(target: Target, original: Function) -> Function | None:
-        if (target.module, target.name) == ("numpy.linalg", "cond"):
-            return derived_from({})["cond"]
-        if not target.translate or (target.name, target.module, any_signs) == (
-            "eigh",
-            "numpy.linalg",
-            False,
-        ):
+        if target.module == "numpy.linalg" and target.name in ("cond", "matrix_rank"):
+            return derived_from({})[target.name]
+        always_has_signs = (target.module, target.name) == ("numpy.linalg", "eigh")
+        if not target.translate or (always_has_signs and not any_signs):
             return None
         is_insistent = insists and target.name in _INSISTENT[target.module]
         gate = _Gate(decider, target.module if is_insistent else None)
