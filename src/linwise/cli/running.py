@@ -3,6 +3,7 @@
 import argparse
 import contextlib
 import functools
+import gc
 import importlib.util
 import os
 import runpy
@@ -53,6 +54,7 @@ def prepare(arguments: list[str]) -> Callable[[], object]:
         workload = options.workload and options.workload.absolute()
         return functools.partial(_profile, start, options.any_signs, workload)
     launching.launch(options.any_signs, options.wisdom)
+    gc.freeze()  # Spares the program's collections, and its exit, a walk through our modules.
     return start
 
 

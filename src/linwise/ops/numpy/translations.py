@@ -49,7 +49,8 @@ class _Types(NamedTuple):
         return part.astype(dtype, "C", copy=False)
 
     def several(self, result_type: Any) -> Dress:
-        return lambda parts: tuple.__new__(result_type, map(self.one, parts))
+        each = self.narrowing or np.ascontiguousarray
+        return lambda parts: tuple.__new__(result_type, map(each, parts))
 
     @property
     def narrowing(self) -> Dress | None:
@@ -185,7 +186,7 @@ def pinv(
         raise Unplanned("rtol=None is planned only in double precision, and without `hermitian`")
     reference = functools.partial(numpy_linalg.pinv, hermitian=hermitian, rtol=rtol)
     if not hermitian:
-        return types.translation("pinv", types.one, reference, a, rtol=rtol)
+        return types.translation("pinv", types.narrowing or np.ascontiguousarray, reference, a, rtol=rtol)
 
     def of_eigenvectors(pairs: tuple[Array, Array]) -> Any:
         (values, vectors), sizes = pairs, abs(pairs[0])
