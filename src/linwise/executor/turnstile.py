@@ -13,12 +13,13 @@ _PRICE, _PRICE_IF_KNOWN = 0.032, 0.008  # Seconds.
 
 
 class Turnstile:
-    def __init__(self) -> None:
-        self.counters = np.zeros(2)  # Those of `Turnstile` in meter.hpp. The first is the credit.
+    def __init__(self, has_other_pool: bool = False) -> None:
+        """`has_other_pool`: the original's threads are not NumPy's."""
+        self.counters = np.array([0.0, has_other_pool])  # As `Turnstile` in meter.hpp has them.
         self.problems = self._misses = 0
 
     def charge(self, is_new: bool, is_free: bool = False) -> None:
         self.problems += is_new
         self._misses += not is_new
         if not is_free and (self.problems >= FREE_PROBLEMS or self._misses >= _FREE_MISSES):
-            self.counters[0] = max(self.counters[0], 0) - (_PRICE if is_new else _PRICE_IF_KNOWN)
+            self.counters[0] = -_PRICE if is_new else -_PRICE_IF_KNOWN

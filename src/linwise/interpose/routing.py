@@ -31,8 +31,9 @@ _INSISTENT = {
 class _Gate:
     """One function's way to the planner."""
 
-    def __init__(self, decider: Decider, insistent_in: str | None = None) -> None:
-        self._decider, self._insistent_in, self.turnstile = decider, insistent_in, Turnstile()
+    def __init__(self, decider: Decider, module: str, is_insistent: bool = False) -> None:
+        self._decider, self._module, self._is_insistent = decider, module, is_insistent
+        self.turnstile = Turnstile(has_other_pool=module == "scipy.linalg")
 
     @property
     def refusals(self) -> Array:
@@ -55,11 +56,11 @@ class _Gate:
 
     def _insists(self, operands: Sequence[Any]) -> bool:
         # The run that made the wisdom may never have planned a later problem.
-        if not self._insistent_in or self.turnstile.problems >= FREE_PROBLEMS:
+        if not self._is_insistent or self.turnstile.problems >= FREE_PROBLEMS:
             return False
         if any(type(operand) is not np.ndarray for operand in operands):
             return False
-        is_single = self._insistent_in == "numpy.linalg" and operands[0].dtype.char not in "dD"
+        is_single = self._module == "numpy.linalg" and operands[0].dtype.char not in "dD"
         return not is_single and not _is_called_by_library()
 
 
@@ -83,9 +84,9 @@ def route_all(decider: Decider, any_signs: bool, insists: bool) -> None:
         if not target.translate or (always_has_signs and not any_signs):
             return None
         is_insistent = insists and target.name in _INSISTENT[target.module]
-        gate = _Gate(decider, target.module if is_insistent else None)
+        gate = _Gate(decider, target.module, is_insistent)
         return stand_in(original, target.translate, gate, any_signs, gate.turnstile)
 
     replace_all(replace)
-    gate = _Gate(decider)
+    gate = _Gate(decider, "numpy")
     native.extension.route_products(matmul, ProductServer(gate).serve, gate.turnstile.counters)

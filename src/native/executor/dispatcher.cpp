@@ -83,16 +83,12 @@ bool add_to_tally(PyObject* tally, Key::Word length) {
   return after && PyDict_SetItem(tally, key.get(), after.get()) == 0;
 }
 
-// In proportion to what a LAPACK takes for such a call, to within a few times.
-double rough_work(const Signature& signature) {
-  double work = 500;
+// OpenBLAS gives a triangular solve to its threads from about this size.
+bool may_wake_threads(const Signature& signature) {
   for (int position = 0; position < signature.array_count(); ++position) {
-    PyArrayObject* array = as_array(signature.array(position));
-    const int ndim = PyArray_NDIM(array);
-    const npy_intp* last = PyArray_DIMS(array) + ndim - 1;
-    work += PyArray_SIZE(array) * (1 + (ndim < 2 ? 0 : std::min(last[-1], *last) / 64.));
+    if (PyArray_SIZE(as_array(signature.array(position))) >= 1024) return true;
   }
-  return work;
+  return false;
 }
 
 // What is left to the original is its alone.
@@ -113,8 +109,9 @@ PyObject* dispatch(PyObject* self, PyObject* const* args, size_t nargsf, PyObjec
     if (!entry && dispatcher.original && !is_keyed) Py_RETURN_NOTIMPLEMENTED;
     if (!entry && dispatcher.turnstile && !was_reviewed) {
       Turnstile& turnstile = *counters_in<Turnstile>(dispatcher.turnstile);
-      if (const double work = rough_work(signature); !turnstile.is_open(work)) {
-        turnstile.note_original(seconds_for(by_original), work);
+      if (!turnstile.is_open() &&
+          !(may_wake_threads(signature) && turnstile.original_would_collide())) {
+        turnstile.pay(seconds_for(by_original));
         return result;
       }
     }

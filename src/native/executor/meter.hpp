@@ -45,22 +45,25 @@ class Meter {
   Loose<std::int64_t> calls_, review_at_, pause_, penalty_;
 };
 
-// See executor/turnstile.py. `work` is in proportion to the original's time, to within a few times.
+// How long a BLAS's idle threads spin, as in backends/__init__.py.
+constexpr double kSpinSeconds = 0.13;
+
+// When `@` last left NumPy a product for which it wakes its threads.
+inline Loose<double> numpy_pool_woken_at;
+
+// See executor/turnstile.py.
 class Turnstile {
  public:
-  bool is_open(double work = 0) const { return credit_ + work * best_pace_ >= 0; }
-  void pay(double seconds) { credit_ = credit_ + seconds; }
+  bool is_open() const { return credit_ >= 0; }
+  void pay(double seconds) { credit_ = std::min(credit_ + seconds, 0.0); }
 
-  // NumPy's and SciPy's threads stall each other for many milliseconds. Ours do not, so up to half
-  // of the time that was lost in that way goes to planning.
-  void note_original(double seconds, double work) {
-    constexpr double kShortestStall = 2e-3, kWorthOfStall = 40;
-    if (best_pace_ == 0 || seconds < work * best_pace_) best_pace_ = seconds / work;
-    pay(seconds + kWorthOfStall * std::max(seconds - 4 * work * best_pace_ - kShortestStall, 0.0));
+  // Two pools that spin at once stall each other for far longer than planning takes.
+  bool original_would_collide() const {
+    return has_other_pool_ != 0 && seconds_now() < numpy_pool_woken_at + kSpinSeconds;
   }
 
  private:
-  Loose<double> credit_, best_pace_;
+  Loose<double> credit_, has_other_pool_;
 };
 
 // See executor/duel.py. The GIL guards it.
@@ -86,7 +89,6 @@ class Duel {
 
   // Its threads now spin for a while, which is no reason to think less of ours.
   void note_original(double seconds) {
-    constexpr double kSpinSeconds = 0.13;
     theirs_ = theirs_ > 0 ? blended(theirs_, seconds) : seconds;
     quiet_at_ = seconds_now() + kSpinSeconds;
   }

@@ -17,6 +17,7 @@ namespace {
 constexpr Index kShortestStack = 4;
 // Below this many real multiply-adds a BLAS is within 0.2 µs of any kernel.
 constexpr Index kLeastWork = 1 << 14;
+constexpr Index kMostUnthreadedWork = 1 << 18;  // OpenBLAS's.
 // Longer sides may count points, as in ops/lengths.py. The kernels' own limits are no higher.
 constexpr Index kLongestFixedSide = 64;
 
@@ -113,9 +114,15 @@ Index run_kernel(const ProductPlan& plan, const LoopCall& call) {
   return redone;
 }
 
+void hand_back(const LoopCall& call) {
+  call.leave_to_numpy();
+  const double each = static_cast<double>(call.rows(0) * call.cols(0)) * call.cols(1);
+  if (each > kMostUnthreadedWork && blas_thread_count() > 1) numpy_pool_woken_at = seconds_now();
+}
+
 void follow(const ProductPlan& plan, const ProductKey& key, const LoopCall& call) {
   if (plan.server != ProductPlan::kKernel || !has_stack_room(kStackForOurKernels)) {
-    return call.leave_to_numpy();
+    return hand_back(call);
   }
   try {
     const bool was_in_vain = 2 * run_kernel(plan, call) > call.count();
@@ -152,7 +159,7 @@ void consult_planner(const ProductKey& key, const LoopCall& call) {
 }
 
 void route_product(const LoopCall& call) {
-  if (obstacle_to(call) || !may_route()) return call.leave_to_numpy();
+  if (obstacle_to(call) || !may_route()) return hand_back(call);
   const ProductKey key = key_of(call);
   ProductPlan plan{};
   bool needs_python = false;
