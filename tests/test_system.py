@@ -1,6 +1,7 @@
 import os
 
 import pytest
+from support import python
 
 from linwise.core import system
 from linwise.wisdom.profile import Profile
@@ -36,8 +37,6 @@ def test_a_container_quota_caps_the_threads(tmp_path, monkeypatch, groups, files
     ],
 )
 def test_no_thread_starts_beyond_the_limit(limit):
-    from support import python
-
     script = f"""
         import os
         {limit}
@@ -47,3 +46,16 @@ def test_no_thread_starts_beyond_the_limit(limit):
         print(len(os.listdir("/proc/self/task")) - before)
     """
     assert python(script).stdout.strip() == "0"
+
+
+def test_a_helper_keeps_off_one_core_and_the_caller_keeps_them_all():
+    script = """
+        import os, numpy as np, linwise
+        cores, before = os.sched_getaffinity(0), set(os.listdir("/proc/self/task"))
+        planner = linwise.Planner(backends=["cpp"], effort="estimate", threads=2)
+        planner.cholesky(np.eye(400))
+        helpers = set(os.listdir("/proc/self/task")) - before
+        assert os.sched_getaffinity(0) == cores
+        print([len(cores - os.sched_getaffinity(int(helper))) for helper in helpers])
+    """
+    assert python(script).stdout.strip() == ("[1]" if system.usable_cores() > 1 else "[]")

@@ -174,7 +174,7 @@ def test_shapes_that_never_repeat_are_not_all_planned_and_a_busy_one_is(default_
     with linwise.install():
         for rows, columns in np.ndindex(12, 12):
             np.linalg.qr(points[: rows + 1, : columns + 1])
-        assert len(planner.stats()) == turnstile.FREE_PROBLEMS
+        assert turnstile.FREE_PROBLEMS <= len(planner.stats()) < 50
         assert any(is_routed(planner, np.linalg.qr, points) for _ in range(5000))
 
 

@@ -1,7 +1,5 @@
 #include "executor/matmul_loops.hpp"
 
-#include <array>
-#include <atomic>
 #include <cfenv>
 
 #include "executor/clock.hpp"
@@ -10,27 +8,12 @@
 namespace linwise {
 namespace {
 
-constexpr int kLoopTypes = NPY_HALF + 1;
-
-std::array<PyUFuncGenericFunction, kLoopTypes> original_loops;
 std::array<bool, kLoopTypes> is_replaced;
-std::atomic<LoopHandler> loop_handler;
-
-// It may outlive its handler: a call on another thread has fetched it already.
-template <int Type>
-void replacement_loop(char** data, const npy_intp* sizes, const npy_intp* steps, void* extra) {
-  const LoopCall call{data, sizes, steps, extra, original_loops[Type], Type};
-  const LoopHandler handler = loop_handler.load(std::memory_order_relaxed);
-  handler ? handler(call) : call.leave_to_numpy();
-}
-
-constexpr auto kReplacementLoops = []<int... Types>(std::integer_sequence<int, Types...>) {
-  return std::array<PyUFuncGenericFunction, kLoopTypes>{replacement_loop<Types>...};
-}(std::make_integer_sequence<int, kLoopTypes>{});
 
 bool is_among(Loops which, int type) {
-  return which == Loops::kAll || type == NPY_FLOAT || type == NPY_DOUBLE || type == NPY_CFLOAT ||
-         type == NPY_CDOUBLE;
+  const bool is_inexact =
+      type == NPY_FLOAT || type == NPY_DOUBLE || type == NPY_CFLOAT || type == NPY_CDOUBLE;
+  return which == Loops::kAll || (which == Loops::kInexact && is_inexact);
 }
 
 // A loop cannot fail, so an interruption is raised as soon as the main thread runs Python again.
@@ -81,18 +64,16 @@ Ref LoopCall::shown_to(PyObject* function, PyObject* more) const {
                                           more, nullptr));
 }
 
-PyObject* hand_loops_to(LoopHandler handler, Loops which, PyObject* ufunc) {
+PyObject* replace_loops(const LoopSet& loops, Loops which, PyObject* ufunc) {
   if (PyUFunc_ImportUFuncAPI() < 0) return nullptr;
-  loop_handler = handler;
   if (!PyObject_TypeCheck(ufunc, &PyUFunc_Type)) Py_RETURN_NONE;
   for (int type = 0; type < kLoopTypes; ++type) {
-    const bool is_wanted = handler && is_among(which, type);
-    if (is_wanted == is_replaced[type]) continue;
+    const bool is_wanted = is_among(which, type);
+    if (!is_wanted && !is_replaced[type]) continue;
     const int signature[] = {type, type, type};
-    const int status =
-        PyUFunc_ReplaceLoopBySignature(reinterpret_cast<PyUFuncObject*>(ufunc),
-                                       is_wanted ? kReplacementLoops[type] : original_loops[type],
-                                       signature, is_wanted ? &original_loops[type] : nullptr);
+    const int status = PyUFunc_ReplaceLoopBySignature(
+        reinterpret_cast<PyUFuncObject*>(ufunc), is_wanted ? loops[type] : original_loops[type],
+        signature, is_replaced[type] ? nullptr : &original_loops[type]);
     if (status == 0) is_replaced[type] = is_wanted;
   }
   return PyErr_Occurred() ? nullptr : Py_NewRef(Py_None);
@@ -116,7 +97,7 @@ PyObject* watch_products(PyObject*, PyObject* args) {
   PyObject *ufunc, *observe;
   if (!PyArg_ParseTuple(args, "OO", &ufunc, &observe)) return nullptr;
   Py_XSETREF(product_observer, Py_NewRef(observe));
-  return hand_loops_to(watch_product, Loops::kAll, ufunc);
+  return replace_loops(kLoopsOf<watch_product>, Loops::kAll, ufunc);
 }
 
 }  // namespace linwise

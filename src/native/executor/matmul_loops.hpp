@@ -2,6 +2,9 @@
 // overlap and subclasses to itself. A loop sees one stack axis, and may run without the GIL.
 #pragma once
 
+#include <array>
+#include <utility>
+
 #include "executor/python.hpp"
 #include "job.hpp"
 
@@ -30,12 +33,24 @@ struct LoopCall {
   Ref shown_to(PyObject* function, PyObject* more = nullptr) const;
 };
 
-using LoopHandler = void (*)(const LoopCall&);
-enum class Loops { kInexact, kAll };  // LAPACK's four types, or every one.
+constexpr int kLoopTypes = NPY_HALF + 1;
+using LoopSet = std::array<PyUFuncGenericFunction, kLoopTypes>;  // By type number.
 
-// Gives those loops to the handler, and the others back to NumPy. A null handler gives back all.
-// Returns None, or null with an exception. A NumPy that will not part with a loop keeps it.
-PyObject* hand_loops_to(LoopHandler handler, Loops which, PyObject* ufunc);
+inline LoopSet original_loops;
+
+// A loop may be called after it was taken away, by a thread that had fetched it already.
+template <void (*Handler)(const LoopCall&)>
+constexpr LoopSet kLoopsOf = []<int... Types>(std::integer_sequence<int, Types...>) {
+  return LoopSet{[](char** data, const npy_intp* sizes, const npy_intp* steps, void* extra) {
+    Handler({data, sizes, steps, extra, original_loops[Types], Types});
+  }...};
+}(std::make_integer_sequence<int, kLoopTypes>{});
+
+enum class Loops { kNone, kInexact, kAll };  // `kInexact` is LAPACK's four types.
+
+// Puts those loops in place, and gives the others back to NumPy. Returns None, or null with an
+// exception. A NumPy that will not part with a loop keeps it.
+PyObject* replace_loops(const LoopSet& loops, Loops which, PyObject* ufunc);
 
 // Runs `body`, which calls Python, from inside a loop. NumPy's floating-point flags survive it.
 void with_gil(void (*body)(void*), void* context);

@@ -192,13 +192,13 @@ PyObject* route_products(PyObject*, PyObject* args) {
     products->clear();
     product_turnstile = Py_NewRef(turnstile);  // Another thread may be reading the one before.
     Py_XSETREF(product_server, Py_NewRef(serve));
-    return hand_loops_to(route_product, Loops::kInexact, ufunc);
+    return replace_loops(kLoopsOf<route_product>, Loops::kInexact, ufunc);
   });
 }
 
 PyObject* restore_products(PyObject*, PyObject* ufunc) {
   Py_CLEAR(product_server);
-  return hand_loops_to(nullptr, Loops::kAll, ufunc);
+  return replace_loops({}, Loops::kNone, ufunc);
 }
 
 PyObject* why_not_routed(PyObject*, PyObject* args) {

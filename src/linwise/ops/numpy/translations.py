@@ -186,7 +186,9 @@ def pinv(
         raise Unplanned("rtol=None is planned only in double precision, and without `hermitian`")
     reference = functools.partial(numpy_linalg.pinv, hermitian=hermitian, rtol=rtol)
     if not hermitian:
-        return types.translation("pinv", types.narrowing or np.ascontiguousarray, reference, a, rtol=rtol)
+        return types.translation(
+            "pinv", types.narrowing or np.ascontiguousarray, reference, a, rtol=rtol
+        )
 
     def of_eigenvectors(pairs: tuple[Array, Array]) -> Any:
         (values, vectors), sizes = pairs, abs(pairs[0])
