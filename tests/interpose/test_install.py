@@ -61,7 +61,8 @@ def test_the_functions_stay_the_same_objects_and_end_as_they_began(default_plann
     def outside():
         functions = (np.linalg.solve, np.linalg.cond, scipy.linalg.solve, np.matmul)
         return [(f, f.__doc__, f.__name__, pickle.dumps(f)) for f in functions] + [
-            inspect.signature(function) for function in functions[:3]
+            (inspect.signature(f), f is np.linalg.solve or inspect.getfullargspec(f))
+            for f in functions[:3:2]
         ]
 
     def inside():
@@ -123,6 +124,16 @@ def test_a_result_that_scipy_leaves_in_its_operand_is_still_there(default_planne
     np.testing.assert_allclose(b, x)
 
 
+def test_errstate_hears_of_a_determinant_that_underflows(default_planner):
+    planner, tiny = default_planner(), 1e-200 * np.eye(3)
+    with linwise.install():
+        for a in (tiny, tiny, np.array([tiny] * 9)):
+            assert not np.linalg.det(a).any()
+            with np.errstate(under="raise"), pytest.raises(FloatingPointError):
+                np.linalg.det(a)
+    assert calls(planner, "det") >= 4
+
+
 def test_a_warning_names_the_line_that_it_named_before(default_planner):
     def place():
         with warnings.catch_warnings(record=True) as caught:
@@ -143,7 +154,7 @@ def test_wisdom_only_raises_for_a_deployments_calls_and_lets_the_rest_through(de
         *(np.linalg.qr, np.linalg.eigh, np.linalg.pinv, scipy.linalg.svd, np.linalg.matrix_rank),
         lambda a: np.linalg.inv(np.float32(a)),
         lambda a: np.linalg.matrix_power(a, -2),
-        lambda a: np.linalg.cond(a, 1),
+        lambda a: np.linalg.cond(a[:3, :3], 1),
         lambda a: STACK @ a,
     ]
     expected = [repr(function(a)) for function in others]

@@ -39,15 +39,17 @@ def turns(planner, monkeypatch, ours, theirs, size=101):
 
 
 def test_the_original_gets_one_turn_at_a_large_problem(default_planner, monkeypatch):
-    assert turns(default_planner(), monkeypatch, BRISK, SLOW) == "oToooooooooo"
+    assert turns(default_planner(effort=None), monkeypatch, BRISK, SLOW) == "oToooooooooo"
 
 
 def test_an_original_that_is_faster_serves_but_for_a_rare_retry(default_planner, monkeypatch):
-    assert turns(default_planner(), monkeypatch, SLOW, 0) == "oTTTToTTTTTT"
+    assert turns(default_planner(effort=None), monkeypatch, SLOW, 0) == "oTTTToTTTTTT"
 
 
-@pytest.mark.parametrize(("settings", "size"), [({}, 5), ({"backends": ["cpp"]}, 101)])
-def test_it_gets_none_if_small_or_backends_are_named(default_planner, monkeypatch, settings, size):
+@pytest.mark.parametrize(
+    ("settings", "size"), [({"effort": None}, 5), ({"effort": "estimate"}, 101)]
+)
+def test_it_gets_none_if_small_or_at_another_effort(default_planner, monkeypatch, settings, size):
     assert turns(default_planner(**settings), monkeypatch, BRISK, 0, size) == "o" * 12
 
 
@@ -62,7 +64,7 @@ def test_a_product_that_suits_the_blas_starts_there(default_planner):
 
 @pytest.mark.parametrize("multiplies", [False, True])
 def test_scipys_threads_are_left_asleep_while_numpys_spin(default_planner, multiplies):
-    planner, square = default_planner(), RANDOM.random((90, 90))
+    planner, square = default_planner(effort=None), RANDOM.random((90, 90))
     time.sleep(0.15)  # For the products of other tests to be forgotten.
     with linwise.install():
         for size in range(33, 133):

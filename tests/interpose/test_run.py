@@ -104,3 +104,29 @@ def test_a_script_is_main_until_exit_and_knows_where_it_is(write):
     assert linwise("run", write(source)).stdout.split() == ["True", "program.py", "True"]
     missing = linwise("run", "-m", "absent", check=False)
     assert (missing.returncode, missing.stderr) == (2, "linwise: there is no module absent\n")
+
+
+def test_a_file_that_is_left_open_is_still_written(write):
+    source = """
+        import pathlib, numpy as np
+        pathlib.Path.keeps_these_globals_alive = lambda path: None
+        left_open = open("out.txt", "w")
+        print(np.linalg.det(np.eye(2) @ np.ones((9, 2, 2))).sum(), file=left_open)
+    """
+    for options in (["--"], ["--profile"]):
+        linwise("run", *options, write(source))
+        assert Path("out.txt").read_text() == "0.0\n"
+
+
+def test_a_thread_limit_counts_only_if_it_is_set_before_numpys_import(write):
+    source = """
+        import builtins, os, sys
+        if sys.argv[1] == "late":
+            import numpy
+        os.environ[sys.argv[2]] = "1"
+        import numpy, threadpoolctl
+        print(threadpoolctl.threadpool_info()[0]["num_threads"], builtins.__import__)
+    """
+    for case in ("early OMP_NUM_THREADS", "early OPENBLAS_NUM_THREADS", "late OMP_NUM_THREADS"):
+        plain = python(source, *case.split()).stdout
+        assert linwise("run", write(source), *case.split()).stdout == plain

@@ -176,7 +176,8 @@ def compare(backend, trial, n, may_defer):
     # SciPy misreads a complex field of a record array.
     packed = map_leaves(lambda x: x.copy() if isinstance(x, np.ndarray) else x, args)
     theirs = min(error(one_by_one(function, packed, kwargs)) for function in references)
-    limit = max(10 * theirs, n * np.finfo(np.ravel(args[-1]).dtype).eps)
+    roundings = 2 * n if backend.startswith("tf_") and op.startswith("svd") else n  # By Jacobi.
+    limit = max(10 * theirs, roundings * np.finfo(np.ravel(args[-1]).dtype).eps)
     stacked = each_candidate(backend, op, args, kwargs)
     alone = each_candidate(backend, op, member(args, 0), kwargs) * (backend != "tf_xla")
     for function in stacked + alone:

@@ -1,9 +1,9 @@
 """`linwise run`."""
 
 import argparse
+import builtins
 import contextlib
 import functools
-import gc
 import importlib.util
 import os
 import runpy
@@ -12,11 +12,13 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable
+from importlib.machinery import SourceFileLoader
 from pathlib import Path
 from types import ModuleType
 
 from linwise.api import launching
 from linwise.core.errors import UsageError
+from linwise.interpose import late_limits
 
 SUMMARY = "Run a program with its `@`, numpy.linalg and scipy.linalg routed through linwise."
 
@@ -33,6 +35,8 @@ def prepare(arguments: list[str]) -> Callable[[], object]:
     parser.add_argument("-m", dest="is_module", action="store_true", help="PROGRAM is a module")
     parser.add_argument("program", metavar="PROGRAM [ARGS]", nargs=argparse.REMAINDER)
     options = parser.parse_args(arguments)
+    if options.program[:1] == ["--"]:
+        del options.program[0]
     if not options.program:
         raise UsageError("give a script, or -m and a module")
     if options.workload and not options.profile:
@@ -50,18 +54,24 @@ def prepare(arguments: list[str]) -> Callable[[], object]:
         if name.startswith(".") or not importlib.util.find_spec(name.partition(".")[0]):
             raise UsageError(f"there is no module {name}")
         start = functools.partial(runpy.run_module, name, run_name="__main__", alter_sys=True)
+    start = functools.partial(_heeding_limits, start)
     if options.profile:
         workload = options.workload and options.workload.absolute()
         return functools.partial(_profile, start, options.any_signs, workload)
     launching.launch(options.any_signs, options.wisdom)
-    gc.freeze()  # Spares the program's collections, and its exit, a walk through our modules.
     return start
+
+
+def _heeding_limits(start: Callable[[], object]) -> None:
+    late_limits.honour_until_numpy_is_imported()
+    start()
 
 
 def _run_script(path: Path) -> None:
     """Unlike `runpy`, and like Python: `__file__` is absolute and `__main__` lasts until exit."""
     main = sys.modules["__main__"] = ModuleType("__main__")
-    main.__file__ = str(path)
+    loader = SourceFileLoader("__main__", str(path))
+    vars(main).update(__file__=str(path), __loader__=loader, __cached__=None, __builtins__=builtins)
     exec(compile(path.read_bytes(), path, "exec"), vars(main))
 
 

@@ -5,6 +5,7 @@ Whoever holds it already is then routed too: a module that imported it by name, 
 """
 
 import functools
+import inspect
 from collections.abc import Callable
 from types import CellType, CodeType, FunctionType
 from typing import Any
@@ -57,7 +58,8 @@ def rewire(
         return
     _originals[function], code = original, _forwarding_code(len(function.__closure__ or ()))
     constants = tuple(replacement if x == _PLACEHOLDER else x for x in code.co_consts)
-    vars(function).setdefault("__wrapped__", original)  # For its signature and source.
+    if "__wrapped__" not in vars(function):  # For `inspect`.
+        vars(function).update(__wrapped__=original, __signature__=inspect.signature(original))
     function.__code__ = code.replace(co_consts=constants, co_name=function.__name__)
 
 
@@ -65,5 +67,5 @@ def restore_all() -> None:
     for function, original in list(_originals.items()):
         function.__code__ = original.__code__
         if vars(function).get("__wrapped__") is original:
-            del vars(function)["__wrapped__"]
+            del vars(function)["__wrapped__"], vars(function)["__signature__"]
         del _originals[function]

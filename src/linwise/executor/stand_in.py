@@ -1,6 +1,7 @@
 """A callable with the contract of one of NumPy's or SciPy's functions, and a planner behind it."""
 
 import functools
+import weakref
 from collections.abc import Callable, Sequence
 from time import perf_counter
 from typing import Any, Protocol
@@ -75,5 +76,7 @@ def stand_in(
         return translation.dressed(result)
 
     gate = (turnstile.counters,) if turnstile else ()
-    table = native.extension.Dispatcher(miss, Partial, original, *gate)
-    return table
+    dispatcher = native.extension.Dispatcher(miss, Partial, original, *gate)
+    # With no cycle it is freed as it is uninstalled. Later in the exit its entries would be leaked.
+    table = weakref.proxy(dispatcher)
+    return dispatcher

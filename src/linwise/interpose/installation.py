@@ -1,5 +1,6 @@
 """What is in place in this process: routing, a profile, or nothing."""
 
+import atexit
 import threading
 from collections.abc import Callable
 from types import TracebackType
@@ -62,3 +63,6 @@ def _start_afresh_in_child() -> None:
 
 
 system.after_fork(_start_afresh_in_child)
+# The collector cannot see what swapped code holds. That may lead to a program's globals, whose open
+# files would then never be flushed.
+atexit.register(targets.restore_all)

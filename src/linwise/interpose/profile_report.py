@@ -17,7 +17,10 @@ HEADERS = ("call", "calls", "time", "share", "routed")
 
 _MOST_ROWS = 25
 _MOST_TRIED = 20  # Of the problems that any signs would route. The others count as they did.
-_UNSEEN = "Not counted: the method `ndarray.dot`, and code that calls a BLAS or LAPACK itself."
+_UNSEEN = (
+    "Not counted: the method `ndarray.dot`; `np.matvec`, `np.vecmat` and `np.vecdot`; and code "
+    "that calls a BLAS or LAPACK itself."
+)
 _LOOP_IS_KEPT = "`@` is neither counted nor routed: its loop cannot be replaced here."
 
 

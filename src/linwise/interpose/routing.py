@@ -67,9 +67,8 @@ class _Gate:
 def _is_called_by_library() -> bool:
     """As by `matrix_power`. Above this are the gate, the stand-in's miss and the function."""
     caller = sys._getframe(4).f_back
-    return bool(
-        caller and caller.f_globals.get("__name__", "").startswith(("numpy.", "scipy.linalg."))
-    )
+    module = caller.f_globals.get("__name__", "") if caller else ""
+    return bool(module.startswith(("numpy.", "scipy.linalg.", "linwise.ops.")))
 
 
 def route_all(decider: Decider, any_signs: bool, insists: bool) -> None:

@@ -53,7 +53,7 @@ class Translation(NamedTuple):
             redone = native.call_with_room(
                 overhearing.listening, heard, self.reference, *members.at(where)
             )
-        except ValueError:
+        except own(ValueError):
             return NotImplemented
         if heard:
             return NotImplemented

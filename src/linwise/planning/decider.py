@@ -83,7 +83,7 @@ class Decider:
             if ranking.entry and not any(ranking.serving_order()):
                 return contest_for(problem, most, self.entry)
         # Naming backends is asking for linwise, and they are checked before they serve.
-        contest.is_routed = is_routed and not (self.settings.backends or self.settings.wisdom_only)
+        contest.is_routed = is_routed and not self.settings.backends and self._is_casual(contest)
         return contest
 
     def ranking(self, contest: Contest, view: View | None = None, exact: bool = False) -> Ranking:

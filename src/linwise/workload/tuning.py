@@ -70,21 +70,28 @@ class Tuning:
             self.had_setbacks |= any(type(why) is Setback for why in contest.failures.values())
             decider.store.save(strict=True)
 
-    def _tune_range(self, family: Family) -> Explanation:
-        """The range itself is stored last, since that lets its members speak for one another."""
-        decider, rankings, measured = self._decider, dict[int, Ranking](), False
-        known = filter(family.spans, decider.view.sizes(family.template))
-        probes = sorted({*ranges.first_probes(family), *known})
-        while probes:
-            for size in probes:
-                contest = decider.contest(ranges.member(family, size))
+    def _probe(self, family: Family, sizes: list[int], rankings: dict[int, Ranking]) -> bool:
+        """Adds those sizes, and more between any that disagree. Tells whether it measured."""
+        measured = False
+        while sizes:
+            for size in sizes:
+                contest = self._decider.contest(ranges.member(family, size))
                 measured |= self._tune(contest)
                 rankings[size] = self._own_ranking(contest)
-            probes = list(ranges.further_probes(family, rankings))
+            sizes = list(ranges.further_probes(family, rankings))
+        return measured
+
+    def _tune_range(self, family: Family) -> Explanation:
+        """The range itself is stored last, since that lets its members speak for one another."""
+        decider, rankings = self._decider, dict[int, Ranking]()
+        known = filter(family.spans, decider.view.sizes(family.template))
+        measured = self._probe(family, sorted({*ranges.first_probes(family), *known}), rankings)
         for size, rival in list(ranges.islands(rankings)) if measured else ():
             contest = rankings[size].contest
             self._measure(rankings[size], list(filter(None, [contest.candidate(rival)])))
             rankings[size] = self._own_ranking(contest)
+        # A rematch may have opened a new disagreement, which the next run would have to settle.
+        measured |= self._probe(family, list(ranges.further_probes(family, rankings)), rankings)
         outcome = explain_range(decider, family, rankings, measured)
         if outcome.winner and str(family) not in decider.store.keys(decider.profile):
             decider.view.learn(str(family), {})

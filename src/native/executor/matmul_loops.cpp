@@ -38,7 +38,7 @@ void watch_product(const LoopCall& call) {
   if (!may_route()) return;
   with_gil([&] {
     const Ref time(PyFloat_FromDouble(seconds));
-    if (time) call.shown_to(Ref::share(product_observer).get(), time.get());
+    if (time && product_observer) call.shown_to(Ref::share(product_observer).get(), time.get());
   });
 }
 
@@ -66,6 +66,7 @@ Ref LoopCall::shown_to(PyObject* function, PyObject* more) const {
 
 PyObject* replace_loops(const LoopSet& loops, Loops which, PyObject* ufunc) {
   if (PyUFunc_ImportUFuncAPI() < 0) return nullptr;
+  if (which == Loops::kNone) Py_CLEAR(product_observer);
   if (!PyObject_TypeCheck(ufunc, &PyUFunc_Type)) Py_RETURN_NONE;
   for (int type = 0; type < kLoopTypes; ++type) {
     const bool is_wanted = is_among(which, type);

@@ -24,6 +24,7 @@ from linwise.tasks.phase import with_fixed_phase, with_fixed_phases
 from linwise.tasks.truncation import noise_level
 
 _EPSILON = float(np.finfo(np.float64).eps)
+_TINY = float(np.finfo(np.float64).tiny)
 _USUAL_RCOND = 1e-15
 _NOT_GIVEN: Any = object()
 
@@ -96,7 +97,14 @@ def inv(a: Any) -> Translation:
 
 def det(a: Any) -> Translation:
     types = _Types.of(a)
-    return types.translation("det", types.narrowing, numpy_linalg.det, a)
+
+    def dress(result: Any) -> Any:
+        """Alone among these functions, it lets `np.errstate` hear of underflow."""
+        if (result.ndim or abs(result) < _TINY) and np.geterr()["under"] != "ignore":
+            return NotImplemented
+        return result if types.wide is types.result else types.one(result)
+
+    return types.translation("det", dress, numpy_linalg.det, a)
 
 
 def slogdet(a: Any) -> Translation:
