@@ -31,7 +31,7 @@ def test_every_height_and_width_of_tile(dtype):
 
 
 @pytest.mark.parametrize(
-    "shape", [(2, 2, 2), (3, 3, 3), (4, 4, 4), (9, 5, 1), (6, 11, 19), (32, 32, 32)]
+    "shape", [(2, 2, 2), (3, 3, 3), (4, 4, 4), (9, 5, 1), (19, 27, 1), (6, 11, 19), (32, 32, 32)]
 )
 def test_stacks_in_any_layout_and_with_a_shared_operand(shape, dtype):
     random = np.random.default_rng(1)
@@ -41,6 +41,15 @@ def test_stacks_in_any_layout_and_with_a_shared_operand(shape, dtype):
         for pair in ((a, b), (a[0], b), (a, b[0])):
             methods = assert_exact(first(pair[0]), second(pair[1]))
             assert methods == {"cpp.lanes", "cpp.small", "cpp.blocked"}
+
+
+@pytest.mark.parametrize("layout", ["C", "transposed"])
+def test_a_stack_times_vectors_notices_an_overflow(layout, dtype):
+    a, b = np.ones((9, 19, 27), dtype), np.ones((9, 27, 1), dtype)
+    a[4, -1] = np.finfo(dtype).max
+    for function in candidates("cpp", "matmul", a := LAYOUTS[layout](a), b):
+        with np.errstate(over="raise"), pytest.raises(FloatingPointError):
+            function(a, b)
 
 
 @pytest.mark.parametrize(

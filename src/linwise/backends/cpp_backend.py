@@ -37,7 +37,7 @@ def _in_blocks_or_registers(task: Task) -> list[str]:
         has_long_sums_only = b.rows > 8 and min(a.rows, b.cols) <= 2
         return ["blocked", "small"] if a.rows > 32 or has_long_sums_only else ["small", "blocked"]
     if b.cols == 1:
-        return ["lanes", "small", "blocked"] if b.rows <= 24 else ["blocked", "lanes", "small"]
+        return ["small", "blocked", "lanes"] if a.rows * a.cols <= 2048 else ["blocked", "small"]
     if max(a.rows, b.rows, b.cols) <= 4:
         return ["lanes", "small", "blocked"]
     return ["small", "blocked", "lanes"] if b.rows * b.cols > 256 else ["small", "lanes", "blocked"]

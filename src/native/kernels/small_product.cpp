@@ -13,6 +13,8 @@ namespace {
 constexpr Index kLargest = 64;
 // All of a batch stays in L1 from its first tile to its last.
 constexpr Index kBatchBytes = 12 * 1024;
+// Entries of a. With fewer, summing across lanes costs more than leaving them idle.
+constexpr Index kLeastDotted = 96;
 
 template <class T>
 bool multiply_batch(const Product<T>& p, const Repeats& batch) {
@@ -58,10 +60,35 @@ void multiply_range(const Job& job, Index first, Index end) {
   }
 }
 
+template <class T>
+void dot_rows_in_range(const Job& job, Index first, Index end) {
+  for (Index position = first; position < end; ++position) {
+    const Matrix<T> c = matrix_of<T>(job, 2, position);
+    skinny_product<T>(
+        {c, matrix_of<T>(job, 0, position), matrix_of<T>(job, 1, position), Update::kAssign});
+    if (!std::all_of(c.data, c.data + c.rows, [](T x) { return is_finite(x); }))
+      job.doubt(position);
+  }
+}
+
+Operand transposed(Operand x) {
+  std::swap(x.rows, x.cols), std::swap(x.row_stride, x.col_stride);
+  return x;
+}
+
 void matmul_small(const Job& job, const NoOptions&) {
+  const Operand &a = job.operands[0], &b = job.operands[1], &c = job.operands[2];
+  // A column would fill one lane of a tile. Its transpose fills them all, if a lies by columns.
+  const bool makes_columns = c.cols == 1 && c.row_stride == 1;
+  const bool turns = makes_columns && a.rows > 1 && a.row_stride == 1;
+  const bool dots = makes_columns && !turns && a.col_stride == 1 && b.row_stride == 1 &&
+                    a.rows * a.cols >= kLeastDotted;
+  Operand turned[] = {transposed(b), transposed(a), transposed(c)};
+  Job posed = job;
+  if (turns) posed.operands = turned;
   with_scalar(job, [&]<class T>(T) {
     parallel_ranges(job.count, 1, job.tuning.threads, [&](Index first, Index count) {
-      multiply_range<T>(job, first, first + count);
+      (dots ? dot_rows_in_range<T> : multiply_range<T>)(posed, first, first + count);
     });
   });
 }
