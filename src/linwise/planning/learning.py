@@ -24,7 +24,8 @@ if TYPE_CHECKING:
 
 # A problem is busy after this many calls, or two long ones, spread over this long.
 _BUSY_CALLS, _BUSY_SECONDS = 8, 0.02
-_SECONDS_A_CHECK, _SECONDS_TO_FIND_PLUG_INS = 1e-3, 0.02
+_SECONDS_A_CHECK = 1e-3
+_SECONDS_TO_SET_UP = 0.02  # To find plug-ins, and to load what a bout needs.
 _CALLS_LOST = 1.5  # By each challenger, in a usual bout.
 
 
@@ -62,7 +63,7 @@ class Learner:
         is_routed = route.contest.is_routed
         budget = (allowance.for_routed_problem if is_routed else allowance.for_busy_problem)(worked)
         route.review_after(route.calls / 4 + 1)  # In case the budget falls short.
-        if budget < _SECONDS_A_CHECK + _CALLS_LOST * route.seconds and is_routed:
+        if is_routed and budget < _SECONDS_TO_SET_UP:
             return
         ranking = self._decider.ranking(route.contest, self._view, exact=True)
         if ranking.is_thorough or not route.contest.learns_from_calls:
@@ -86,15 +87,14 @@ class Learner:
         is_crowded = self._crowding.was_seen()
         # SciPy's threads stall any others that are at work, which only long work pays for.
         may_wake_scipy = not is_crowded or budget >= SPIN_SECONDS
-        with_plug_ins = not route.contest.is_routed or budget >= _SECONDS_TO_FIND_PLUG_INS
-        field, has_more = self._lineup.next_field(route, ranking, may_wake_scipy, with_plug_ins)
+        field, has_more = self._lineup.next_field(route, ranking, may_wake_scipy)
         if field or self._may_have_collapsed(route):
             cost = len(field) * (_SECONDS_A_CHECK + _CALLS_LOST * route.seconds)
             if field and is_crowded and route.contest.is_routed and not route.contest.is_brief:
                 cost += SPIN_SECONDS / 2  # The bout waits for a quiet that may never come.
             if cost <= budget:
                 self._start(route, field, is_crowded)
-        elif with_plug_ins and not has_more:
+        elif not has_more:
             route.stop_reviews()
 
     def _may_have_collapsed(self, route: Route) -> bool:

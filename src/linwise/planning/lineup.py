@@ -30,10 +30,8 @@ class Lineup:
         self._rematch: list[Candidate] = []
         self._rematch_at: float | None = None
 
-    def next_field(
-        self, route: Route, ranking: Ranking, may_wake_scipy: bool, with_plug_ins: bool
-    ) -> Field:
-        names = ranking.backends(Effort.MEASURE, with_plug_ins)
+    def next_field(self, route: Route, ranking: Ranking, may_wake_scipy: bool) -> Field:
+        names = ranking.backends(Effort.MEASURE)
         field = self._open(route, ranking, [name for name in names if name != "scipy"])
         has_more = False
         if "scipy" in names and blas.is_loaded("scipy"):
