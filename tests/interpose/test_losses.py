@@ -14,6 +14,7 @@ from linwise.executor.route import Route
 from linwise.executor.stand_in import stand_in
 from linwise.interpose.routing import _Gate
 from linwise.ops.numpy import translations
+from linwise.planning import allowance
 
 RANDOM = np.random.default_rng(0)
 BRISK, SLOW = 0.002, 0.1
@@ -84,3 +85,19 @@ def test_a_short_program_loads_neither_scipy_nor_plug_ins():
         print(len(linwise.planner.stats()), {"scipy", "importlib.metadata"} & set(sys.modules))
     """
     assert python(source).stdout == "1 set()\n"
+
+
+def test_a_routed_product_is_put_on_trial_only_once_its_work_can_pay(default_planner, monkeypatch):
+    planner, a = default_planner(effort=None), np.ones((300, 6, 6))
+
+    def is_timed_against_numpy(calls):
+        with linwise.install():
+            for _ in range(calls):
+                assert (a @ a)[-1, 0, 0] == 6
+                if len(next(iter(planner._decider.routes.values())).timings) > 1:
+                    return True
+        return False
+
+    assert not is_timed_against_numpy(2000)
+    monkeypatch.setattr(allowance, "_SHARE_OF_ROUTED_WORK", 100)
+    assert is_timed_against_numpy(200_000)
