@@ -40,11 +40,11 @@ def turns(planner, monkeypatch, ours, theirs, size=101):
 
 
 def test_the_original_gets_one_turn_at_a_large_problem(default_planner, monkeypatch):
-    assert turns(default_planner(effort=None), monkeypatch, BRISK, SLOW) == "oToooooooooo"
+    assert turns(default_planner(effort=None), monkeypatch, BRISK, SLOW) == "oooToooooooo"
 
 
 def test_an_original_that_is_faster_serves_but_for_a_rare_retry(default_planner, monkeypatch):
-    assert turns(default_planner(effort=None), monkeypatch, SLOW, 0) == "oTTTToTTTTTT"
+    assert turns(default_planner(effort=None), monkeypatch, SLOW, 0) == "oooTTTToTTTT"
 
 
 @pytest.mark.parametrize(
@@ -52,6 +52,14 @@ def test_an_original_that_is_faster_serves_but_for_a_rare_retry(default_planner,
 )
 def test_it_gets_none_if_small_or_at_another_effort(default_planner, monkeypatch, settings, size):
     assert turns(default_planner(**settings), monkeypatch, BRISK, 0, size) == "o" * 12
+
+
+def test_a_large_svd_keeps_its_signs_from_call_to_call(default_planner):
+    default_planner(effort=None)
+    a = RANDOM.random((200, 200))
+    with linwise.install(any_signs=True):
+        first, *later = (np.linalg.svd(a).U for _ in range(5))
+    assert all(np.array_equal(first, u) for u in later)
 
 
 def test_a_product_that_suits_the_blas_starts_there(default_planner):

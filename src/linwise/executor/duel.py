@@ -3,7 +3,8 @@
 On large matrices a BLAS is nearly as fast as our kernels, and faster while the program keeps its
 threads spinning on the cores that ours need. A bout would show that, but costs more than a short
 program can pay. A call of the original costs the program nothing that it did not pay before, so the
-original gets the second call, and from then on the faster of the two serves.
+original gets the fourth call, and from then on the faster of the two serves. Not the second, since
+programs compute a thing twice and expect the same bits.
 """
 
 from collections.abc import Sequence
@@ -20,7 +21,7 @@ _LONGEST_UNTHREADED_SIDE = 100
 def duel_for(route: Route, operands: Sequence[Array]) -> Array | None:
     """The counters of `Duel` in meter.hpp. They do nothing until `start_duel`."""
     is_large = max(operands[0].shape[-2:], default=0) > _LONGEST_UNTHREADED_SIDE
-    return np.zeros(5) if is_large and route.contest.is_routed and not route.is_trial else None
+    return np.zeros(6) if is_large and route.contest.is_routed and not route.is_trial else None
 
 
 def start_duel(duel: Array | None, our_seconds: float) -> None:

@@ -60,7 +60,8 @@ def stand_in(
         entry = Entry(
             operands, dtypes, None, run, recover, translation.dress, route.meter, route.review
         )
-        duel = duel_for(route, arrays)
+        # Taking turns would flip signs from one call to the next.
+        duel = None if translation.has_free_signs else duel_for(route, arrays)
         if not table.remember(entry._replace(band=route.band, duel=duel), *given, **named):
             table.remember(refusal, *given, **named)
         route.count_call(arrays)

@@ -73,7 +73,8 @@ class Duel {
 
   // While the original leads, we get one call after 4 of its calls, then after 16, and so on.
   bool is_originals_turn() {
-    if (!original_leads()) return false;
+    constexpr double kOursFirst = 3;
+    if (!original_leads() || ++calls_ < kOursFirst) return false;
     if (++streak_ <= 4 * std::max(last_streak_, 1.0)) return true;
     last_streak_ = std::min(streak_, 64.0), streak_ = 0;
     return false;
@@ -99,7 +100,7 @@ class Duel {
     return usual + (std::min(latest, 2 * usual) - usual) / 4;
   }
 
-  double ours_, theirs_, quiet_at_, streak_, last_streak_;
+  double ours_, theirs_, calls_, quiet_at_, streak_, last_streak_;
 };
 
 }  // namespace linwise
