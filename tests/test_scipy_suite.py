@@ -15,7 +15,7 @@ EXCLUDED = {
     "TestLUFactor and test_hrectangular": (
         "it compares an entry that is rounding noise with LAPACK's, by relative error"
     ),
-    "test_batch.py and test_qr_multiply and complex64": (
+    "TestBatch and test_qr_multiply and complex64": (
         "it holds our Q to within 8 roundings of LAPACK's, which depends on the BLAS's kernels"
     ),
 }

@@ -57,9 +57,8 @@ class Task(ABC):
     beyond_formula: str | None = None  # The call, in words, if `formula` cannot express it.
     tolerance: ClassVar[float] = 30  # The largest `error` accepted, as in LAPACK's tests.
     iteration_seconds: float = 0  # A guess for the steps that run far below a product's speed.
-    incumbent: str | None = (
-        None  # A routed call's own routine, if it is likely to be as fast as any.
-    )
+    # The candidate that is a routed call's own routine, if that is likely to be as fast as any.
+    incumbent: str | None = None
     # For each input and result, the axis whose length a kernel must read from each call, or -1.
     free_axes: Sequence[int] = ()
 
