@@ -1,7 +1,7 @@
 """The contents of `linwise.linalg`."""
 
 import functools
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -12,10 +12,8 @@ from linwise.core.namesakes import numpy_linalg
 from linwise.core.problem import Array, Problem
 from linwise.executor.route import Route
 from linwise.executor.stand_in import stand_in
-from linwise.ops.numpy.derived import derived_from
+from linwise.ops.numpy.derived import Function, derived_from
 from linwise.ops.numpy.translations import TRANSLATIONS, matmul, with_our_signs
-
-Function = Callable[..., Any]
 
 
 class _DefaultPlanner:

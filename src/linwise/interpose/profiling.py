@@ -16,8 +16,8 @@ from linwise.core.namesakes import matmul
 from linwise.core.problem import Array, Operand
 from linwise.interpose.products import operands_of, problem_of
 from linwise.interpose.tally import Line, Tally
-from linwise.interpose.targets import Function, Target, replace_all
-from linwise.ops.numpy.derived import implementation_of
+from linwise.interpose.targets import Target, replace_all
+from linwise.ops.numpy.derived import Function, implementation_of
 from linwise.ops.translation import FreeSigns, translated
 
 _NO_OP = "linwise has no op for it; any op that it calls has a line of its own"

@@ -14,8 +14,8 @@ from linwise.executor.route import Route
 from linwise.executor.stand_in import stand_in
 from linwise.executor.turnstile import FREE_PROBLEMS, Turnstile
 from linwise.interpose.products import ProductServer
-from linwise.interpose.targets import Function, Target, replace_all
-from linwise.ops.numpy.derived import derived_from
+from linwise.interpose.targets import Target, replace_all
+from linwise.ops.numpy.derived import Function, derived_from
 from linwise.planning.decider import Decider
 
 # Deployments rely on `wisdom_only` to raise for these, and to let every other call through.

@@ -4,7 +4,7 @@ import functools
 import sys
 from collections.abc import Callable, Iterable, Iterator
 from types import FunctionType
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -12,11 +12,9 @@ from linwise.core import native, rewiring
 from linwise.core.namesakes import matmul, scipy_module_of
 from linwise.interpose.startup.after_import import AfterImport
 from linwise.ops.numpy import translations as of_numpy
-from linwise.ops.numpy.derived import implementation_of
+from linwise.ops.numpy.derived import Function, implementation_of
 from linwise.ops.scipy import translations as of_scipy
 from linwise.ops.translation import Translate
-
-Function = Callable[..., Any]
 
 # These make matrices or find routines.
 _NOT_LINEAR_ALGEBRA = ("scipy.linalg._special_matrices", "scipy.linalg.blas", "scipy.linalg.lapack")

@@ -39,7 +39,7 @@ def choices(
 
 def _guesses(settings: Settings, view: View, contest: Contest) -> Iterator[Choice]:
     yield from borrowed(settings, view, contest, CLOSE)
-    if (incumbent := contest.incumbent) and contest.candidate(incumbent):
+    if contest.is_routed and (incumbent := contest.incumbent) and contest.candidate(incumbent):
         yield Choice(incumbent, "estimate")
     yield from borrowed(settings, view, contest, _INDICATIVE)
     if settings.effort == Effort.ESTIMATE:

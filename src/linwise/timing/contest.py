@@ -38,6 +38,7 @@ class Contest(ABC):
     draws_on_allowance = False  # Otherwise the first call measures at once.
     learns_from_calls = False  # Its candidates can take turns at serving a program.
     is_routed = False  # It arose in a program that called NumPy or SciPy, not linwise.
+    incumbent: str | None = None  # If it is routed, this candidate serves until it is beaten.
     length: Length | None = None
     miss_hint = ""  # What else to tell a user whose wisdom lacks it.
     least_care = Effort.MEASURE  # Candidates are timed for at least as long as at this effort.
@@ -54,11 +55,6 @@ class Contest(ABC):
     def is_brief(self) -> bool:
         """Too brief for a BLAS to wake its threads."""
         return self.rough_seconds < _SHORTEST_THREADED
-
-    @property
-    def incumbent(self) -> str | None:
-        """The candidate that serves until another has been seen to beat it."""
-        return None
 
     @property
     def keys(self) -> Sequence[str]:

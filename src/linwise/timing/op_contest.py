@@ -42,10 +42,7 @@ class OpContest(Contest):
         if any(block.size * block.dtype.itemsize >= 2**63 for block in self.task.results):
             raise ImpossibleShapeError(f"the result of {problem} is larger than any array can be")
         self.length = length_of(problem, self.posed)
-
-    @property
-    def incumbent(self) -> str | None:
-        return self.task.incumbent if self.is_routed else None
+        self.incumbent = self.task.incumbent
 
     def stretch(self) -> bool:
         if self.length and not self.task.free_axes:

@@ -29,9 +29,12 @@ bool is_complex(const LoopCall& call) { return PyTypeNum_ISCOMPLEX(call.type); }
 bool is_double(const LoopCall& call) { return call.type == NPY_DOUBLE || call.type == NPY_CDOUBLE; }
 Index item_size(const LoopCall& call) { return 4 << is_complex(call) << is_double(call); }
 
+double terms_each(const LoopCall& call) {
+  return static_cast<double>(call.rows(0) * call.cols(0)) * call.cols(1);
+}
+
 double multiply_adds(const LoopCall& call) {
-  const double each = static_cast<double>(call.rows(0) * call.cols(0)) * call.cols(1);
-  return call.count() * each * (is_complex(call) ? 4 : 1);
+  return call.count() * terms_each(call) * (is_complex(call) ? 4 : 1);
 }
 
 bool is_dense(const LoopCall& call, int operand) {
@@ -116,8 +119,9 @@ Index run_kernel(const ProductPlan& plan, const LoopCall& call) {
 
 void hand_back(const LoopCall& call) {
   call.leave_to_numpy();
-  const double each = static_cast<double>(call.rows(0) * call.cols(0)) * call.cols(1);
-  if (each > kMostUnthreadedWork && blas_thread_count() > 1) numpy_pool_woken_at = seconds_now();
+  if (terms_each(call) > kMostUnthreadedWork && blas_thread_count() > 1) {
+    numpy_pool_woken_at = seconds_now();
+  }
 }
 
 void follow(const ProductPlan& plan, const ProductKey& key, const LoopCall& call) {

@@ -50,13 +50,18 @@ class _Types(NamedTuple):
         return part.astype(dtype, "C", copy=False)
 
     def several(self, result_type: Any) -> Dress:
-        each = self.narrowing or np.ascontiguousarray
+        each = self.in_c_order
         return lambda parts: tuple.__new__(result_type, map(each, parts))
 
     @property
     def narrowing(self) -> Dress | None:
         """For a result that is in C order already."""
         return None if self.wide == self.result else self.one
+
+    @property
+    def in_c_order(self) -> Dress:
+        """`one` for an array, without its Python frame where there is nothing to narrow."""
+        return self.narrowing or np.ascontiguousarray
 
     def translation(
         self, op: str, dress: Dress | None, reference: Runner, *args: Any, **flags: Any
@@ -97,12 +102,13 @@ def inv(a: Any) -> Translation:
 
 def det(a: Any) -> Translation:
     types = _Types.of(a)
+    narrowing = types.narrowing
 
     def dress(result: Any) -> Any:
         """Alone among these functions, it lets `np.errstate` hear of underflow."""
         if (result.ndim or abs(result) < _TINY) and np.geterr()["under"] != "ignore":
             return NotImplemented
-        return result if types.wide is types.result else types.one(result)
+        return narrowing(result) if narrowing else result
 
     return types.translation("det", dress, numpy_linalg.det, a)
 
@@ -194,9 +200,7 @@ def pinv(
         raise Unplanned("rtol=None is planned only in double precision, and without `hermitian`")
     reference = functools.partial(numpy_linalg.pinv, hermitian=hermitian, rtol=rtol)
     if not hermitian:
-        return types.translation(
-            "pinv", types.narrowing or np.ascontiguousarray, reference, a, rtol=rtol
-        )
+        return types.translation("pinv", types.in_c_order, reference, a, rtol=rtol)
 
     def of_eigenvectors(pairs: tuple[Array, Array]) -> Any:
         (values, vectors), sizes = pairs, abs(pairs[0])
