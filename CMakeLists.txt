@@ -15,6 +15,7 @@ else()
   set(all_sets baseline)
 endif()
 set(LINWISE_INSTRUCTION_SETS "${all_sets}" CACHE STRING "The kernels to build, narrowest first")
+set(LINWISE_KERNELS_FROM "" CACHE PATH "A build for another Python, whose kernels are used again")
 
 find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module NumPy)
 find_package(Threads REQUIRED)
@@ -76,14 +77,27 @@ list(TRANSFORM exports REPLACE LINWISE_EXPORT apply)
 list(JOIN exports " " exports)
 file(CONFIGURE OUTPUT kernel_list.hpp CONTENT "#define LINWISE_KERNELS(apply) ${exports}\n")
 
+# The careful path seldom runs, so it is built once, for the set that every processor has.
+list(GET LINWISE_INSTRUCTION_SETS 0 narrowest)
+file(GLOB careful_sources_${narrowest} CONFIGURE_DEPENDS src/native/careful/*.cpp)
+
 foreach(set IN LISTS LINWISE_INSTRUCTION_SETS)
-  add_archive(kernels_${set} ${kernel_sources})
-  target_precompile_headers(kernels_${set} PRIVATE
-    <algorithm> <atomic> <complex> <memory> <optional> <span> <string> <vector>
-    src/native/support/simd.hpp)
-  target_compile_options(kernels_${set} PUBLIC ${flags_${set}})
+  if(LINWISE_KERNELS_FROM)
+    set(archive ${LINWISE_KERNELS_FROM}/libkernels_${set}.a)
+    add_library(kernels_${set} STATIC IMPORTED)
+    set_target_properties(kernels_${set} PROPERTIES IMPORTED_LOCATION ${archive})
+    install(FILES ${archive} DESTINATION linwise/linkable)
+    set(scope INTERFACE)
+  else()
+    add_archive(kernels_${set} ${kernel_sources} ${careful_sources_${set}})
+    target_precompile_headers(kernels_${set} PRIVATE
+      <algorithm> <atomic> <complex> <memory> <optional> <span> <string> <vector>
+      src/native/support/simd.hpp)
+    set(scope PUBLIC)
+  endif()
+  target_compile_options(kernels_${set} ${scope} ${flags_${set}})
   # A namespace for each set lets a C plan hold several.
-  target_compile_definitions(kernels_${set} PUBLIC linwise=linwise_${set})
+  target_compile_definitions(kernels_${set} ${scope} linwise=linwise_${set})
 
   add_extension(_kernels_${set} src/native/kernel_module.cpp)
   target_link_libraries(_kernels_${set} PRIVATE kernels_${set})
@@ -91,10 +105,5 @@ foreach(set IN LISTS LINWISE_INSTRUCTION_SETS)
   target_compile_definitions(_kernels_${set} PRIVATE
     LINWISE_MODULE_INIT=PyInit__kernels_${set} LINWISE_MODULE_NAME="linwise._kernels_${set}")
 endforeach()
-
-# It seldom runs, so it is built once, for the set that every processor has.
-file(GLOB careful_sources CONFIGURE_DEPENDS src/native/careful/*.cpp)
-list(GET LINWISE_INSTRUCTION_SETS 0 narrowest)
-target_sources(kernels_${narrowest} PRIVATE ${careful_sources})
 
 install(DIRECTORY wisdom/ DESTINATION linwise/data)

@@ -30,6 +30,9 @@ def empty_for_tensor(shape: Shape, dtype: DType, /) -> Array: ...
 # Takes the address of an `int ()`. What that returns becomes part of each call's signature.
 def count_blas_threads_with(address: int, /) -> None: ...
 
+# Lets the pool's workers use these cores too, beside those that their caller may.
+def run_workers_on(cores: tuple[int, ...], /) -> None: ...
+
 # Why a kernel cannot take inputs with these rows and columns without LAPACK, if it cannot.
 def objection(
     kernel: object, dtype: DType, sizes: tuple[tuple[int, int], ...], /

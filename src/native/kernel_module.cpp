@@ -4,6 +4,7 @@
 
 #include "export.hpp"
 #include "kernel_list.hpp"
+#include "new_module.hpp"
 #include "support/parallel.hpp"
 
 namespace linwise {
@@ -23,7 +24,7 @@ PyObject* make_module() {
   static PyModuleDef definition = {
       PyModuleDef_HEAD_INIT, LINWISE_MODULE_NAME, nullptr, -1, {}, {}, {}, {}, {}};
   linwise_pool = reinterpret_cast<RunTasks>(PyCapsule_Import(kPoolCapsule, 0));
-  PyObject* module = linwise_pool ? PyModule_Create(&definition) : nullptr;
+  PyObject* module = linwise_pool ? new_module(definition) : nullptr;
 #define ADD(name) \
   if (module && !add_kernel(module, #name, LINWISE_SYMBOL(name))) Py_CLEAR(module);
   LINWISE_KERNELS(ADD)

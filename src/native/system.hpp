@@ -15,6 +15,7 @@
 
 namespace linwise {
 
+inline void before_fork(void (*handler)()) { pthread_atfork(handler, nullptr, nullptr); }
 inline void after_fork_in_child(void (*handler)()) { pthread_atfork(nullptr, nullptr, handler); }
 
 inline void prefer_huge_pages([[maybe_unused]] void* start, [[maybe_unused]] std::size_t bytes) {
@@ -48,12 +49,20 @@ inline int current_core() {
 #endif
 }
 
-// Lets them use every core that this thread may, but for one if that leaves a core for each.
+inline bool start_thread(pthread_t& thread, void* (*body)(void*), void* context) {
+  return pthread_create(&thread, nullptr, body, context) == 0;
+}
+
+inline void join(pthread_t thread) { pthread_join(thread, nullptr); }
+
+// Lets them use this thread's cores and `more`, but for one if that leaves a core for each.
 inline void keep_off_core([[maybe_unused]] int core,
-                          [[maybe_unused]] std::span<const pthread_t> threads) {
+                          [[maybe_unused]] std::span<const pthread_t> threads,
+                          [[maybe_unused]] std::span<const int> more) {
 #ifdef __linux__
   cpu_set_t cores;
   if (core < 0 || sched_getaffinity(0, sizeof cores, &cores) != 0) return;
+  for (const int other : more) CPU_SET(other, &cores);
   if (CPU_COUNT(&cores) > std::ssize(threads)) CPU_CLR(core, &cores);
   for (const pthread_t thread : threads) pthread_setaffinity_np(thread, sizeof cores, &cores);
 #endif

@@ -64,8 +64,11 @@ inline constexpr std::array kQrModeNames = {"factors", "triangle", "raw"};
 struct QrOptions {
   QrMode mode;
   bool pivoting;
+  double tie_margin = 0;  // If given, a matrix with a tie is doubted; see kernels/ties.hpp.
   explicit QrOptions(const Options& given)
-      : mode(given.choice<QrMode>("mode", kQrModeNames)), pivoting(given.flag("pivoting")) {}
+      : mode(given.choice<QrMode>("mode", kQrModeNames)), pivoting(given.flag("pivoting")) {
+    given.read_if_given("tie_margin", tie_margin);
+  }
 
   // The operands' positions. Q, or the packed reflections and their taus, come first.
   int triangle() const { return mode == QrMode::kTriangle ? 1 : mode == QrMode::kFactors ? 2 : 3; }

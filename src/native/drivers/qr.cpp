@@ -2,6 +2,7 @@
 #include "kernels/qr.hpp"
 
 #include "drivers/engine.hpp"
+#include "kernels/ties.hpp"
 #include "task_options.hpp"
 
 namespace linwise {
@@ -13,6 +14,13 @@ struct Results {
   Matrix<T> q, r;  // In the raw mode, q takes the packed reflections.
   T* taus;
   Pivot* order;
+  Real<T> tie_margin;
+
+  bool has_ties(Index rows) const {
+    const auto tau = [&](Index k) { return taus[k]; };
+    return tie_margin > 0 && (has_tied_sign<T>(rows, r.cols, r, tau, tie_margin) ||
+                              (order && has_tied_columns<T>(rows, r.cols, r, tie_margin)));
+  }
 };
 
 template <class T>
@@ -21,8 +29,10 @@ bool by_our_kernel(Matrix<T> a, const Results<T>& to, int threads) {
   const Qr<T> qr({a, {}, to.order, threads, true}, expanded.cols, expanded);
   if (!qr.is_finite()) return false;
   qr.write_triangle(to.r);
+  qr.write_taus(to.taus);
+  if (to.has_ties(a.rows)) return false;
   if (to.mode == QrMode::kFactors) qr.expand({}, to.q);
-  if (to.mode == QrMode::kRaw) qr.write_raw(to.q, to.taus);
+  if (to.mode == QrMode::kRaw) qr.write_raw(to.q);
   return true;
 }
 
@@ -53,9 +63,9 @@ template <class T>
 bool by_lapack(const Lapack& library, Matrix<T> a, const Results<T>& to) {
   const Index rank = std::min(a.rows, a.cols);
   const bool in_place = to.q.cols >= a.cols;
-  const Scratch<T> spare(in_place ? 0 : a.rows * a.cols), own_taus(rank);
+  const Scratch<T> spare(in_place ? 0 : a.rows * a.cols);
   const auto work = Matrix<T>::by_columns(in_place ? to.q.data : spare.data(), a.rows, a.cols);
-  T* const taus = to.taus ? to.taus : own_taus.data();
+  T* const taus = to.taus;
   copy(a, work);
   if (!all_finite(work) || !factor(library, work, taus, to.order)) return false;
   copy(work.row_range(0, rank), to.r.row_range(0, rank));
@@ -63,6 +73,7 @@ bool by_lapack(const Lapack& library, Matrix<T> a, const Results<T>& to) {
   if (!all_finite(to.r.row_range(0, rank)) || !all_finite(Matrix<T>::by_rows(taus, 1, rank))) {
     return false;
   }
+  if (to.has_ties(a.rows)) return false;
   if (to.mode != QrMode::kFactors) return true;
   if (!in_place) copy(work.col_range(0, rank), to.q);
   return lapack::with_workspace<T>([&](T* space, Index size) {
@@ -75,10 +86,14 @@ bool by_lapack(const Lapack& library, Matrix<T> a, const Results<T>& to) {
 void qr_blocked(const Job& job, const QrOptions& options) {
   for_each_matrix(job, [&]<class T>(const Engine<T>& engine, Index position) {
     const auto operand = [&](int number) { return matrix_of<T>(job, number, position); };
+    const Scratch<T> taus(std::min(operand(0).rows, operand(0).cols));
     const Results<T> results{
-        options.mode, options.mode == QrMode::kTriangle ? Matrix<T>{} : operand(1),
-        operand(options.triangle()), options.mode == QrMode::kRaw ? operand(2).data : nullptr,
-        options.pivoting ? matrix_of<Pivot>(job, options.order(), position).data : nullptr};
+        options.mode,
+        options.mode == QrMode::kTriangle ? Matrix<T>{} : operand(1),
+        operand(options.triangle()),
+        options.mode == QrMode::kRaw ? operand(2).data : taus.data(),
+        options.pivoting ? matrix_of<Pivot>(job, options.order(), position).data : nullptr,
+        Real<T>(options.tie_margin)};
     return engine.library ? by_lapack(*engine.library, operand(0), results)
                           : by_our_kernel(operand(0), results, engine.threads());
   });

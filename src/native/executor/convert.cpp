@@ -86,6 +86,7 @@ Ref converted(PyArrayObject* array, PyArray_Descr* dtype) {
 }
 
 Ref array_of_sequence(PyObject* sequence) {
+  const CriticalSection section(sequence);  // As in NumPy, which guards only the outermost list.
   npy_intp shape[8];
   int ndim = 0;
   PyObject* first = sequence;

@@ -51,9 +51,9 @@ PyObject* recovered(PyObject* recover, PyObject* outcome, std::span<PyObject* co
   return PyObject_Vectorcall(recover, arguments, operands.size() + 1, nullptr);
 }
 
-PyObject* serve(const Dispatcher& dispatcher, const Entry& entry, std::span<PyObject*> operands,
+PyObject* serve(const Dispatcher& dispatcher, const Steps& steps, std::span<PyObject*> operands,
                 PyObject* out) {
-  PyObject *dtypes = entry.dtypes, *run = entry.run, *recover = entry.recover, *dress = entry.dress;
+  const auto [dtypes, run, recover, dress] = steps;
   Ref copies[Signature::kMaxArrays];
   for (std::size_t i = 0; dtypes && i < operands.size(); ++i) {
     auto* dtype = reinterpret_cast<PyArray_Descr*>(PyTuple_GET_ITEM(dtypes, i));
@@ -102,17 +102,23 @@ PyObject* call_original(PyObject* self, PyObject* const* args, size_t nargsf, Py
 PyObject* dispatch(PyObject* self, PyObject* const* args, size_t nargsf, PyObject* keywords) {
   const Dispatcher& dispatcher = as_dispatcher(self);
   PyObject* result = nullptr;
-  const auto by_original = [&] { result = call_original(self, args, nargsf, keywords); };
   for (bool was_reviewed = false;; was_reviewed = true) {
     Signature signature;
     const bool is_keyed = signature.read(args, PyVectorcall_NARGS(nargsf), keywords);
     if (!is_keyed && PyErr_Occurred()) return nullptr;
+    CriticalSection section(self);
+    const auto by_original = [&] {
+      section.end();
+      result = call_original(self, args, nargsf, keywords);
+    };
     const Entry* entry = is_keyed ? dispatcher.table->find(signature) : nullptr;
     if (!entry && dispatcher.original && !is_keyed) Py_RETURN_NOTIMPLEMENTED;
     if (!is_keyed && PyVectorcall_NARGS(nargsf) > 0) {
       auto* type = reinterpret_cast<PyObject*>(Py_TYPE(args[0]));
       if (PyObject* gate = PyDict_GetItem(dispatcher.entrances, type)) {
-        return Entrance(gate).call(args, nargsf, keywords);
+        const Entrance entrance(gate);
+        section.end();
+        return entrance.call(args, nargsf, keywords);
       }
     }
     if (!entry && dispatcher.turnstile && !was_reviewed) {
@@ -125,10 +131,12 @@ PyObject* dispatch(PyObject* self, PyObject* const* args, size_t nargsf, PyObjec
     }
     if (!entry) break;
     Meter& meter = *entry->meter;
-    if (entry->run == Py_None || meter.skips_a_turn()) Py_RETURN_NOTIMPLEMENTED;
+    if (entry->steps.run == Py_None || meter.skips_a_turn()) Py_RETURN_NOTIMPLEMENTED;
     if (meter.is_due()) {
       // A review puts off the next one, or retires the entry.
-      if (!Ref(PyObject_CallNoArgs(Ref::share(entry->review).get()))) return nullptr;
+      const Ref review = Ref::share(entry->review);
+      section.end();
+      if (!Ref(PyObject_CallNoArgs(review.get()))) return nullptr;
       continue;
     }
     // The entry may be gone once other code has run.
@@ -148,8 +156,10 @@ PyObject* dispatch(PyObject* self, PyObject* const* args, size_t nargsf, PyObjec
         !add_to_tally(entry->tally, signature.length(entry->length_places))) {
       return nullptr;
     }
+    const Steps steps = entry->steps;
+    section.end();
     const double start = duel ? seconds_now() : 0;
-    result = translating([&] { return serve(dispatcher, *entry, {operands, count}, out); });
+    result = translating([&] { return serve(dispatcher, steps, {operands, count}, out); });
     if (duel) duel->note_ours(seconds_now() - start);
     if (dispatcher.turnstile) meter.note_outcome(result == Py_NotImplemented);
     return result;
@@ -183,8 +193,8 @@ PyObject* remember(PyObject* self, PyObject* const* args, Py_ssize_t count, PyOb
   PyObject *operands, *dtypes, *out, *meter, *band, *duel, *free_axes = nullptr;
   if (count < 1) return PyErr_Format(PyExc_TypeError, "remember needs an entry");
   if (!PyArg_ParseTuple(args[0], "O!O!OOOOO!OOO", &PyTuple_Type, &operands, &PyTuple_Type, &dtypes,
-                        &out, &entry.run, &entry.recover, &entry.dress, &PyArray_Type, &meter,
-                        &entry.review, &band, &duel)) {
+                        &out, &entry.steps.run, &entry.steps.recover, &entry.steps.dress,
+                        &PyArray_Type, &meter, &entry.review, &band, &duel)) {
     return nullptr;
   }
   unsigned long long shortest = 0, longest = 0;
@@ -201,7 +211,7 @@ PyObject* remember(PyObject* self, PyObject* const* args, Py_ssize_t count, PyOb
   // The contents of any other array would be missing from the key.
   const Py_ssize_t operand_count = PyTuple_GET_SIZE(operands);
   const bool has_others = signature.array_count() != operand_count + (out != Py_None);
-  if (has_others && entry.run != Py_None) Py_RETURN_FALSE;
+  if (has_others && entry.steps.run != Py_None) Py_RETURN_FALSE;
   entry.out = position_of(out, signature);
   const Ref types(PyTuple_New(signature.array_count()));
   if (!types) return nullptr;
@@ -219,20 +229,22 @@ PyObject* remember(PyObject* self, PyObject* const* args, Py_ssize_t count, PyOb
       }
       PyObject* array = signature.array(position);
       if (i < PyTuple_GET_SIZE(dtypes) && needs_converting(array, PyTuple_GET_ITEM(dtypes, i))) {
-        entry.dtypes = dtypes;
+        entry.steps.dtypes = dtypes;
       }
     }
     entry.meter = counters_in<Meter>(meter);
     entry.duel = duel == Py_None ? nullptr : counters_in<Duel>(duel);
-    entry.owned = Ref(PyTuple_Pack(9, types.get(), dtypes, entry.run, entry.recover, entry.dress,
-                                   meter, entry.review, band, duel));
+    entry.owned = Ref(PyTuple_Pack(9, types.get(), dtypes, entry.steps.run, entry.steps.recover,
+                                   entry.steps.dress, meter, entry.review, band, duel));
     if (!entry.owned) return nullptr;
+    const CriticalSection section(self);
     as_dispatcher(self).table->insert(signature, std::move(entry));
     Py_RETURN_TRUE;
   });
 }
 
 PyObject* size(PyObject* self, PyObject*) {
+  const CriticalSection section(self);
   return PyLong_FromSize_t(as_dispatcher(self).table->size());
 }
 

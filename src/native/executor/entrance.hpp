@@ -56,6 +56,7 @@ class Entrance {
       add(Py_NewRef(PyTuple_GET_ITEM(keywords, i)));
       add(Py_NewRef(args[count + i]));
     }
+    const CriticalSection section(part(kWays));
     return Ref::share(PyDict_GetItemWithError(part(kWays), key.get()));
   }
 

@@ -213,11 +213,13 @@ PyObject* call_kernel(PyObject* self, std::span<PyObject* const> inputs, PyObjec
   }
   const Index length = length_of(*kernel.binding, inputs);
   if (length == kernel.binding->length) return call_bound(self, *kernel.binding, inputs, out);
+  CriticalSection section(self);
   if (!kernel.stretched || kernel.stretched->length != length) {
     kernel.stretched = kernel.binding->with_length(length);
   }
   // Another thread may replace it while this call runs without the GIL.
   const std::shared_ptr<const Binding> stretched = kernel.stretched;
+  section.end();
   return stretched ? call_bound(self, *stretched, inputs, out) : Py_NewRef(Py_None);
 }
 

@@ -38,7 +38,8 @@ void watch_product(const LoopCall& call) {
   if (!may_route()) return;
   with_gil([&] {
     const Ref time(PyFloat_FromDouble(seconds));
-    if (time && product_observer) call.shown_to(Ref::share(product_observer).get(), time.get());
+    const Ref observe = shared_global(product_observer);
+    if (time && observe) call.shown_to(observe.get(), time.get());
   });
 }
 
@@ -97,6 +98,7 @@ void with_gil(void (*body)(void*), void* context) {
 PyObject* watch_products(PyObject*, PyObject* args) {
   PyObject *ufunc, *observe;
   if (!PyArg_ParseTuple(args, "OO", &ufunc, &observe)) return nullptr;
+  const CriticalSection section(native_module);
   Py_XSETREF(product_observer, Py_NewRef(observe));
   return replace_loops(kLoopsOf<watch_product>, Loops::kAll, ufunc);
 }

@@ -66,7 +66,7 @@ class Turnstile {
   Loose<double> credit_, has_other_pool_;
 };
 
-// See executor/duel.py. The GIL guards it.
+// See executor/duel.py.
 class Duel {
  public:
   bool has_started() const { return ours_ > 0; }
@@ -74,9 +74,12 @@ class Duel {
   // While the original leads, we get one call after 4 of its calls, then after 16, and so on.
   bool is_originals_turn() {
     constexpr double kOursFirst = 3;
-    if (!original_leads() || ++calls_ < kOursFirst) return false;
-    if (++streak_ <= 4 * std::max(last_streak_, 1.0)) return true;
-    last_streak_ = std::min(streak_, 64.0), streak_ = 0;
+    if (!original_leads()) return false;
+    calls_ = calls_ + 1;
+    if (calls_ < kOursFirst) return false;
+    streak_ = streak_ + 1;
+    if (streak_ <= 4 * std::max<double>(last_streak_, 1)) return true;
+    last_streak_ = std::min<double>(streak_, 64), streak_ = 0;
     return false;
   }
 
@@ -100,7 +103,7 @@ class Duel {
     return usual + (std::min(latest, 2 * usual) - usual) / 4;
   }
 
-  double ours_, theirs_, calls_, quiet_at_, streak_, last_streak_;
+  Loose<double> ours_, theirs_, calls_, quiet_at_, streak_, last_streak_;
 };
 
 }  // namespace linwise

@@ -24,6 +24,18 @@ PyObject* tuple_of(std::span<const char* const> texts) {
   return names.release();
 }
 
+PyObject* run_workers_on_cores(PyObject*, PyObject* numbers) {
+  return translating([&]() -> PyObject* {
+    std::vector<int> cores(std::max<Py_ssize_t>(PyTuple_Size(numbers), 0));
+    for (std::size_t i = 0; i < cores.size(); ++i) {
+      cores[i] = static_cast<int>(PyLong_AsLong(PyTuple_GET_ITEM(numbers, i)));
+    }
+    if (PyErr_Occurred()) return nullptr;
+    run_workers_on(std::move(cores));
+    Py_RETURN_NONE;
+  });
+}
+
 PyObject* make_module() {
   static PyMethodDef functions[] = {
       {"call_with_room", erased<PyCFunction>(call_with_room), METH_FASTCALL, nullptr},
@@ -34,13 +46,15 @@ PyObject* make_module() {
       {"objection", objection, METH_VARARGS, nullptr},
       {"restore_products", restore_products, METH_O, nullptr},
       {"route_products", route_products, METH_VARARGS, nullptr},
+      {"run_workers_on", run_workers_on_cores, METH_O, nullptr},
       {"watch_products", watch_products, METH_VARARGS, nullptr},
       {"why_not_routed", why_not_routed, METH_VARARGS, nullptr},
       {}};
   static PyModuleDef definition = {
       PyModuleDef_HEAD_INIT, "linwise._native", nullptr, -1, functions, {}, {}, {}, {}};
   if (PyArray_ImportNumPyAPI() < 0) return nullptr;
-  Ref module(PyModule_Create(&definition));
+  Ref module(new_module(definition));
+  native_module = Py_XNewRef(module.get());
   const auto add = [&](const char* name, PyObject* owned) {
     return PyModule_AddObjectRef(module.get(), name, Ref(owned).get()) == 0;
   };

@@ -6,10 +6,8 @@
 #include <chrono>
 #include <condition_variable>
 #include <cstdint>
-#include <exception>
 #include <mutex>
 #include <new>
-#include <thread>
 #include <vector>
 
 #include "system.hpp"
@@ -19,6 +17,8 @@ namespace {
 
 // Long enough to bridge the gaps inside one factorisation or a tight loop of calls.
 constexpr auto kStayAwake = std::chrono::microseconds(300);
+
+std::vector<int>& workers_cores = *new std::vector<int>;
 
 class Pool {
  public:
@@ -45,23 +45,38 @@ class Pool {
     if (failed) throw std::bad_alloc();
   }
 
+  // Python warns of a fork in a process that has other threads. The next job starts new ones.
+  void stop_workers() {
+    if (!try_reserve()) return;
+    {
+      const std::lock_guard lock(mutex_);
+      is_stopping_ = true;
+    }
+    doorbell_.notify_all();
+    for (const pthread_t worker : workers_) join(worker);
+    workers_.clear();
+    is_stopping_ = false;
+    reserved_.store(false, std::memory_order_release);
+  }
+
  private:
   // One word holds the open seats and the workers inside, so that taking a seat and closing the
   // door cannot cross.
   static constexpr std::uint32_t kOpenSeats = 0xffff;
   static constexpr std::uint32_t kOneInside = 0x10000;
 
+  // At the limit of threads or memory the caller does the work with whoever exists.
   void hire(int helpers) {
+    const auto start = [](void* self) -> void* {
+      return static_cast<Pool*>(self)->serve(), nullptr;
+    };
     try {
-      while (std::ssize(workers_) < helpers) {
+      for (pthread_t worker; std::ssize(workers_) < helpers; callers_core_ = -1) {
         workers_.reserve(helpers);
-        std::thread worker([this] { serve(); });
-        workers_.push_back(worker.native_handle());
-        worker.detach();
-        callers_core_ = -1;
+        if (!start_thread(worker, start, this)) return;
+        workers_.push_back(worker);
       }
-    } catch (const std::exception&) {
-      // At the limit of threads or memory the caller does the work with whoever exists.
+    } catch (const std::bad_alloc&) {
     }
   }
 
@@ -69,7 +84,7 @@ class Pool {
   // a BLAS's idle threads are spinning on the others.
   void make_way_for_caller() {
     if (const int core = current_core(); core != callers_core_) {
-      keep_off_core(callers_core_ = core, workers_);
+      keep_off_core(callers_core_ = core, workers_, workers_cores);
     }
   }
 
@@ -93,7 +108,7 @@ class Pool {
   bool seat_is_open() const { return (state_ & kOpenSeats) != 0; }
 
   void serve() {
-    for (;;) {
+    while (!is_stopping_) {
       const auto bedtime = std::chrono::steady_clock::now() + kStayAwake;
       wait_until([&] { return seat_is_open() || std::chrono::steady_clock::now() > bedtime; }, {});
       if (!seat_is_open()) sleep();
@@ -111,7 +126,7 @@ class Pool {
   void sleep() {
     std::unique_lock lock(mutex_);
     ++sleepers_;
-    if (!seat_is_open()) doorbell_.wait(lock);
+    if (!seat_is_open() && !is_stopping_) doorbell_.wait(lock);
     --sleepers_;
   }
 
@@ -122,7 +137,7 @@ class Pool {
   std::fenv_t environment_{};  // The caller's rounding and flush-to-zero modes.
   alignas(64) std::atomic<Index> next_{0};
   alignas(64) std::atomic<bool> reserved_{false};
-  std::atomic<bool> out_of_memory_{false}, has_underflowed_{false};
+  std::atomic<bool> out_of_memory_{false}, has_underflowed_{false}, is_stopping_{false};
   std::atomic<int> sleepers_{0};
   std::vector<pthread_t> workers_;
   int callers_core_ = -1;
@@ -133,11 +148,14 @@ class Pool {
 // Never destroyed: workers outlive static destructors, and a forked child inherits the locks
 // without the threads, so it abandons the pool for a new one.
 Pool* pool = [] {
+  before_fork([] { pool->stop_workers(); });
   after_fork_in_child([] { pool = new Pool; });
   return new Pool;
 }();
 
 }  // namespace
+
+void run_workers_on(std::vector<int> cores) { workers_cores = std::move(cores); }
 
 void run_tasks(Index count, int threads, TaskFunction function, void* context) {
   const int helpers = static_cast<int>(std::min<Index>(threads, count)) - 1;

@@ -142,7 +142,7 @@ void consult_planner(const ProductKey& key, const LoopCall& call) {
   int is_done = false;
   PyObject* listener = nullptr;
   with_gil([&] {
-    const Ref serve = Ref::share(product_server);
+    const Ref serve = shared_global(product_server);
     const Ref verdict = serve ? call.shown_to(serve.get()) : Ref();
     PyObject *run, *meter, *on_time;
     if (!verdict || !PyArg_ParseTuple(verdict.get(), "OO!pO", &run, &PyArray_Type, &meter, &is_done,
@@ -154,6 +154,7 @@ void consult_planner(const ProductKey& key, const LoopCall& call) {
     } else if (run != Py_None) {
       plan.server = ProductPlan::kPython;
     }
+    const CriticalSection section(native_module);
     if (serve.get() == product_server) products->insert(key, plan, meter);
     if (on_time != Py_None) listener = Py_NewRef(on_time);
   });
@@ -189,6 +190,7 @@ PyObject* route_products(PyObject*, PyObject* args) {
   return translating([&]() -> PyObject* {
     PyObject *ufunc, *serve, *turnstile;
     if (!PyArg_ParseTuple(args, "OOO!", &ufunc, &serve, &PyArray_Type, &turnstile)) return nullptr;
+    const CriticalSection section(native_module);
     if (!products) {
       products = new ProductTable;
       after_fork_in_child([] { products->break_locks(); });
@@ -201,6 +203,7 @@ PyObject* route_products(PyObject*, PyObject* args) {
 }
 
 PyObject* restore_products(PyObject*, PyObject* ufunc) {
+  const CriticalSection section(native_module);
   Py_CLEAR(product_server);
   return replace_loops({}, Loops::kNone, ufunc);
 }

@@ -39,7 +39,7 @@ class ProductTable {
     return false;
   }
 
-  // The rest needs the GIL.
+  // The rest needs the module's critical section.
   void insert(const ProductKey& key, ProductPlan plan, PyObject* meter) {
     const std::uint64_t hash = hash_of(key);
     // Its own slot, or else the first empty one, or else each in turn.

@@ -15,6 +15,8 @@
 #include <stdexcept>
 #include <utility>
 
+#include "new_module.hpp"
+
 namespace linwise {
 
 class Ref {
@@ -41,8 +43,39 @@ class Ref {
   PyObject* object_ = nullptr;
 };
 
+// Where there is no GIL, this stands in for it among the threads that name the same object. Like
+// the GIL, it lets them in while this thread waits for anything.
+class CriticalSection {
+ public:
+#ifdef Py_GIL_DISABLED
+  explicit CriticalSection(PyObject* object) { PyCriticalSection_Begin(&section_, object); }
+  void end() {
+    if (std::exchange(is_open_, false) && Py_IsInitialized()) PyCriticalSection_End(&section_);
+  }
+#else
+  explicit CriticalSection(PyObject*) {}
+  void end() {}
+#endif
+  CriticalSection(const CriticalSection&) = delete;
+  ~CriticalSection() { end(); }
+
+ private:
+#ifdef Py_GIL_DISABLED
+  PyCriticalSection section_;
+  bool is_open_ = true;
+#endif
+};
+
+// The module, whose critical section guards the global variables.
+inline PyObject* native_module = nullptr;
+
 inline PyArrayObject* as_array(PyObject* object) {
   return reinterpret_cast<PyArrayObject*>(object);
+}
+
+inline Ref shared_global(PyObject* const& variable) {
+  const CriticalSection section(native_module);
+  return Ref::share(variable);
 }
 
 // Turns the exceptions that our C++ throws into Python's.

@@ -115,16 +115,21 @@ class Signature : public Key {
     return PyUnicode_CheckExact(value) ? add_text(kText, value) : add_unusual(value);
   }
 
-  // Such as `(lu, piv)`. Any other tuple is an array written out.
+  // Such as `(lu, piv)`. For a stack SciPy 1.17 gives it as a list, of arrays that could not be
+  // joined. Any other sequence is an array written out.
   static bool is_pair(PyObject* value) {
-    if (!PyTuple_CheckExact(value) || PyTuple_GET_SIZE(value) != 2) return false;
-    PyObject* first = PyTuple_GET_ITEM(value, 0);
-    return PyArray_Check(first) || PyList_CheckExact(first);
+    const bool is_tuple = PyTuple_CheckExact(value);
+    if (!(is_tuple || PyList_CheckExact(value)) || Py_SIZE(value) != 2) return false;
+    PyObject *first = PySequence_Fast_GET_ITEM(value, 0),
+             *second = PySequence_Fast_GET_ITEM(value, 1);
+    if (is_tuple) return PyArray_Check(first) || PyList_CheckExact(first);
+    return PyArray_Check(first) && PyArray_Check(second) &&
+           PyArray_NDIM(as_array(first)) > PyArray_NDIM(as_array(second));
   }
 
   bool add_pair(PyObject* pair) {
-    if (!add(kPair, 0) || !add_leaf(PyTuple_GET_ITEM(pair, 0))) return false;
-    PyObject* second = PyTuple_GET_ITEM(pair, 1);
+    if (!add(kPair, 0) || !add_leaf(PySequence_Fast_GET_ITEM(pair, 0))) return false;
+    PyObject* second = PySequence_Fast_GET_ITEM(pair, 1);
     PyArrayObject* flags = as_array(second);
     if (!PyArray_CheckExact(second) || PyArray_TYPE(flags) != NPY_BOOL) return add_leaf(second);
     // `cho_factor` repeats its flag for each matrix of a stack.

@@ -10,14 +10,19 @@
 
 namespace linwise {
 
+struct Steps {
+  PyObject* dtypes;  // Null if no operand needs converting.
+  PyObject *run, *recover, *dress;
+};
+
 // See `Entry` in executor/calls.py.
 struct Entry {
   std::vector<Key::Word> words;
   std::vector<int> operands;  // Positions among the call's arrays.
   int out;                    // Likewise, or -1.
   Ref owned;                  // A tuple that keeps the rest alive, and the types of the arrays.
-  PyObject* dtypes;           // Null if no operand needs converting.
-  PyObject *run, *recover, *dress, *review;
+  Steps steps;
+  PyObject* review;
   Meter* meter;
   Duel* duel;  // Or null.
 

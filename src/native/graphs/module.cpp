@@ -4,6 +4,7 @@
 #include "graphs/call.hpp"
 #include "graphs/tensorflow.hpp"
 #include "graphs/xla.hpp"
+#include "new_module.hpp"
 
 namespace linwise::graphs {
 namespace {
@@ -45,7 +46,7 @@ PyObject* make_module() {
       {}};
   static PyModuleDef definition = {
       PyModuleDef_HEAD_INIT, "linwise._graphs", nullptr, -1, functions, {}, {}, {}, {}};
-  PyObject* module = PyModule_Create(&definition);
+  PyObject* module = new_module(definition);
   PyObject* handler = PyCapsule_New(reinterpret_cast<void*>(xla::handle), nullptr, nullptr);
   if (module && PyModule_AddObjectRef(module, "xla_handler", handler) < 0) Py_CLEAR(module);
   Py_XDECREF(handler);

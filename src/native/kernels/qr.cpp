@@ -143,11 +143,16 @@ void Qr<T>::add_residues(Real<T>* sums) const {
 }
 
 template <class T>
-void Qr<T>::write_raw(Matrix<T> packed, T* taus) const {
-  if (whole_) return whole_->write_raw(packed, taus);
+void Qr<T>::write_raw(Matrix<T> packed) const {
+  if (whole_) return whole_->write_raw(packed);
   const ScratchMatrix<T> middle(stacked_->view.rows, packed.cols);
-  rest_->write_raw(middle.view, taus);
+  rest_->write_raw(middle.view);
   lift(middle.view, packed);
+}
+
+template <class T>
+void Qr<T>::write_taus(T* taus) const {
+  whole_ ? whole_->write_taus(taus) : rest_->write_taus(taus);
 }
 
 template <class T>

@@ -20,7 +20,8 @@ class Qr {
   bool is_finite() const;
   void write_triangle(Matrix<T> r) const;
   void add_residues(Real<T>* sums) const;
-  void write_raw(Matrix<T> packed, T* taus) const;
+  void write_raw(Matrix<T> packed) const;
+  void write_taus(T* taus) const;
   void expand(Matrix<T> corner, Matrix<T> target) const;
 
  private:

@@ -280,10 +280,16 @@ void Reflections<T>::add_residues(Real<T>* sums) const {
 }
 
 template <class T>
-void Reflections<T>::write_raw(Matrix<T> packed, T* taus) const {
+void Reflections<T>::write_raw(Matrix<T> packed) const {
+  for (Index p = 0; p < panel_count_; ++p) {
+    deinterleave(panels_[p].rows, packed.col_range(panels_[p].top, kWidth));
+  }
+}
+
+template <class T>
+void Reflections<T>::write_taus(T* taus) const {
   for (Index p = 0; p < panel_count_; ++p) {
     const Panel<T>& panel = panels_[p];
-    deinterleave(panel.rows, packed.col_range(panel.top, kWidth));
     for (Index j = 0; j < panel.reflections; ++j) taus[panel.top + j] = lane_of(panel.taus, j);
   }
 }

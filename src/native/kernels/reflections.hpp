@@ -26,7 +26,7 @@ class Reflections {
   Reflections(Index rows, Index a_cols, Index b_cols, int threads, Matrix<T> room = {});
   void factor(const QrProblem<T>& problem);
 
-  // Takes reflections that were made elsewhere, as `write_raw` stores them, for `expand`.
+  // Takes reflections that were made elsewhere, as LAPACK stores them, for `expand`.
   Reflections(Matrix<T> packed, const T* taus, int threads);
 
   // Whether a and b were, and R is. If not, the other results are meaningless.
@@ -39,7 +39,8 @@ class Reflections {
   void add_residues(Real<T>* sums) const;
 
   // As LAPACK stores them: each v under R's diagonal.
-  void write_raw(Matrix<T> packed, T* taus) const;
+  void write_raw(Matrix<T> packed) const;
+  void write_taus(T* taus) const;
 
   // target = Q [corner, 0; 0, I]. An empty corner gives the leading columns of Q. It may be the
   // target's own corner.

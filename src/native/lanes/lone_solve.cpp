@@ -1,6 +1,5 @@
 // The steps of solve.cpp in scalars. One matrix has no neighbours to hide its waits behind, so this
-// branches where lanes select, and divides once for each pivot. That costs the solution one more
-// rounding for each reciprocal.
+// branches where lanes select.
 #include "lanes/lone_solve.hpp"
 
 #include "kernels/condition.hpp"
@@ -65,7 +64,7 @@ class Lone {
     each(0, N, [&](Index done) {
       const Index i = N - 1 - done;
       each(0, done, [&](Index step) { y[i] -= a_[i][N - 1 - step] * y[N - 1 - step]; });
-      x(i, 0) = y[i] *= reciprocals_[i];
+      x(i, 0) = y[i] /= a_[i][i];
       poison += y[i] * 0;
     });
     return poison == 0;

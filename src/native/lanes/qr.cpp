@@ -2,6 +2,7 @@
 #include <optional>
 
 #include "kernels/lu.hpp"
+#include "kernels/ties.hpp"
 #include "lanes/reflections.hpp"
 #include "task_options.hpp"
 
@@ -47,10 +48,19 @@ class QrWorker {
     }
     if (q_) q_->scatter(members);
     // An entry that was not finite leaves one that is not.
-    return are_finite<T>(a_.entries());
+    return are_finite<T>(a_.entries()) & ~ties();
   }
 
  private:
+  Lanewise<T> ties() const {
+    const Real<T> margin = options_.tie_margin;
+    if (margin == 0) return Lanewise<T>{};
+    const View<T> r = a_.view;
+    const auto tau = [&](Index k) { return qr_.taus[k]; };
+    const Lanewise<T> signs = has_tied_sign<T>(r.rows, r.cols, r, tau, margin);
+    return options_.pivoting ? signs | has_tied_columns<T>(r.rows, r.cols, r, margin) : signs;
+  }
+
   const Job& job_;
   const QrOptions& options_;
   Index passes_ = 1;  // Over the reflections.
