@@ -1,5 +1,6 @@
 """`linwise.install` and `uninstall`, and which calls then reach the planner."""
 
+import contextlib
 import inspect
 import pickle
 import warnings
@@ -55,6 +56,27 @@ def test_a_block_puts_back_what_was_there_before(default_planner):
             raise ZeroDivisionError
         assert what_is_routed(planner) == USUAL
     assert what_is_routed(planner) == NOTHING
+
+
+@pytest.mark.parametrize("first_to_end", [0, 1])
+def test_blocks_that_overlap_may_end_in_any_order(default_planner, first_to_end):
+    planner, stacks = default_planner(), [contextlib.ExitStack(), contextlib.ExitStack()]
+    for any_signs, stack in enumerate(stacks):
+        stack.enter_context(linwise.install(any_signs))
+    stacks[first_to_end].close()
+    assert what_is_routed(planner) == [EVERYTHING, USUAL][first_to_end]
+    stacks[1 - first_to_end].close()
+    assert what_is_routed(planner) == NOTHING
+
+
+def test_a_block_undoes_what_was_asked_for_inside_it(default_planner):
+    planner = default_planner()
+    linwise.install()
+    for change in (linwise.uninstall, lambda: linwise.install(any_signs=True)):
+        with linwise.install():
+            change()
+            assert what_is_routed(planner) != USUAL
+        assert what_is_routed(planner) == USUAL
 
 
 def test_the_functions_stay_the_same_objects_and_end_as_they_began(default_planner):

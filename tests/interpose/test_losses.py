@@ -36,7 +36,7 @@ def turns(planner, monkeypatch, ours, theirs, size=101):
     original, gate = delayed(np.linalg.det, "T", theirs), _Gate(planner._decider, "numpy.linalg")
     det = stand_in(original, translations.det, gate, False, gate.turnstile)
     assert [det(-np.eye(size)) for _ in range(12)] == [(-1) ** size] * 12
-    return "".join(served)
+    return "".join(served[1:])  # The first is the check of its form, on a tiny matrix.
 
 
 def test_the_original_gets_one_turn_at_a_large_problem(default_planner, monkeypatch):

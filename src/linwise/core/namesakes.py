@@ -10,8 +10,9 @@ from collections.abc import Callable
 from types import ModuleType
 from typing import Any
 
-from linwise.core import interlock, overhearing
+from linwise.core import floors, interlock, overhearing
 
+floors.require("numpy")
 numpy_linalg: Any = importlib.import_module("numpy.linalg._linalg")
 matmul: Callable[..., Any] = importlib.import_module("numpy._core.umath").matmul
 
@@ -27,5 +28,5 @@ def scipy_linalg(name: str) -> Callable[..., Any]:
     """Its warnings go by way of `overhearing`."""
     with interlock.holding_off_forks():
         importlib.import_module("scipy.linalg")
-    module = scipy_module_of(name)
-    return overhearing.copy_of(getattr(module, name), module)
+    floors.require("scipy")
+    return overhearing.copy_of(getattr(scipy_module_of(name), name))

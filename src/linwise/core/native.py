@@ -21,6 +21,7 @@ try:
     may_route: Callable[[], bool] = _native.may_route
     empty_for_tensor: Callable[..., Any] = _native.empty_for_tensor
     load_failure = None
+    _native.run_workers_on(tuple(system.cores_before_binding()))
 except ImportError as error:
     call_with_room, may_route, empty_for_tensor = operator.call, True.__bool__, np.empty
     load_failure = f"the native extension did not load: {error}"

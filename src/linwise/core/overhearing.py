@@ -1,7 +1,7 @@
 """Hears a library function's warnings before the program does.
 
 `warnings.catch_warnings` would change the filters of every thread. Here a copy of the function runs
-with a copy of its module's globals, in which `warn` is ours. The library itself is not touched.
+with copies of its globals and helpers, in which `warn` is ours. The library itself is not touched.
 """
 
 import warnings
@@ -17,9 +17,15 @@ Heard: TypeAlias = list[tuple[str, type[Warning]]]
 _heard: ContextVar[Heard | None] = ContextVar("heard", default=None)
 
 
-def _warn(message: str, category: type[Warning] = UserWarning, stacklevel: int = 1) -> None:
+# Helpers in these modules are copied too, like those in the function's own.
+_HELPERS = "scipy.linalg.", "scipy._lib._util", "scipy._lib.deprecation"
+
+
+def _warn(
+    message: str, category: type[Warning] = UserWarning, stacklevel: int = 1, **options: Any
+) -> None:
     if (heard := _heard.get()) is None:
-        warnings.warn(message, category, stacklevel=stacklevel + 1)
+        warnings.warn(message, category, stacklevel=stacklevel + 1, **options)
     else:
         heard.append((message, category))
 
@@ -32,21 +38,36 @@ def listening(heard: Heard, function: Callable[..., Any], *arguments: Any) -> An
         _heard.reset(token)
 
 
-def copy_of(function: FunctionType, module: ModuleType) -> FunctionType:
-    stand_in = SimpleNamespace(**vars(warnings) | {"warn": _warn})
-    scope = vars(module) | {"warn": _warn, "warnings": stand_in}
+def copy_of(function: FunctionType) -> FunctionType:
+    copies: dict[FunctionType, FunctionType] = {}
 
-    def rebound(old: FunctionType) -> FunctionType:
-        old = rewiring.original_of(old)
-        # A decorator's wrapper holds the module's own function in its closure.
-        inner = getattr(old, "__wrapped__", None)
-        cells = [
-            CellType(rebound(inner)) if inner and cell.cell_contents is inner else cell
-            for cell in old.__closure__ or ()
-        ]
-        home = scope if old.__globals__ is vars(module) else old.__globals__
-        return rewiring.copy_of(old, home, tuple(cells))
+    def copied(old: FunctionType) -> FunctionType:
+        if (old := rewiring.original_of(old)) not in copies:
+            names, scope = set(rewiring.names_in(old.__code__)), dict(old.__globals__)
+            cells = tuple(CellType() for _ in old.__closure__ or ())
+            copies[old] = rewiring.copy_of(old, scope, cells)
+            # A decorator's wrapper holds the function in its closure.
+            for cell, theirs in zip(cells, old.__closure__ or (), strict=True):
+                value = theirs.cell_contents
+                cell.cell_contents = copied(value) if type(value) is FunctionType else value
+            scope |= replacements(scope, names)
+        return copies[old]
 
-    helpers = {name: value for name, value in scope.items() if type(value) is FunctionType}
-    scope |= {name: rebound(f) for name, f in helpers.items() if f.__globals__ is vars(module)}
-    return rebound(function)
+    def replacements(scope: dict[str, Any], names: set[str]) -> dict[str, Any]:
+        found: dict[str, Any] = {}
+        for name in names & scope.keys():
+            if (value := scope[name]) is warnings.warn:
+                found[name] = _warn
+            elif type(value) is FunctionType:
+                if value.__globals__ is function.__globals__ or _has_helpers(value.__globals__):
+                    found[name] = copied(value)
+            elif value is warnings or (type(value) is ModuleType and _has_helpers(vars(value))):
+                inner = replacements(vars(value), names - {name})
+                found[name] = SimpleNamespace(**vars(value) | inner)
+        return found
+
+    return copied(function)
+
+
+def _has_helpers(scope: dict[str, Any]) -> bool:
+    return str(scope.get("__name__")).startswith(_HELPERS)

@@ -74,6 +74,12 @@ def map_leaves(function: Callable[[Any], Any], values: Any) -> Any:
     return function(values)
 
 
+class Verbatim(str):
+    """Arguments in the notation, taken as text. A user's function may have any."""
+
+    __repr__ = str.__str__
+
+
 class Problem(Struct, frozen=True, cache_hash=True):
     """Shaped like the call it stands for; `str` gives its notation, which is its wisdom key."""
 
@@ -88,6 +94,11 @@ class Problem(Struct, frozen=True, cache_hash=True):
     @property
     def operands(self) -> tuple[Operand, ...]:
         return tuple([leaf for leaf in leaves(self.args) if isinstance(leaf, Operand)])
+
+    @property
+    def is_users(self) -> bool:
+        """Whether it is a call of a user's own function, rather than of an op."""
+        return "." in self.op
 
     @property
     def kind(self) -> str:

@@ -6,7 +6,7 @@ Whoever holds it already is then routed too: a module that imported it by name, 
 
 import functools
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from types import CellType, CodeType, FunctionType
 from typing import Any
 
@@ -28,6 +28,13 @@ def copy_of(
     copy.__kwdefaults__, copy.__doc__ = function.__kwdefaults__, function.__doc__
     vars(copy).update(vars(function))
     return copy
+
+
+def names_in(code: CodeType) -> Iterator[str]:
+    """The globals and attributes that it uses, in its inner functions too."""
+    yield from code.co_names
+    for inner in filter(inspect.iscode, code.co_consts):
+        yield from names_in(inner)
 
 
 def original_of(function: FunctionType) -> FunctionType:

@@ -14,6 +14,7 @@ from linwise.core.interruptions import own
 
 _ROOT = Path("/")
 _VECTOR_FLAGS = ("sse2", "avx", "avx2", "fma", "avx512f", "amx_tile", "asimd", "sve", "sve2")
+_OPENMP_BINDING = "OMP_PROC_BIND", "OMP_PLACES", "GOMP_CPU_AFFINITY", "KMP_AFFINITY"
 _IS_MACOS = sys.platform == "darwin"
 _MACOS_FLAGS = {
     "sse2": "sse2",
@@ -104,9 +105,24 @@ def _control_groups(controller: str) -> Iterator[Path]:
             yield from (mount / ancestor for ancestor in (path, *path.parents))
 
 
+@functools.cache
+def cores_before_binding() -> frozenset[int]:
+    """Asked to bind its threads, OpenMP pins whichever one loads it. The others still show what the
+    process was given.
+    """
+    cores: set[int] = set()
+    if sys.platform == "linux" and any(map(os.environ.get, _OPENMP_BINDING)):
+        for thread in (_ROOT / "proc/self/task").glob("*"):
+            with contextlib.suppress(ProcessLookupError):
+                cores |= os.sched_getaffinity(int(thread.name))
+    return frozenset(cores)
+
+
 def usable_cores() -> int:
     """The cores that affinity allows, capped by the container's quota."""
-    cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
+    cores = os.cpu_count() or 1
+    if sys.platform == "linux":
+        cores = len(os.sched_getaffinity(0) | cores_before_binding())
     for group in _control_groups("cpu"):
         quota, _, period = _read(group / "cpu.max").partition(" ")
         if not quota:

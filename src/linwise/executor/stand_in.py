@@ -10,6 +10,7 @@ from linwise.core import native
 from linwise.core.errors import Unplanned
 from linwise.core.problem import Array, Problem
 from linwise.executor.calls import Entry, told_apart
+from linwise.executor.conformance import Conformance
 from linwise.executor.duel import duel_for, start_duel
 from linwise.executor.route import Route
 from linwise.executor.turnstile import Turnstile
@@ -41,11 +42,14 @@ def stand_in(
     if native.load_failure:
         return functools.partial(original)
 
+    conformance = Conformance(original, translate)
+
     def miss(*args: Any, **kwargs: Any) -> Any:
         given, named = told_apart(args, kwargs)
         refusal = Entry((), (), None, None, None, None, source.refusals)  # type: ignore[arg-type]
         try:
             translation, problem, arrays = translated(translate, given, dict(named), any_signs)
+            translation = conformance.conformed(translation, given, dict(named))
         except Unplanned:
             route = None
             source.refuse()
@@ -58,7 +62,7 @@ def stand_in(
         run, recover = translation.adapted(route.run_in(translation.manner)), translation.recovery()
         operands, dtypes = translation.call.operands, tuple(array.dtype for array in arrays)
         entry = Entry(
-            operands, dtypes, None, run, recover, translation.dress, route.meter, route.review
+            operands, dtypes, None, run, recover, translation.finishing(), route.meter, route.review
         )
         # Taking turns would flip signs from one call to the next.
         duel = None if translation.has_free_signs else duel_for(route, arrays)
@@ -74,7 +78,7 @@ def stand_in(
         result = route.timed_if_first(serve, arrays)
         if result is None or type(result) is Partial:
             return recover(result, *arrays)
-        return translation.dressed(result)
+        return translation.finished(result)
 
     gate = (turnstile.counters,) if turnstile else ()
     dispatcher = native.extension.Dispatcher(miss, Partial, original, *gate)

@@ -3,12 +3,12 @@
 import hashlib
 import inspect
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from pathlib import Path
-from types import CodeType
 from typing import Any, TypeAlias
 
 from linwise.core.interruptions import own
+from linwise.core.rewiring import names_in
 
 _Function: TypeAlias = Callable[..., Any]
 
@@ -53,15 +53,9 @@ def _with_helpers(function: _Function) -> list[_Function]:
     """It, and the script's other functions that it names, directly or through them."""
     found = [inspect.unwrap(function)]
     for caller in found:
-        for name in _names_in(caller.__code__) if inspect.isfunction(caller) else ():
+        for name in names_in(caller.__code__) if inspect.isfunction(caller) else ():
             helper = caller.__globals__.get(name)
             is_local = inspect.isfunction(helper) and helper.__module__ in _SCRIPT_MODULES
             if is_local and helper not in found:
                 found.append(caller.__globals__[name])
     return found
-
-
-def _names_in(code: CodeType) -> Iterator[str]:
-    yield from code.co_names
-    for inner in filter(inspect.iscode, code.co_consts):
-        yield from _names_in(inner)

@@ -12,22 +12,38 @@ Setup = Callable[[], None]
 
 _lock = threading.RLock()
 _current: Setup | None = None
+_requests: list["Installation"] = []  # Oldest first. The last is in place.
 _is_fixed = False
 
 
 class Installation:
-    """As a context manager, it ends by putting back whatever was in place before it."""
+    """As a context manager it ends by withdrawing itself, and what was asked for inside it.
 
-    def __init__(self, setup: Setup) -> None:
-        self._before = _switch_to(setup)
+    Blocks in other threads or tasks may end in any order.
+    """
+
+    def __init__(self, setup: Setup | None) -> None:
+        self.setup, self.is_open = setup, False
+        self._request()
+
+    def _request(self) -> None:
+        with _lock:
+            if self not in _requests:
+                _requests.append(self)
+            _switch_to(_requests[-1].setup)
 
     def __enter__(self) -> None:
-        pass
+        self.is_open = True
+        self._request()  # Another thread's block may have ended since.
 
     def __exit__(
         self, kind: type | None, error: BaseException | None, traceback: TracebackType | None
     ) -> None:
-        _switch_to(self._before)
+        with _lock:
+            self.is_open = False
+            place = _requests.index(self) if self in _requests else len(_requests)
+            _requests[place:] = [later for later in _requests[place:] if later.is_open]
+            _switch_to(_requests[-1].setup if _requests else None)
 
 
 def install_for_good(setup: Setup) -> None:
@@ -41,20 +57,21 @@ def install_for_good(setup: Setup) -> None:
 def uninstall() -> None:
     """Undoes `install`, or `linwise run`: NumPy and SciPy are then as they were."""
     if not _is_fixed:
-        _switch_to(None)
+        with _lock:
+            if not any(request.is_open for request in _requests):
+                _requests.clear()
+            Installation(None)
         children.stop_passing_on()
 
 
-def _switch_to(setup: Setup | None) -> Setup | None:
+def _switch_to(setup: Setup | None) -> None:
     global _current
     with _lock:
-        if _is_fixed:
-            return None
-        targets.restore_all()
-        before, _current = _current, setup
-        if setup:
-            setup()
-        return before
+        if not _is_fixed and setup is not _current:
+            targets.restore_all()
+            _current = setup
+            if setup:
+                setup()
 
 
 def _start_afresh_in_child() -> None:

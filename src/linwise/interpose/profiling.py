@@ -14,6 +14,7 @@ from linwise.core import native, system
 from linwise.core.errors import Unplanned
 from linwise.core.namesakes import matmul
 from linwise.core.problem import Array, Operand
+from linwise.executor.conformance import Conformance
 from linwise.interpose.products import operands_of, problem_of
 from linwise.interpose.tally import Line, Tally
 from linwise.interpose.targets import Target, replace_all
@@ -77,12 +78,14 @@ class Profiler:
                 setattr(module, name, function)
 
     def _timed(self, target: Target, original: Function) -> Function:
+        conformance = target.translate and Conformance(original, target.translate)
+
         def timed(*args: Any, **kwargs: Any) -> Any:
             entered = perf_counter()
             if not native.may_route():
                 return original(*args, **kwargs)
             key = target.function, _outline(args), *kwargs, _outline(tuple(kwargs.values()))
-            place = self._place(key, lambda: self._line(target, args, kwargs))
+            place = self._place(key, lambda: self._line(target, conformance, args, kwargs))
             call = functools.partial(original, *args, **kwargs)
             before, start = self._thread.accounted, perf_counter()
             try:
@@ -113,11 +116,20 @@ class Profiler:
         self.overhead += overhead
         self._thread.accounted += seconds + overhead
 
-    def _line(self, target: Target, args: Sequence[Any], kwargs: dict[str, Any]) -> Line:
+    def _line(
+        self,
+        target: Target,
+        conformance: Conformance | None,
+        args: Sequence[Any],
+        kwargs: dict[str, Any],
+    ) -> Line:
         reason = _OUT_OF_REACH if target.module == "numpy" else _NO_OP
         try:
-            if target.translate:
-                problem = translated(target.translate, args, kwargs, self._any_signs)[1]
+            if target.translate and conformance:
+                translation, problem, _ = translated(
+                    target.translate, args, kwargs, self._any_signs
+                )
+                conformance.conformed(translation, args, kwargs)
                 return Line(str(problem), problem, native.load_failure)
         except FreeSigns as signs:
             return Line(str(signs.problem), signs.problem, str(signs))

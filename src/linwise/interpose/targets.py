@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from linwise.core import native, rewiring
+from linwise.core import floors, native, rewiring
 from linwise.core.namesakes import matmul, scipy_module_of
 from linwise.interpose.startup.after_import import AfterImport
 from linwise.ops.numpy import translations as of_numpy
@@ -40,7 +40,7 @@ def _numpys() -> Iterator[Target]:
 
 def _scipys() -> Iterator[Target]:
     package = sys.modules["scipy.linalg"]
-    for name in package.__all__:
+    for name in () if floors.why_too_old("scipy") else package.__all__:
         # A program may have put something else under the public name of one that we serve.
         translate = of_scipy.TRANSLATIONS.get(name)
         function = vars(scipy_module_of(name) if translate else package).get(name)

@@ -62,8 +62,8 @@ def problem_from(call: ast.expr, sizes: notation.Sizes) -> Problem:
 
 
 def canonical(typed: Problem) -> Problem:
-    if "." in typed.op:
-        return typed  # A user's own function.
+    if typed.is_users:
+        return typed
     op = op_named(typed.op)
     try:
         call = op.call_of(typed)

@@ -31,6 +31,7 @@ class Manner(NamedTuple):
 
     checks_finite: bool = False  # It must doubt all input that is not finite.
     tolerances: tuple[tuple[str, float], ...] = ()
+    by_rows: bool = False  # Its results are wanted in C order.
 
 
 USUAL = Manner()
@@ -54,6 +55,7 @@ class Op(ABC):
     defaults: ClassVar[Flags] = {}  # Flags that keys omit.
     # Flags that are real numbers. A program may compute them, so they are no part of the problem.
     tolerances: ClassVar[tuple[str, ...]] = ()
+    routed_tolerances: ClassVar[tuple[tuple[str, float], ...]] = ()  # Every routed call has them.
     can_fail: ClassVar[bool] = True  # It then takes `errors`, which `bind` never sees.
     takes_out: ClassVar[bool] = False  # As its third argument.
     may_be_infinite: ClassVar[bool] = False  # Otherwise `errors="nan"` counts that as a failure.

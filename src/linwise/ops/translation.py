@@ -23,11 +23,14 @@ class Translation(NamedTuple):
     reference_is_dressed: bool = True
     is_transposed: bool = False  # The op is given the operand's transpose.
     has_free_signs: bool = False
-    per_row: tuple[tuple[str, float], ...] = ()  # Tolerances that the op's signature lacks.
+    tolerances: tuple[tuple[str, float], ...] = ()  # Those that the op's signature lacks.
+    conversion: Dress | None = None  # After `dress`, to the form of the installed version.
+    by_rows: bool = False  # Which spares `conversion` a copy.
 
     @property
     def manner(self) -> Manner:
-        return Manner(False, self.op.manner(self.call).tolerances + self.per_row)
+        given = self.op.manner(self.call).tolerances
+        return Manner(False, given + self.op.routed_tolerances + self.tolerances, self.by_rows)
 
     def posed(self) -> tuple[Problem, list[Array]]:
         """The problem, and the operands converted. Raises `Unplanned`."""
@@ -59,15 +62,29 @@ class Translation(NamedTuple):
             return NotImplemented
         if not self.reference_is_dressed:
             members.write(outcome.result, where, redone)
-            return self.dressed(outcome.result)
+            return self.finished(outcome.result)
         with np.errstate(all="ignore"):  # The doubtful entries may be anything.
             result = self.dressed(outcome.result)
         if result is not NotImplemented:
             members.write(result, where, redone)
-        return result
+        return self._converted(result)
 
     def dressed(self, result: Any) -> Any:
         return self.dress(result) if self.dress else result
+
+    def _converted(self, result: Any) -> Any:
+        return (
+            self.conversion(result) if self.conversion and result is not NotImplemented else result
+        )
+
+    def finished(self, result: Any) -> Any:
+        return self._converted(self.dressed(result))
+
+    def finishing(self) -> Dress | None:
+        """`finished`, with no needless Python frame, and without the call's operands."""
+        if self.dress and self.conversion:
+            return self._replace(call=Call((), {})).finished
+        return self.dress or self.conversion
 
 
 # Has the function's signature. It may raise `TypeError` or `ValueError`, which `Unplanned` is.

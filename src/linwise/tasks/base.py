@@ -107,12 +107,17 @@ class Task(ABC):
         task.check_finite, task.options = True, self.options | {"check_finite": True}
         return task
 
-    def for_tensors(self) -> Self:
-        """With results that a framework can take over, where otherwise it would copy them."""
+    def by_rows(self) -> Self:
+        """With results in C order, if its kernels can write them so."""
         task = copy.copy(self)
-        task.is_for_tensors = True
         if self.takes_any_order:
             task.results = tuple(replace(block, by_columns=False) for block in self.results)
+        return task
+
+    def for_tensors(self) -> Self:
+        """With results that a framework can take over, where otherwise it would copy them."""
+        task = self.by_rows()
+        task.is_for_tensors = True
         return task
 
     def simplified(self) -> "Task":

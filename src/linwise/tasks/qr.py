@@ -23,6 +23,7 @@ from linwise.tasks.matrices import (
     skew,
     without_unfit,
 )
+from linwise.tasks.numpy_library import PrimitiveFailed
 from linwise.tasks.samples import dominant
 
 # Q and R; R alone; or LAPACK's packed reflections, their taus and R.
@@ -37,15 +38,26 @@ def _has_unsafe_square(a: Array) -> Any:
 
 
 class Qr(Task):
-    """With `full`, Q is square and R has A's shape. `pivoting` adds the columns' order."""
+    """With `full`, Q is square and R has A's shape. `pivoting` adds the columns' order.
+
+    With `tie_epsilons` a matrix is doubted if such errors could change a sign or that order.
+    """
 
     name = kernel = "qr"
     mode: Mode
     full: bool
     pivoting: bool
+    tie_margin = 0.0
 
     def __init__(
-        self, a: Shaped, *, mode: Mode, full: bool, pivoting: bool, check_finite: bool
+        self,
+        a: Shaped,
+        *,
+        mode: Mode,
+        full: bool,
+        pivoting: bool,
+        check_finite: bool,
+        tie_epsilons: float = 0,
     ) -> None:
         given = matrix(a)
         stack, m, n = given.stack, given.rows, given.cols
@@ -70,6 +82,8 @@ class Qr(Task):
         self.primitive = None if self.beyond_formula else "qr"
         results = [*leading, Block(a.dtype, (*stack, inner, n)), *order]
         options = {"mode": mode, "full": full, "pivoting": pivoting, "check_finite": check_finite}
+        if tie_epsilons:
+            options["tie_margin"] = tie_epsilons * float(np.finfo(a.dtype).eps)
         super().__init__([given], results, flops, **options)
 
     def formula(self, library: Library, *matrices: Any) -> Sequence[Any]:
@@ -107,6 +121,8 @@ class Qr(Task):
 
     def screened(self, library: Library, *matrices: Array) -> Screened:
         """Not every library guards its norms. Scaling a column changes only R's."""
+        if self.tie_margin:
+            raise PrimitiveFailed  # Ties show in the reflections, which no primitive returns.
         a, is_unfit = without_unfit(matrices[0])
         peaks = np.abs(a).max(axis=-2, keepdims=True)
         scales = levelling(np.maximum(peaks, np.finfo(a.dtype).tiny))

@@ -97,6 +97,8 @@ class OpContest(Contest):
             varied.posed = self.op.task(self.call._replace(flags=flags))
             varied.task = self._fitted(varied.posed.simplified())
             varied.task.free_axes = self.task.free_axes
+        if manner.by_rows:
+            varied.task = varied.task.by_rows()
         if manner.checks_finite:
             varied.task = varied.task.checking_finite()
         try:

@@ -225,7 +225,7 @@ def lstsq(a: Any, b: Any, rcond: float | None = None) -> Translation:
         return types.one(x), types.one(residues), np.int32(rank), types.one(values)
 
     translation = types.translation("lstsq", dress, numpy_linalg.lstsq, a, b, cond=rcond)
-    return translation._replace(per_row=(("cond_a_row", _EPSILON),) * (rcond is None))
+    return translation._replace(tolerances=(("cond_a_row", _EPSILON),) * (rcond is None))
 
 
 def matmul(x1: Any, x2: Any, /) -> Translation:

@@ -34,6 +34,11 @@ class ScipyOp(Op):
         )
 
 
+def with_shape(a: Any) -> Any:
+    """SciPy 1.18 reads an operand's `shape` before it has made an array of it."""
+    return a if hasattr(a, "shape") else np.asarray(a)
+
+
 def refuse_unless_finite(a: Any, flags: Flags) -> None:
     """LAPACK's iterations may never return from such a matrix, checked or not."""
     if flags["check_finite"] or (a := np.asarray(a)).dtype.kind not in "fc":

@@ -10,7 +10,7 @@ import numpy as np
 from linwise.core.errors import Unplanned
 from linwise.core.problem import Shape
 from linwise.ops.base import Call, Dress, Flags
-from linwise.ops.scipy.base import ScipyOp, refuse_unless_finite
+from linwise.ops.scipy.base import ScipyOp, refuse_unless_finite, with_shape
 from linwise.tasks import lstsq, pinv
 from linwise.tasks.base import Task
 from linwise.tasks.truncation import RANK
@@ -66,9 +66,11 @@ class Lstsq(ScipyOp):
 
     def reference(self, *operands: Any, **flags: Any) -> Any:
         def with_residues(a: Any, b: Any) -> tuple[Any, ...]:
-            x, residues, rank, values = super(Lstsq, self).reference(a, b, **flags)
+            x, residues, rank, values = super(Lstsq, self).reference(with_shape(a), b, **flags)
             if values is not None and np.shape(b)[0] > len(x) > rank:
                 residues = np.full(x.shape[1:], np.nan, values.dtype)[()]
+            elif residues.size:
+                residues = residues.real[()]  # SciPy 1.18's are complex.
             return np.array(x, order="F"), residues, RANK.type(rank), values
 
         refuse_unless_finite(operands[0], flags)

@@ -23,6 +23,7 @@ _MODES: dict[str, tuple[qr.Mode, bool]] = {
 class Qr(ScipyOp):
     name = "qr"
     defaults: ClassVar = {"mode": "full", "pivoting": False, "check_finite": True}
+    routed_tolerances = (("tie_epsilons", 16),)
 
     @staticmethod
     def bind(

@@ -19,6 +19,13 @@ def _may_overwrite(op: Op, args: tuple[Any, ...], kwargs: dict[str, Any]) -> boo
     return bool(given.get("overwrite_a") or given.get("overwrite_b"))
 
 
+def _unless_rank_is_low(results: tuple[Any, ...]) -> Any:
+    """Only then does the form of `lstsq`'s residues depend on values, in a way that has changed."""
+    _, residues, rank, values = results
+    is_low = rank < values.shape[-1]
+    return NotImplemented if residues.size and (is_low.any() if rank.ndim else is_low) else results
+
+
 def _translate(op: Op, /, *args: Any, **kwargs: Any) -> Translation:
     call = type(op).bind(*args, **kwargs)  # Unlike `bound`, it knows no `errors`.
     if op.name not in _LEAVE_NOTHING_OF_USE and _may_overwrite(op, args, kwargs):
@@ -27,7 +34,7 @@ def _translate(op: Op, /, *args: Any, **kwargs: Any) -> Translation:
     return Translation(
         op,
         call,
-        op.dressing(flags),
+        _unless_rank_is_low if op.name == "lstsq" else op.dressing(flags),
         functools.partial(op.reference, **flags),
         reference_is_dressed=False,
         has_free_signs=flags.get("compute_uv", False) or not flags.get("eigvals_only", True),
