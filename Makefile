@@ -1,8 +1,11 @@
 # Each target sets up what it needs in .venv. Only Python, make and a C++ compiler are assumed.
 PYTHON ?= python3
 VENV ?= .venv
-EXTRAS ?= tensorflow,dask,report
+EXTRAS ?= numba,tensorflow,dask,report
 PYTEST_FLAGS ?= --numprocesses 2 --every-backend
+# The newest Python for which TensorFlow has wheels. numba is left out, since it holds NumPy back.
+NEWEST ?= 3.14
+NEWEST_EXTRAS ?= tensorflow,dask,report,torch,jax,tvm
 CLANG ?= clang++
 CLANG_SET ?= $(if $(filter x86_64,$(shell uname -m)),avx2,neon)
 
@@ -13,9 +16,10 @@ IN_VENV := PATH="$(abspath $(BIN)):$$PATH"
 BENCHMARKS := kernels choosing suite orthogonal backends tvm_products standalone hit_path planner_costs tensors functions programs routed_calls plots
 NATIVE := $(shell find src -name '*.cpp' -o -name '*.hpp' -o -name '*.cc')
 OTHER_NATIVE := $(shell find examples tests -name '*.c' -o -name '*.cpp')
+BUILT = $(wildcard build/cp$(shell $(BIN)/python -c "import sys; print(*sys.version_info[:2], sep='')")-*)
 SHIPPED := $(shell find wisdom -type f)
 
-.PHONY: demo test test-full test-lowest lint clang-check bench reference sanitize wheel wheel-test clean
+.PHONY: demo test test-full test-lowest test-newest lint clang-check bench reference sanitize wheel wheel-test clean
 .PRECIOUS: $(VENV)/%.group
 
 demo: $(VENV)/linwise.done
@@ -37,6 +41,17 @@ test-lowest:
 	PATH="$(abspath build/lowest/venv/bin):$$PATH" pip install --quiet --no-build-isolation \
 	  --constraint build/lowest/versions.txt '.[$(EXTRAS)]' -Cbuild-dir=build/lowest/objects
 	build/lowest/venv/bin/python -m pytest $(PYTEST_FLAGS)
+
+# uv finds that Python, or fetches it. The kernels are those that were compiled for .venv.
+test-newest: FOLDER = build/newest-$(NEWEST)
+test-newest: $(VENV)/linwise.done $(VENV)/newest.group
+	$(BIN)/uv venv --quiet --allow-existing --python $(NEWEST) $(FOLDER)/venv
+	$(BIN)/uv pip install --quiet --python $(FOLDER)/venv --upgrade pip --group build --group test
+	PATH="$(abspath $(FOLDER))/venv/bin:$$PATH" $(BIN)/uv pip install --quiet --python $(FOLDER)/venv \
+	  --upgrade --reinstall-package linwise --no-build-isolation --editable '.[$(NEWEST_EXTRAS)]' \
+	  -Cbuild-dir=$(FOLDER)/objects -Ccmake.define.LINWISE_KERNELS_FROM=$(abspath $(BUILT))
+	$(BIN)/uv pip list --python $(FOLDER)/venv --quiet | grep -E '^(numpy|scipy|tensorflow|torch|jax) '
+	$(FOLDER)/venv/bin/python -m pytest $(PYTEST_FLAGS) $(MORE_FLAGS)
 
 # One instruction set, unoptimised: it is clang's reading of the source that differs from gcc's.
 clang-check: $(VENV)/build.group

@@ -1,6 +1,6 @@
 #!/bin/sh
 # Installs linwise into a new environment outside the checkout and runs the main job there, from
-# Python and from C. Then it adds TensorFlow and tunes with that.
+# Python and from C. Then it adds numba and TensorFlow and tunes with those.
 #
 #   tests/install.sh WHEEL | SDIST | git+file:///CLONE
 set -eu
@@ -28,14 +28,15 @@ were_timed() {
 }
 
 pip install --quiet "$wheel"
+linwise backends | grep -F '[numba]'
 linwise backends | grep -F '[tensorflow]'
 python demo.py > output.txt
-were_timed cpp scipy numpy numba
+were_timed cpp scipy numpy
 grep -q 'serves from wisdom' output.txt
 c/run.sh
 
 # The tests compile xla_aot's runtime, which takes minutes. Here it need only have been shipped.
-pip install --quiet "$wheel[tensorflow]"
-linwise tune 'matmul(f64[8,8], f64[8,8])' --backends tf_eager,tf_function,tf_xla > output.txt
-were_timed tf_eager tf_function tf_xla
+pip install --quiet "$wheel[numba,tensorflow]"
+linwise tune 'matmul(f64[8,8], f64[8,8])' --backends numba,tf_eager,tf_function,tf_xla > output.txt
+were_timed numba tf_eager tf_function tf_xla
 ls venv/lib/*/site-packages/linwise/backends/aot/shim.cc

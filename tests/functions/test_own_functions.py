@@ -62,6 +62,48 @@ def test_the_first_variants_error_is_the_callers_and_is_not_stored():
         factor.variant(np.linalg.cholesky)
 
 
+def test_a_variant_that_is_defined_again_replaces_the_old_one():
+    planner, scope = Planner(wisdom=":memory:"), {}
+
+    @planner.tunable
+    def doubled(x):
+        time.sleep(0.005)
+        return 2 * x
+
+    for body, verdict in [("3 * x", "doubled"), ("x + x", "quick"), ("x + x + 1", "doubled")]:
+        exec(f"def quick(x): return {body}", scope)
+        doubled.variant(scope["quick"])
+        assert doubled(1.0) == 2 and [x["candidate"] for x in planner.stats().values()] == [verdict]
+    doubled.variant(lambda x: x * 2)
+    with pytest.raises(UsageError, match="name of its own"):
+        doubled.variant(lambda x: x + x)
+
+
+def test_a_variant_is_timed_until_its_result_is_ready(jax):
+    results = []
+
+    @Planner(wisdom=":memory:").tunable
+    def squared(a):
+        assert all(result.is_ready() for result in results)
+        results.append(a @ a)
+        return {"square": results[-1]}
+
+    squared(jax.numpy.ones((700, 700)))
+    assert len(results) > 3
+
+
+def test_the_device_is_part_of_a_variants_problem():
+    torch = pytest.importorskip("torch")
+    planner = Planner(wisdom=":memory:", effort="estimate")
+    doubled = planner.tunable(lambda pair: 2 * pair[0])
+    for device in ("cpu", "meta"):
+        doubled([torch.ones(3, device=device)])
+    assert [key.partition("(")[2] for key in planner.stats()] == [
+        "(f32[3].torch,))",
+        "(f32[3].torch,), _on='meta')",
+    ]
+
+
 @pytest.fixture
 def tf():
     return pytest.importorskip("tensorflow")
@@ -87,8 +129,8 @@ def test_a_function_is_timed_in_three_modes_and_keeps_its_gradients(tf):
 def test_modes_that_disagree_or_do_not_compile_are_rejected(tf):
     planner = Planner()
     impure = planner.function(lambda x: x + float(tf.executing_eagerly()))
-    assert impure(tf.zeros(())) == 1
-    assert planner.explain(impure, tf.zeros(())).count("disagrees") == 2
+    assert impure(tf.zeros(())) == 0
+    assert planner.explain(impure, tf.zeros(())).count("disagrees") == 1
     words = planner.function(lambda x: tf.strings.length(tf.strings.as_string(x)))
     assert words(tf.constant(123)) == 3
     assert "rejected: InvalidArgumentError" in planner.explain(words, tf.constant(1))

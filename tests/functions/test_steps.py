@@ -22,6 +22,7 @@ ENOUGH = 70  # Calls, for any trial to end.
 
 @pytest.fixture
 def planner():
+    tf.random.set_seed(None)
     return Planner(wisdom="w.json")
 
 
@@ -85,11 +86,13 @@ def test_a_keras_model_trains_as_in_a_graph(planner):
     assert [r.evidence for r in records().values() if r.seconds] == ["program"] * 3
 
 
-def test_dropout_is_no_disagreement(planner):
+def test_dropout_draws_the_same_numbers_while_the_modes_take_turns(planner):
     step, optimiser = keras_step(0.5)
     tuned = planner.function(step)
     losses = [float(tuned(X, Y)) for _ in range(ENOUGH)]
-    assert len(set(losses)) == int(optimiser.iterations) == ENOUGH
+    plain = tf.function(keras_step(0.5)[0])
+    assert_allclose(losses, [plain(X, Y) for _ in range(ENOUGH)], rtol=1e-2)
+    assert int(optimiser.iterations) == ENOUGH
     assert all(record.seconds for record in records().values()) and len(records()) == 3
 
 
@@ -115,10 +118,10 @@ def test_new_sizes_and_floats_are_not_tuned_again(planner):
     for scale in np.arange(1, 30) / 8:
         expected += 8 * scale
         assert float(counting.step(tf.ones(8), float(scale))) == expected + 903
-    assert counting.eager == 1 and counting.traces < 8
+    assert counting.eager == 0 and counting.traces < 8
     for size in range(10, 50):
         counting.step(tf.ones(size), 0.0)
-    assert counting.eager == 1 and counting.traces < 24 and records() == before
+    assert counting.eager == 0 and counting.traces < 24 and records() == before
     assert int(counting.calls) == ENOUGH + 2 + 29 + 40
 
 
@@ -195,17 +198,10 @@ def test_a_python_counter_is_not_traced_for_ever(planner):
     assert counting.traces == 8 and float(counting.total) == 190
 
 
-def test_a_step_that_cannot_be_traced_may_make_its_variables(planner):
-    import keras
-
-    layer, made = keras.layers.Dense(2), []
-
-    @planner.function
-    def step(x):
-        made.extend([] if made else [tf.Variable(tf.zeros(2))])
-        return made[0].assign_add(0 * layer(x)[0] + 1).numpy()
-
-    assert [step(X).tolist() for _ in range(2)] == [[1, 1], [2, 2]]
+def test_a_function_that_cannot_be_traced_raises_as_under_tf_function(planner):
+    for decorate in (tf.function, planner.function):
+        with pytest.raises(AttributeError, match="numpy"):
+            decorate(lambda x: x.numpy())(X)
 
 
 def test_keras_sees_the_parameters_of_a_method(planner):
@@ -232,8 +228,8 @@ def test_modes_that_fail_or_disagree_leave_no_trace(planner):
         count.assign_add(1 if tf.executing_eagerly() else 5)
         return tf.random.normal(())
 
-    assert len({float(impure()) for _ in range(ENOUGH)}) == ENOUGH and int(count) == 2 * ENOUGH
-    assert planner.explain(impure).count("with another value than tf_eager") == 2
+    assert len({float(impure()) for _ in range(ENOUGH)}) == ENOUGH and int(count) == 6 * ENOUGH
+    assert planner.explain(impure).count("with another value than tf_function") == 1
 
 
 def test_a_callers_error_is_no_modes_fault(planner):
@@ -251,7 +247,7 @@ def test_an_effect_that_cannot_be_undone_is_never_rehearsed(planner):
     numbers, total = iter(tf.data.Dataset.range(9)), tf.Variable(0, dtype=tf.int64)
     step = planner.function(lambda: total.assign_add(next(numbers)))
     assert [int(step()) for _ in range(5)] == [0, 1, 3, 6, 10]
-    assert "as a graph, untuned: its op IteratorGetNext cannot be undone" in planner.explain(step)
+    assert "untuned: its op IteratorGetNext cannot be undone" in planner.explain(step)
 
 
 def test_a_variable_that_is_an_argument_is_put_back_too(planner):

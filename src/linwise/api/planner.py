@@ -67,6 +67,7 @@ class Planner(Routines):
         # The user's own store is another file for whoever unpickles this.
         location = wisdom and settings.wisdom
         self._arguments = settings._asdict() | {"wisdom": location, "effort": str(settings.effort)}
+        del self._arguments["is_wisdom_named"]
         if graph_kernels:
             self._arguments["graph_kernels"] = True
 
@@ -134,7 +135,7 @@ class Planner(Routines):
         """Decorates a function written in TensorFlow ops, to run eagerly, as a graph or by XLA.
 
         It takes the options of `tf.function`, and as there the function must be pure in Python. It
-        may write variables and draw random numbers. A mode must agree with eager within `rtol`.
+        may write variables and draw random numbers. A mode must agree with the graph within `rtol`.
         """
         backend_named("tf_eager").require()
         from linwise.functions.tensorflow_function import TunedFunction
@@ -143,7 +144,7 @@ class Planner(Routines):
         return decorate if function is None else decorate(function)
 
     def stats(self) -> dict[str, dict[str, Any]]:
-        """For each problem met, its `calls`, `backend`, `candidate` and `source`."""
+        """For each problem or function met, its `calls`, `backend`, `candidate` and `source`."""
         fields = ("backend", "candidate", "source")
         return {
             key: {"calls": calls} | {field: getattr(route, field) for field in fields}

@@ -6,6 +6,7 @@ import sys
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from linwise.core import floors
 from linwise.core.errors import UsageError
 
 if TYPE_CHECKING:
@@ -39,6 +40,7 @@ KINDS = {
 
 @functools.cache
 def kind_named(name: str) -> "Kind":
+    floors.require(KINDS[name].package)
     kind: Kind = importlib.import_module(f"{__name__}.{KINDS[name].module}").KIND
     return kind
 

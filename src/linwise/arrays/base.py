@@ -2,6 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Callable, Hashable, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from typing import Any, ClassVar
 
 import numpy as np
@@ -75,6 +76,14 @@ class Kind(Library):
         """One that can be written to without consequence."""
 
     @abstractmethod
+    def wait_for(self, tensor: Any) -> None:
+        """Until it has been computed. A call may only have put that in a queue."""
+
+    @abstractmethod
+    def accelerator_of(self, tensor: Any) -> str | None:
+        """The kind of device that it is on, unless that is the CPU."""
+
+    @abstractmethod
     def dtype_name(self, tensor: Any) -> str:
         """The framework's own, which NumPy may lack."""
 
@@ -106,6 +115,17 @@ class Kind(Library):
     def usable(self, dtype: DType) -> DType:
         """The nearest that the framework computes in."""
         return dtype
+
+    def primitive(self, name: str, a: Any, *others: Any) -> Any:
+        result = super().primitive(name, a, *others)
+        if name != "solve_triangular" or self.is_forgiving:
+            return result
+        # A substitution may skip the division of a zero, and so never meet a zero pivot.
+        return self.xp.where(~self.has_zero_on_diagonal(a)[..., None, None], result, np.nan)
+
+    def evaluating(self, task: Task, like: Any) -> AbstractContextManager[object]:
+        """Keeps from a formula the settings that a program made for its own arithmetic."""
+        return nullcontext()
 
     def node(self, task: Task, tensors: Sequence[Any]) -> Any:
         """The task in the framework's own ops, so gradients and devices are its business."""

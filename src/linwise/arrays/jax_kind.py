@@ -1,7 +1,8 @@
 """JAX's arrays, which share their memory with NumPy while they are concrete and on the CPU."""
 
+import contextlib
 import functools
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from typing import Any
 
 import jax
@@ -99,13 +100,15 @@ class _Jax(Kind):
     def embedding(self, node: Node, task: Task, like: Sequence[Any]) -> Runner:
         return functools.partial(jax_primitive.computed, self, node, task)
 
-    def node(self, task: Task, tensors: Sequence[Any]) -> Any:
-        with jax_primitive.usual_promotion():
-            return super().node(task, tensors)
-
-    def node_or_nan(self, task: Task, tensors: Sequence[Any], may_be_infinite: bool) -> Any:
-        with jax_primitive.usual_promotion():
-            return super().node_or_nan(task, tensors, may_be_infinite)
+    @contextlib.contextmanager
+    def evaluating(self, task: Task, like: Any) -> Iterator[None]:
+        """By default a GPU multiplies with 10 bits, which only a plain product may."""
+        exactly = jax.default_matmul_precision("highest")
+        with (
+            jax_primitive.usual_promotion(),
+            contextlib.nullcontext() if task.is_fused else exactly,
+        ):
+            yield
 
     def detached(self, tensor: Any) -> Array:
         is_key = jax.dtypes.issubdtype(tensor.dtype, jax.dtypes.prng_key)
@@ -114,6 +117,14 @@ class _Jax(Kind):
     def copy(self, tensor: Any) -> Any:
         """A function may donate it."""
         return tensor.copy()
+
+    def wait_for(self, tensor: Any) -> None:
+        if isinstance(tensor, ArrayImpl) and not tensor.is_deleted():
+            tensor.block_until_ready()
+
+    def accelerator_of(self, tensor: Any) -> str | None:
+        device = next(iter(tensor.devices())) if isinstance(tensor, ArrayImpl) else None
+        return str(device.device_kind) if device and device.platform != "cpu" else None
 
     def dtype_name(self, tensor: Any) -> str:
         return str(tensor.dtype.name)
@@ -152,6 +163,9 @@ class _Jax(Kind):
         # Nothing can raise here, so a pivot that is no row shows as NaN.
         scale = jnp.where(is_row.all(-1), 1, np.nan).astype(b.dtype)[..., None, None]
         return jnp.take_along_axis(b, rows, axis=-2) * scale
+
+    def has_zero_on_diagonal(self, a: Any) -> Any:
+        return (a.diagonal(0, -2, -1) == 0).any(-1)
 
     def is_singular(self, a: Any) -> Any:
         return self.has_zero_on_diagonal(linalg.lu(jax.lax.stop_gradient(a))[0])

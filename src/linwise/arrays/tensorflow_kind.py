@@ -33,6 +33,15 @@ def _on_common_stack(a: Any, b: Any) -> tuple[Any, Any]:
     return first, second
 
 
+@functools.cache
+def _accelerator_at(place: str) -> str | None:
+    if (kind := tf.DeviceSpec.from_string(place).device_type) in (None, "CPU"):
+        return None
+    devices = tf.config.get_visible_devices(kind)
+    details = tf.config.experimental.get_device_details(devices[0]) if devices else {}
+    return str(details.get("device_name", kind))
+
+
 def _is_finite(a: Any) -> Any:
     if not a.dtype.is_complex:
         return tf.math.is_finite(a)
@@ -101,6 +110,13 @@ class _TensorFlow(Kind):
     def copy(self, tensor: Any) -> Any:
         return copy.deepcopy(tensor)
 
+    def wait_for(self, tensor: Any) -> None:
+        if self.accelerator_of(tensor) and tf.executing_eagerly():
+            tf.test.experimental.sync_devices()
+
+    def accelerator_of(self, tensor: Any) -> str | None:
+        return _accelerator_at(tensor.device)
+
     def dtype_name(self, tensor: Any) -> str:
         return str(tensor.dtype.name)
 
@@ -150,6 +166,9 @@ class _TensorFlow(Kind):
         exchanged = tf.gather(b, rows[..., 0], batch_dims=len(b.shape) - 2)
         # XLA drops assertions, so a pivot that is no row shows as NaN.
         return tf.where(tf.reduce_all(is_row, -1)[..., None, None], exchanged, np.nan)
+
+    def has_zero_on_diagonal(self, a: Any) -> Any:
+        return tf.reduce_any(tf.linalg.diag_part(a) == 0, -1)
 
     def is_singular(self, a: Any) -> Any:
         # A gradient factors the adjoint, whose pivots round differently.

@@ -152,7 +152,7 @@ class Step:
         if self._prefers_own:
             try:
                 result = (self._own or self._by_formula)(*tensors)
-                if not self._is_checked or cmath.isfinite(result.detach().sum().item()):
+                if not self._is_checked or self._is_sound(tensors[0], result):
                     return result
             except (torch.linalg.LinAlgError, np.linalg.LinAlgError) as error:
                 if not self._is_served:
@@ -160,6 +160,11 @@ class Step:
         if _is_unusual(self.task) or not all(type(tensor) in _PLAIN for tensor in tensors):
             return self._by_formula(*tensors)
         return Linwise.apply(self, *tensors)
+
+    def _is_sound(self, triangle: Any, result: Any) -> bool:
+        """A zero pivot need not show in the result, if what it divides is zero too."""
+        is_regular = self.task.unit_diagonal or bool(triangle.diagonal(0, -2, -1).all())
+        return is_regular and cmath.isfinite(result.detach().sum().item())
 
     def _traced(self, tensors: Sequence[Any]) -> Any:
         """A graph that is exported, or traced by hand, must stand without linwise."""

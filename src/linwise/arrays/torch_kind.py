@@ -1,6 +1,7 @@
 """PyTorch's tensors, which share their memory with NumPy while they are on the CPU."""
 
 from collections.abc import Hashable, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,7 @@ from torch.autograd import forward_ad
 from linwise.arrays import torch_autograd
 from linwise.arrays.base import Kind, OutOfReach
 from linwise.arrays.node import Node
+from linwise.arrays.torch_own import usable_on
 from linwise.core.errors import UsageError
 from linwise.core.interruptions import own
 from linwise.core.problem import Array, DType
@@ -83,6 +85,13 @@ class _Torch(Kind):
     def embedding(self, node: Node, task: Task, like: Sequence[Any]) -> Runner:
         return torch_autograd.Step(self, node, task, like)
 
+    def evaluating(self, task: Task, like: Any) -> AbstractContextManager[object]:
+        """Autocasting would round the products inside `lstsq` and `pinv` to 16 bits."""
+        if task.is_fused or not torch._C._is_any_autocast_enabled() or like.is_meta:
+            return nullcontext()
+        exactly: AbstractContextManager[object] = torch.autocast(like.device.type, enabled=False)
+        return exactly
+
     wrap = staticmethod(torch.from_numpy)
 
     def detached(self, tensor: Any) -> Array:
@@ -105,11 +114,20 @@ class _Torch(Kind):
             raise ValueError(f"`out` has the shape {tuple(out.shape)}, not {tuple(result.shape)}")
         return out.copy_(result)
 
+    def wait_for(self, tensor: Any) -> None:
+        if not (tensor.is_cpu or tensor.is_meta):
+            torch.accelerator.synchronize(tensor.device)
+
+    def accelerator_of(self, tensor: Any) -> str | None:
+        if tensor.is_cuda:
+            return str(torch.cuda.get_device_name(tensor.device))
+        return None if tensor.is_cpu else str(tensor.device.type)
+
     def dtype_name(self, tensor: Any) -> str:
         return str(tensor.dtype).removeprefix("torch.")
 
     def cast(self, a: Any, dtype: DType) -> Any:
-        return a.to(getattr(torch, dtype.name))
+        return a.to(usable_on(a, getattr(torch, dtype.name)))
 
     def indices(self, a: Any, axis: int) -> Any:
         return torch.arange(a.shape[axis], device=a.device)
@@ -148,12 +166,19 @@ class _Torch(Kind):
         return super().substitute(a, b, lower)
 
     def exchange_rows(self, b: Any, pivots: Any, undo: bool) -> Any:
-        # It looks only at the shape of the factors, and raises for a pivot that is no row.
+        if not pivots.is_cpu:
+            # Only on the CPU does `lu_unpack` refuse a pivot that is no row.
+            is_row = self.is_row_number(pivots)
+            b, pivots = b.where(is_row.all(-1)[..., None, None], np.nan), pivots.where(is_row, 0)
+        # It looks only at the shape of the factors.
         factors = b.new_empty(()).real.expand(*pivots.shape, pivots.shape[-1])
         matrix = torch.lu_unpack(factors, pivots + 1, unpack_data=False)[0]
         rows = matrix.argmax(-1 if undo else -2)[..., None]
         depth = max(b.ndim, rows.ndim)
         return torch.take_along_dim(*(_with_axes(x, depth) for x in (b, rows)), dim=-2)
+
+    def has_zero_on_diagonal(self, a: Any) -> Any:
+        return (a.diagonal(0, -2, -1) == 0).any(-1)
 
     def is_singular(self, a: Any) -> Any:
         # PyTorch may factor a matrix or its transpose, as its layout suggests.

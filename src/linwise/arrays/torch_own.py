@@ -7,6 +7,13 @@ import torch
 
 from linwise.tasks.base import Assume, Task
 
+_NARROWER = {torch.float64: torch.float32, torch.complex128: torch.complex64}
+
+
+def usable_on(tensor: Any, dtype: Any) -> Any:
+    """Apple's GPU has no double precision."""
+    return _NARROWER.get(dtype, dtype) if tensor.device.type == "mps" else dtype
+
 
 def own_function(task: Task) -> Any:
     """None if it has none. It is several microseconds quicker than the task's formula."""
@@ -36,7 +43,9 @@ def own_function(task: Task) -> Any:
         case "det" | "slogdet" if is_double:
             return getattr(linalg, task.name)
         case "det":
-            return lambda a: linalg.det(a.to(torch.promote_types(a.dtype, torch.float64)))
+            return lambda a: linalg.det(
+                a.to(usable_on(a, torch.promote_types(a.dtype, torch.float64)))
+            )
         case "eigvalsh":
             return linalg.eigvalsh if task.lower else functools.partial(linalg.eigvalsh, UPLO="U")
         case "svdvals":

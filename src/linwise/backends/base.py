@@ -5,7 +5,7 @@ import sys
 from collections.abc import Callable, Container, Iterable, Mapping
 from typing import ClassVar, NamedTuple, TypeAlias
 
-from linwise.core import system
+from linwise.core import floors, system
 from linwise.core.effort import Effort
 from linwise.core.errors import Declined, UsageError
 from linwise.tasks.base import Runner, Task
@@ -84,6 +84,8 @@ class Backend:
         """Changes when stored timings no longer hold."""
         for distribution in self.distributions:
             if version := _installed_version(distribution):
+                if reason := floors.why_too_old(self.module, version):
+                    raise Declined(reason)
                 return version
         if self.distributions:
             raise Declined(f"{self.distributions[0]} is not installed; {self.how_to_get}")

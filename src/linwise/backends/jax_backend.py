@@ -17,6 +17,7 @@ from linwise.backends.base import (
 from linwise.core.errors import Declined
 from linwise.tasks.base import Runner, Task
 from linwise.tasks.long_sums import pairwise
+from linwise.tasks.subnormals import unless_extreme
 
 _COMPILING_SECONDS = 0.1
 
@@ -58,4 +59,4 @@ def _build(name: str) -> Runner:
             result = compiled([*map(KIND.wrap, arrays)], arguments[len(arrays) :])
         return jax.tree.map(np.asarray, result)
 
-    return pairwise(run) if name == "matmul" else run
+    return unless_extreme(pairwise(run) if name == "matmul" else run)

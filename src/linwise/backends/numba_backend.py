@@ -65,7 +65,7 @@ class Numba(Backend):
     name = "numba"
     module = "numba"
     distributions = ("numba",)
-    how_to_get = "pip install numba"
+    how_to_get = 'install linwise with its extra: pip install ".[numba]"'
     table: ClassVar = {
         "matmul": _offering("multiply", has_complex=True),
         "solve_triangular": _offering("substitute", has_complex=True),

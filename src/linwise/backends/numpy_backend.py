@@ -5,7 +5,7 @@ the drivers, numpy.linalg stands in.
 """
 
 import functools
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any, ClassVar
 
 import numpy as np
@@ -101,8 +101,11 @@ def _offering(routines: Callable[[Block], list[str]], name: str | None = None) -
     return offer
 
 
-def _substitutions(x: Block) -> list[str]:
-    return ["trsv"] if x.cols == 1 else lapack.substitutions(x)[::-1]
+def _substitutions(task: Task, search: Search) -> Iterable[Candidate]:
+    """With a few columns, stored timings of `numpy.solve_triangular` may be of either routine."""
+    routines = lapack.substitutions(x := task.results[0])
+    name = routines[0] if x.cols > 1 and routines[1:] else None
+    return _offering(lapack.substitutions, name)(task, search)
 
 
 def _products(task: Task, search: Search) -> Iterator[Candidate]:
@@ -125,6 +128,7 @@ class Numpy(Backend):
     table: ClassVar = {
         **{name: _offering(routines) for name, routines in lapack.ROUTINES.items()},
         **{name: _offering(lapack.ROUTINES[name], name) for name in ("lstsq", "pinv")},
+        **dict.fromkeys(("solve_triangular", "cho_solve", "lu_solve"), _substitutions),
         "matmul": _products,
     }
 

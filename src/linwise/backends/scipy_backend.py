@@ -6,8 +6,9 @@ from typing import ClassVar
 
 from linwise.backends import kernels, lapack
 from linwise.backends.base import Backend, Candidate, Offering, Search, require_32_bit_offsets
-from linwise.core import blas, native
+from linwise.core import blas, floors, native
 from linwise.core.effort import Effort
+from linwise.core.errors import Declined
 from linwise.core.problem import DType
 from linwise.tasks.base import Runner, Task
 from linwise.tasks.blocks import Block
@@ -48,6 +49,8 @@ class Scipy(Backend):
     def version(self) -> str:
         import scipy
 
+        if reason := floors.why_too_old("scipy"):
+            raise Declined(reason)
         return str(scipy.__version__)
 
     def is_loaded(self) -> bool:

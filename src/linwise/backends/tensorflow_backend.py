@@ -21,6 +21,7 @@ from linwise.core.problem import Array
 from linwise.tasks.base import Assume, Runner, Task
 from linwise.tasks.matrices import levelling
 from linwise.tasks.pivots import pivots_of
+from linwise.tasks.subnormals import unless_extreme
 
 Specs = tuple[Any, ...]  # A `tf.TensorSpec` for each operand.
 # Turns a function of tensors into one of arrays that fit the specs.
@@ -116,7 +117,7 @@ def _offering(modes: dict[str, Mode], careful: Runner | None = None) -> Offering
 
     def build(name: str, mode: Mode) -> Runner:
         run = _primitive(name, mode)
-        return functools.partial(careful, run) if careful else run
+        return unless_extreme(functools.partial(careful, run) if careful else run)
 
     def offer(task: Task, search: Search) -> Iterator[Candidate]:
         name = require_primitive(task)

@@ -14,6 +14,7 @@ from linwise.core.errors import Declined
 from linwise.core.problem import Array
 from linwise.tasks.base import Runner, Task
 from linwise.tasks.long_sums import is_too_long
+from linwise.tasks.subnormals import unless_extreme
 
 
 def _offer(task: Task, search: Search) -> Iterator[Candidate]:
@@ -59,4 +60,4 @@ def _build(task: Task, threads: int) -> Runner:
         flip = slice(None, None, 1 if lower else -1)
         return graph(a[..., flip, flip], b[..., flip, :])[0][..., flip, :]
 
-    return run
+    return unless_extreme(run)

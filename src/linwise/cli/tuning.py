@@ -55,7 +55,11 @@ def tune(
     if each[0].effort == Effort.ESTIMATE:
         raise UsageError("'estimate' times nothing; give --effort measure, patient or exhaustive")
     planning = Decider(each[0])
-    items = tuning.costliest_first(planning, options.workload_of(problems, workload))
+    wanted = options.workload_of(problems, workload)
+    functions = [item for item in wanted if not isinstance(item, Family) and item.is_users]
+    for function in functions:
+        del wanted[function]
+    items = tuning.costliest_first(planning, wanted)
     planning.store.require_readable()
     started = time.monotonic()
     deadline = started + (time_limit or math.inf)
@@ -99,6 +103,9 @@ def tune(
         cause = "failures that may pass left" if had_setbacks else "out of time with"
         news = f"linwise: {cause} {len(unfinished)} unfinished; run it again to resume:"
         print(news, *map(printable, unfinished), sep="\n  ", file=sys.stderr)
+    if untuned := [str(x) for x in functions if audit.fault_in(planning, x, retime=False)]:
+        news = "linwise: only the program can tune its own functions; run it with this wisdom for:"
+        print(news, *map(printable, untuned), sep="\n  ", file=sys.stderr)
     if unserved := [outcome.problem for outcome in outcomes if outcome.winner is None]:
         raise NoBackendError(f"no backend takes {', '.join(unserved)}")
 

@@ -9,6 +9,8 @@ from linwise.core.errors import UsageError
 from linwise.core.interruptions import own
 from linwise.executor.compiling import callees
 
+_NUMBERS = int, float  # PyTorch 2.6 cannot trace `int | float`.
+
 
 def _has_tensor(values: tuple[Any, ...]) -> bool:
     return any(_has_tensor(x) if type(x) is tuple else isinstance(x, torch.Tensor) for x in values)
@@ -24,7 +26,7 @@ _between_graphs = torch.compiler.disable(lambda *args, **kwargs: _call(*args, **
 
 def _constant(value: Any) -> Any:
     """Dynamo makes a variable of a number that has changed, but a flag must be known."""
-    return guard_scalar(value) if isinstance(value, int | float) else value
+    return guard_scalar(value) if isinstance(value, _NUMBERS) else value
 
 
 def _outlined(value: Any) -> Any:
@@ -32,7 +34,7 @@ def _outlined(value: Any) -> Any:
         return [value.ndim, value.dtype]
     if type(value) is tuple:
         return tuple([_outlined(item) for item in value])
-    return value if value is None or isinstance(value, int | float | str) else [2, torch.float64]
+    return value if value is None or isinstance(value, (*_NUMBERS, str)) else [2, torch.float64]
 
 
 def _filled_in(outline: Any) -> Any:

@@ -57,9 +57,10 @@ class OpNode(Node):
 
     def by_framework(self, task: Task, *tensors: Any) -> Any:
         try:
-            if self.spares_failed:
-                return self._kind.node_or_nan(task, tensors, self._op.may_be_infinite)
-            return self._kind.node(task, tensors)
+            with self._kind.evaluating(task, tensors[0]):
+                if self.spares_failed:
+                    return self._kind.node_or_nan(task, tensors, self._op.may_be_infinite)
+                return self._kind.node(task, tensors)
         except self._kind.singular as error:
             raise np.linalg.LinAlgError(str(error)) from None
 

@@ -14,7 +14,7 @@ from linwise.tasks.base import Runner
 from linwise.timing.contest import Contest
 from linwise.wisdom.records import backend_of
 
-Source: TypeAlias = Literal["measured", "wisdom", "nearby", "estimate"]
+Source: TypeAlias = Literal["measured", "wisdom", "nearby", "estimate", "untuned"]
 
 MOST_MANNERS = 16  # Whose runners are kept.
 _NEVER = 2**62

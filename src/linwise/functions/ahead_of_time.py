@@ -9,11 +9,12 @@ from linwise.backends.aot import export
 from linwise.backends.aot.build import library_for
 from linwise.backends.aot.library import CompiledGraph
 from linwise.core import system
+from linwise.functions import graphs
 from linwise.functions.modes import is_numpy
 from linwise.tasks.base import Runner
 
 
-def compiled(function: Runner, digest: str, traced: Any, *arguments: Any) -> Runner:
+def compiled(function: Any, traced: Any, *arguments: Any) -> Runner:
     """`arguments`, here and for the runner, are `args` and `kwargs`."""
     flat = tf.nest.flatten(arguments)
     inputs = [(value.shape, value.dtype) for value in flat if is_numpy(value)]
@@ -26,6 +27,8 @@ def compiled(function: Runner, digest: str, traced: Any, *arguments: Any) -> Run
         args, kwargs = tf.nest.pack_sequence_as(arguments, values)
         return function(*args, **kwargs)
 
+    args, kwargs = arguments
+    digest = graphs.digest(function.get_concrete_function(*args, **kwargs).graph)
     path = library_for(digest, lambda folder: export.save(of_tensors, inputs, str(folder)))
     graph = CompiledGraph(path, inputs, outputs, system.usable_cores())
 

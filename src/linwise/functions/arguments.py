@@ -1,12 +1,16 @@
 """The problem that a call of a user's own function poses."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import islice
 from typing import Any
 
 import numpy as np
 
 from linwise.arrays import kind_named, kind_of_type
+from linwise.arrays.base import Kind
 from linwise.core.problem import Operand, Problem
+
+_LONGEST_DESCRIBED = 16
 
 
 def described(value: Any) -> Any:
@@ -25,10 +29,20 @@ def described(value: Any) -> Any:
         return value.item() if isinstance(value, np.generic) else value
     if isinstance(value, Mapping):
         return tuple((str(key), described(item)) for key, item in value.items())
-    if isinstance(value, tuple | list) and len(value) <= 16:
+    if isinstance(value, tuple | list) and len(value) <= _LONGEST_DESCRIBED:
         return tuple(map(described, value))
     size = f" of {len(value)}" if isinstance(value, tuple | list) else ""
     return type(value).__name__ + size
+
+
+def tensors_in(values: Iterable[Any]) -> Iterator[tuple[Kind, Any]]:
+    """The frameworks' tensors, at any depth. A long list is taken to be like its first items."""
+    for value in values:
+        if (kind := kind_of_type(value.__class__)) != "numpy":
+            yield kind_named(kind), value
+        elif isinstance(value, tuple | list | dict):
+            items = value.values() if isinstance(value, dict) else value
+            yield from tensors_in(islice(items, _LONGEST_DESCRIBED))
 
 
 def problem_for(name: str, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Problem:

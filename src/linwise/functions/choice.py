@@ -15,7 +15,7 @@ from linwise.core.effort import Effort
 from linwise.core.errors import NoBackendError, WisdomMiss
 from linwise.executor.route import Route
 from linwise.functions.mode_contest import ModeContest, Subject
-from linwise.functions.modes import EAGER, GRAPH, XLA
+from linwise.functions.modes import GRAPH, XLA
 from linwise.functions.rehearsal import Disagreement
 from linwise.functions.runners import Runners
 from linwise.functions.trial import Trial
@@ -45,7 +45,7 @@ class Choice:
         self._others: list[float] = []  # The times of the calls at other sizes.
         self._count = self._unfit = 0  # Of all calls, and of those that could not be rehearsed.
 
-    def _first_route(self) -> Route | None:
+    def _first_route(self) -> Route:
         decider, contest = self._decider, self.contest
         decide = functools.partial(decider.route, contest.problem, contest=lambda: contest)
         try:
@@ -56,9 +56,7 @@ class Choice:
                     return elsewhere.submit(decide).result()
             return decide()
         except (WisdomMiss, NoBackendError):
-            if not contest.has_effects:
-                raise
-            return None
+            return decider.untuned(contest, GRAPH)
 
     def _entrants(self) -> list[str]:
         names = self.contest.permits(self._decider.settings.backends)
@@ -67,27 +65,23 @@ class Choice:
 
     def _may_be_tried(self) -> bool:
         settings = self._decider.settings
-        if not self.route or settings.wisdom_only or settings.effort == Effort.ESTIMATE:
+        if settings.wisdom_only or settings.effort == Effort.ESTIMATE:
             return False
         with self._decider.lock:
             return bool(self._decider.ranking(self.contest).untried(Effort.MEASURE))
 
     @property
     def mode(self) -> str:
-        """For a call that is no part of the trial. A guess that nothing has checked is eager."""
-        if self.is_open:
-            return GRAPH if self._trial and GRAPH in self._entrants() else EAGER
-        if not self.route or not self.contest.candidate(self.route.candidate):
-            return EAGER
-        is_guess = self.route.source == "estimate" and not self._decider.settings.backends
-        return EAGER if is_guess else self.route.candidate
+        """For a call that is no part of the trial."""
+        is_usable = not self.is_open and self.contest.candidate(self.route.candidate)
+        return self.route.candidate if is_usable else GRAPH
 
     def try_out(self, member: Hashable, runners: Runners, arguments: Any, otherwise: Call) -> Any:
         """Serves a call while the choice is open. `otherwise` serves one that is not on trial."""
         self._calls[member] += 1
         self._count += 1
         if self._count == 1:
-            return runners[EAGER](*arguments)  # One that is called only once is not worth more.
+            return runners[GRAPH](*arguments)  # One that is called only once is not worth more.
         if self._trial and self._calls[member] > 2 * self._calls[self._timed] + 2:
             self._trial, self._unchecked = None, self._challengers()
         if self._trial is None:
@@ -106,7 +100,7 @@ class Choice:
         return result
 
     def _challengers(self) -> list[str]:
-        return [mode for mode in self._entrants() if mode != EAGER]
+        return [mode for mode in self._entrants() if mode != GRAPH]
 
     def _check(self, runners: Runners, arguments: Any) -> Any:
         if XLA in self._unchecked and runners.is_xla_unsafe:
@@ -123,7 +117,7 @@ class Choice:
         self._unchecked = sorted(doubted)
         self.contest.failures |= {m: fault for m, fault in faults.items() if m not in doubted}
         if not self._unchecked:
-            self._trial = Trial(self._entrants() or [EAGER])
+            self._trial = Trial(self._entrants() or [GRAPH])
         return result
 
     def _give_up(self) -> None:
@@ -138,4 +132,4 @@ class Choice:
         try:
             self.route = self._decider.conclude(self.contest, timings)
         except NoBackendError:
-            self.route = None
+            self.route = self._decider.untuned(self.contest, GRAPH)

@@ -11,10 +11,11 @@ import tensorflow as tf
 from linwise.core.errors import Unplanned
 from linwise.executor.route import Route
 from linwise.functions.choice import Choice
-from linwise.functions.mode_contest import FARTHEST_BATCH, ModeContest, Subject, Uncheckable
+from linwise.functions.mode_contest import ModeContest, Subject
 from linwise.functions.modes import AHEAD_OF_TIME, EAGER, GRAPH, RELAXED, XLA, is_numpy
 from linwise.functions.runners import Runners
 from linwise.tasks.base import Runner
+from linwise.timing.variant_contest import FARTHEST_BATCH, VariantContest
 
 Sizes: TypeAlias = tuple[tuple[int, ...], ...]
 
@@ -41,7 +42,8 @@ class Family:
         self._runners = Runners(subject, any(map(is_numpy, tf.nest.flatten(arguments))))
         self._members: dict[Hashable, _Member] = {}
         self._choices: list[tuple[Sizes, Choice]] = []
-        self._is_untuned, self._untuned_mode = False, EAGER
+        self._is_untuned = False
+        self._untuned_route: Route | None = None  # It only counts calls.
 
     @property
     def has_effects(self) -> bool:
@@ -58,7 +60,7 @@ class Family:
                 return self._lift(choice, changed, args, kwargs)
             if len(self._members) >= _MOST_MEMBERS:
                 self._members = dict([*self._members.items()][:_FREE_MEMBERS])
-            is_deferred = len(self._members) >= _FREE_MEMBERS and bool(choice or self._is_untuned)
+            is_deferred = len(self._members) >= _FREE_MEMBERS and bool(choice)
             choice = choice or self._new_choice(sizes, args, kwargs)
             member = self._members[key] = _Member(choice, is_deferred, bool(changed))
         if member.route:
@@ -94,28 +96,32 @@ class Family:
     def _contest(self, args: Any, kwargs: Any) -> ModeContest | None:
         try:
             contest = ModeContest(self._subject, args, kwargs)
-        except Unplanned as reason:
-            self._untuned_mode = GRAPH if isinstance(reason, Uncheckable) else EAGER
+        except Unplanned:
             return None
         self._runners.has_effects |= contest.has_effects
         self._runners.has_loops |= contest.has_loops
         return contest
 
     def _unsettled(self, member: _Member, key: Hashable, args: Any, kwargs: Any) -> Any:
-        in_mode = functools.partial(self._in_mode, member, args, kwargs)
         if (choice := member.choice) is None:
-            if self._subject.modes.jit_compile:
-                return self._subject.modes[XLA](*args, **kwargs)
-            return in_mode(self._untuned_mode)
+            return self._untuned(args, kwargs)
+        in_mode = functools.partial(self._in_mode, member, args, kwargs)
         with choice.lock:
-            if choice.route:
-                choice.route.count_call()
+            choice.route.count_call()
             is_waiting = member.calls_to_wait >= 0
             if choice.is_open and not (is_waiting and member.meanwhile == EAGER):
                 return choice.try_out(key, self._runners, (args, kwargs), in_mode)
             if is_waiting:
                 return in_mode(choice.mode)
             return self._settle(member, choice, args, kwargs)
+
+    def _untuned(self, args: Any, kwargs: Any) -> Any:
+        if self._untuned_route is None:
+            contest = VariantContest(self._subject.problem(args, kwargs), [])
+            mode = XLA if self._subject.modes.jit_compile else GRAPH
+            self._untuned_route = self._subject.decider.untuned(contest, mode)
+        self._untuned_route.count_call()
+        return self._runners.plain(args, kwargs)
 
     def _settle(self, member: _Member, choice: Choice, args: Any, kwargs: Any) -> Any:
         contest, mode = choice.contest, choice.mode
@@ -143,7 +149,7 @@ class Family:
             return self._unsettled(member, None, args, kwargs)
         start = perf_counter()
         result = self._in_mode(member, args, kwargs, mode)
-        if lender.route and lender.route.source != "estimate":
+        if lender.route.source not in ("estimate", "untuned"):
             decider.note_call(contest, mode, perf_counter() - start)
         member.run, member.route = member.runners[mode], lender.route
         return result
@@ -164,8 +170,7 @@ class Family:
         mode = XLA if choice.mode in (XLA, AHEAD_OF_TIME) else GRAPH
         lifting = self._runners.lifting(changed)
         with choice.lock:
-            if choice.route:
-                choice.route.count_call()
+            choice.route.count_call()
             result, faults = lifting.rehearsed([mode], (args, kwargs))
         self._may_lift = faults == {}
         if self._may_lift:

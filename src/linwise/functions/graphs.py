@@ -9,11 +9,11 @@ from typing import Any, NamedTuple
 
 import tensorflow as tf
 
-_ASSERTIONS = {"Assert", "CheckNumerics"}
+ASSERTIONS = {"Assert", "CheckNumerics"}
 # TensorFlow calls these stateful, but running them again changes nothing.
 _HARMLESS = {
     *("ReadVariableOp", "ResourceGather", "ResourceGatherNd", "VariableShape", "NoOp"),
-    *("StatefulPartitionedCall", "While", "If", "Case", "Const", *_ASSERTIONS),
+    *("StatefulPartitionedCall", "While", "If", "Case", "Const", *ASSERTIONS),
 }
 _READS = re.compile("ReadVariableOp|ResourceGather(Nd)?|VariableShape|VarIsInitializedOp")
 # Ops that only read a table, that touch only variables, or whose state lasts for one call.
@@ -23,9 +23,12 @@ _UNDOABLE = re.compile(
     r"|TensorArray\w+|Stack\w*V2"
 )
 _DRAWS = re.compile(
-    r"(?!Stateless|.*(Dataset|Queue))\w*(Random|Normal$|Multinomial|CandidateSampler)\w*"
+    r"(?!State|.*(Dataset|Queue|Index))\w*(Random|Normal$|Multinomial|CandidateSampler)\w*"
 )
-_SEEDED_DRAWS = re.compile(r"State(less|ful)\w*(Random|Normal|Uniform|Multinomial|Shuffle)\w*")
+# Their state is an input, or a variable.
+STATELESS_DRAWS = re.compile(
+    r"State(less|ful)\w*(Random|Normal|Uniform|Multinomial|Shuffle|Sample)\w*|RandomIndexShuffle"
+)
 _FUNCTION_SERIAL = re.compile(r'(name: "[^"]*?)_\d+"')
 
 
@@ -34,20 +37,16 @@ def _bodies(definition: Any) -> Iterator[Any]:
     yield from (function.node_def for function in definition.library.function)
 
 
-def _op_types(graph: Any) -> set[str]:
+def op_types(graph: Any) -> set[str]:
     return {node.op for body in _bodies(graph.as_graph_def()) for node in body}
 
 
-def has_assertions(graph: Any) -> bool:
-    return not _ASSERTIONS.isdisjoint(_op_types(graph))
-
-
 def has_loops(graph: Any) -> bool:
-    return any(kind.startswith("TensorList") or "While" in kind for kind in _op_types(graph))
+    return any(kind.startswith("TensorList") or "While" in kind for kind in op_types(graph))
 
 
 def _effects(graph: Any) -> list[str]:
-    kinds = _op_types(graph) - _HARMLESS
+    kinds = op_types(graph) - _HARMLESS
     return sorted(kind for kind in kinds if graph.op_def_for_type(kind).is_stateful)
 
 
@@ -64,8 +63,12 @@ def lasting_effect(graph: Any) -> str | None:
     """One that putting its variables back would not undo."""
     effects = _effects(graph)
     for kind in effects:
-        if not any(pattern.fullmatch(kind) for pattern in (_UNDOABLE, _DRAWS, _SEEDED_DRAWS)):
+        if not any(pattern.fullmatch(kind) for pattern in (_UNDOABLE, _DRAWS, STATELESS_DRAWS)):
             return f"its op {kind}"
+    for node in (node for body in _bodies(graph.as_graph_def()) for node in body):
+        # Each trace has a stream of its own, whose state is inside the op.
+        if node.op in effects and any(x in node.attr and node.attr[x].i for x in ("seed", "seed2")):
+            return f"its seeded draw by {node.op}"
     known = {id(variable.handle) for variable in captured_variables(graph)}
     handles = [x for x, _ in graph.captures if x.dtype == tf.resource and id(x) not in known]
     if effects and any(map(_is_variable, handles)):
@@ -81,17 +84,16 @@ def _is_variable(handle: Any) -> bool:
 
 
 class Chance(NamedTuple):
-    """What random draws can reach."""
+    """What unseeded draws can reach."""
 
     results: set[int]  # By position.
     handles: set[int]  # The identities of captured variables' handles.
     arguments: bool  # Whether any variable that is an argument.
 
 
-def left_to_chance(graph: Any, even_if_seeded: bool) -> Chance:
+def left_to_chance(graph: Any) -> Chance:
     """It errs towards too much: all that a call or a loop gives is random if any of it is."""
-    patterns = [_DRAWS, _SEEDED_DRAWS][: 1 + even_if_seeded]
-    draws = _reaching(graph, lambda kind: any(pattern.fullmatch(kind) for pattern in patterns))
+    draws = _reaching(graph, lambda kind: bool(_DRAWS.fullmatch(kind)))
     reached = [op for op in graph.get_operations() if draws(op.node_def)]
     seen = set(reached)
     for op in reached:

@@ -4,15 +4,19 @@ import functools
 import inspect
 import weakref
 from collections.abc import Mapping
+from numbers import Number
 from typing import Any
 
 import numpy as np
 import tensorflow as tf
 
+from linwise.arrays import unwrapped
+from linwise.functions.xla_rewrites import with_rewrites
 from linwise.tasks.base import Runner
 
 EAGER, GRAPH, XLA, AHEAD_OF_TIME = "tf_eager", "tf_function", "tf_xla", "xla_aot"
 RELAXED = "relaxed"  # A graph for any sizes. It never competes.
+_EAGER_TENSOR = tf.__internal__.EagerTensor
 
 
 def is_numpy(value: Any) -> bool:
@@ -24,16 +28,30 @@ def as_tensors(arguments: Any) -> Any:
     return tf.nest.map_structure(lambda x: tf.constant(x) if is_numpy(x) else x, arguments)
 
 
+def as_from_a_graph(result: Any) -> Any:
+    """A graph returns tensors in place of variables and Python's numbers."""
+
+    def tensor(value: Any) -> Any:
+        value = unwrapped(value)
+        is_converted = isinstance(
+            value, tf.Variable | np.ndarray | np.generic | Number | str | bytes
+        )
+        return tf.convert_to_tensor(value) if is_converted else value
+
+    return result if type(result) is _EAGER_TENSOR else tf.nest.map_structure(tensor, result)
+
+
 class Modes(dict[str, Any]):
     """Each is called like the function, and all but the eager one are `tf.function`s."""
 
     def __init__(self, function: Runner, options: Mapping[str, Any]) -> None:
         traced = functools.partial(tf.function, function, **options)
-        super().__init__({EAGER: function, GRAPH: traced(), XLA: traced(jit_compile=True)})
+        super().__init__({EAGER: function, GRAPH: traced()})
+        self[XLA] = tf.function(with_rewrites(function), **{**options, "jit_compile": True})
         self[RELAXED] = traced(reduce_retracing=True)
         self.jit_compile, self.specs = options.get("jit_compile"), options.get("input_signature")
         self.is_for_any_size = self.specs is not None or bool(options.get("reduce_retracing"))
-        self._options, self.when_tracing = dict(options), GRAPH if options else EAGER
+        self._options = dict(options)
 
     def of_another(self, function: Runner) -> "Modes":
         """With the same options, but for the parameters."""
@@ -42,11 +60,11 @@ class Modes(dict[str, Any]):
     def runner(self, mode: str, converts: bool) -> Runner:
         """It takes `(args, kwargs)`. `converts` says that there are NumPy arrays among them."""
 
-        def converting(args: Any, kwargs: Any) -> Any:
-            args, kwargs = as_tensors((args, kwargs))
-            return self[mode](*args, **kwargs)
+        def eagerly(args: Any, kwargs: Any) -> Any:
+            args, kwargs = as_tensors((args, kwargs)) if converts else (args, kwargs)
+            return as_from_a_graph(self[EAGER](*args, **kwargs))
 
-        return converting if converts else lambda args, kwargs: self[mode](*args, **kwargs)
+        return eagerly if mode == EAGER else lambda args, kwargs: self[mode](*args, **kwargs)
 
     def last_as_long_as(self, owner: object) -> None:
         """The planner keeps its routes, and would keep with them all that these have captured."""

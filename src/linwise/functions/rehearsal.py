@@ -1,19 +1,16 @@
-"""Checks modes against eager on one call of a program, which still takes effect exactly once."""
+"""Checks modes against the graph on one of a program's calls, which still takes effect once."""
 
 import contextlib
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from numbers import Number
 from typing import Any
 
 import numpy as np
 import tensorflow as tf
 
-from linwise.arrays import unwrapped
 from linwise.core.errors import one_line
 from linwise.core.interruptions import own
 from linwise.core.problem import Array
 from linwise.functions import graphs
-from linwise.functions.modes import XLA
 from linwise.timing.failures import Rejected, Setback, may_pass
 from linwise.timing.variant_contest import agree
 
@@ -22,30 +19,17 @@ _NOISE_MARGIN = 16
 
 
 class Disagreement(Rejected):
-    """A mode ran, with another outcome than eager's."""
-
-
-def as_from_a_graph(result: Any) -> Any:
-    """A graph returns tensors in place of variables and Python's numbers."""
-
-    def tensor(value: Any) -> Any:
-        value = unwrapped(value)
-        is_converted = isinstance(
-            value, tf.Variable | np.ndarray | np.generic | Number | str | bytes
-        )
-        return tf.convert_to_tensor(value) if is_converted else value
-
-    return tf.nest.map_structure(tensor, result)
+    """A mode ran, with another outcome than the graph's."""
 
 
 def rehearsed(
     modes: Mapping[str, Callable[[], Any]],
-    eager: Callable[[], Any],
+    reference: Callable[[], Any],
     graph: Any,
     arguments: Any,
     tolerance: float | None,
 ) -> tuple[Any, dict[str, Rejected]]:
-    """Each mode runs first, and is undone. Returns eager's result, and why any mode will not do."""
+    """Each mode runs first, and is undone. Returns the reference's result, and any faults."""
     given = [x for x in tf.nest.flatten(arguments) if isinstance(x, tf.Variable)]
     state = _State([*given, *graphs.captured_variables(graph)])
     before, outcomes, faults = state.values(), dict[str, list[Array]](), dict[str, Rejected]()
@@ -54,19 +38,18 @@ def rehearsed(
             outcomes[mode] = state.outcome_from(before, run)
         except own(Exception) as error:
             faults[mode] = (Setback if may_pass(error) else Rejected)(one_line(error))
-    result = eager()
+    result = reference()
     try:
         expected = state.outcome(result)
     except own(TypeError, ValueError) as error:
         return result, dict.fromkeys(modes, Rejected(one_line(error)))
 
     noise: list[float] = []
+    is_random = state.left_to_chance(graph, len(given))
     for mode, outcome in outcomes.items():
         if len(outcome) != len(expected):
             faults[mode] = Disagreement(state.complaint(len(state.variables)))
             continue
-        # XLA has generators of its own, so the same seed gives it other numbers.
-        is_random = state.left_to_chance(graph, len(given), even_if_seeded=mode == XLA)
         for place, (ours, theirs) in enumerate(zip(outcome, expected, strict=True)):
             if _are_alike(ours, theirs) if place in is_random else agree(ours, theirs, tolerance):
                 continue
@@ -90,7 +73,7 @@ class _State:
         return [np.asarray(variable.numpy()) for variable in self.variables]
 
     def outcome(self, result: Any) -> list[Array]:
-        flat = tf.nest.flatten(as_from_a_graph(result), expand_composites=True)
+        flat = tf.nest.flatten(result, expand_composites=True)
         results = [np.asarray(tf.convert_to_tensor(x).numpy()) for x in flat if x is not None]
         return [*self.values(), *results]
 
@@ -137,9 +120,9 @@ class _State:
                     farthest[place] = max(farthest[place], _distance(*pair))
         return farthest
 
-    def left_to_chance(self, graph: Any, given_count: int, even_if_seeded: bool) -> set[int]:
-        """The places in an outcome that random draws can reach."""
-        chance = graphs.left_to_chance(graph, even_if_seeded)
+    def left_to_chance(self, graph: Any, given_count: int) -> set[int]:
+        """The places in an outcome that unseeded draws can reach."""
+        chance = graphs.left_to_chance(graph)
         return {len(self.variables) + position for position in chance.results} | {
             place
             for place, variable in enumerate(self.variables)
@@ -148,8 +131,8 @@ class _State:
 
     def complaint(self, place: int) -> str:
         if place >= len(self.variables):
-            return "its result disagrees with that of tf_eager"
-        return f"it leaves {self.variables[place].name} with another value than tf_eager does"
+            return "its result disagrees with that of tf_function"
+        return f"it leaves {self.variables[place].name} with another value than tf_function does"
 
 
 def _are_comparable(one: Array, other: Array) -> bool:

@@ -13,7 +13,8 @@ from linwise.core.interruptions import own
 from linwise.functions import floats, graphs
 from linwise.functions.mode_contest import Subject
 from linwise.functions.modes import AHEAD_OF_TIME, EAGER, GRAPH, XLA
-from linwise.functions.rehearsal import as_from_a_graph, rehearsed
+from linwise.functions.rehearsal import rehearsed
+from linwise.functions.xla_hazards import has_indices, why_xla_would_differ
 from linwise.tasks.base import Runner
 from linwise.timing.failures import Rejected
 
@@ -43,8 +44,7 @@ class Runners:
 
     def __getitem__(self, mode: str) -> Runner:
         if mode == EAGER:
-            eager = self._subject.modes.runner(EAGER, self._converts)
-            return (lambda *call: as_from_a_graph(eager(*call))) if self.has_effects else eager
+            return self._subject.modes.runner(EAGER, self._converts)
         direct = self._graphs.runner(mode, self._converts)
         run: Runner = (lambda *call: direct(*self._for_graphs(call))) if self.lifted else direct
         if mode != XLA or not self.has_loops:
@@ -60,34 +60,63 @@ class Runners:
         except own(Exception):
             return None
 
+    @property
+    def plain(self) -> Runner:
+        """`tf.function` itself, whose results and errors are the right ones."""
+        return self._subject.modes.runner(GRAPH, self._converts)
+
     def first_call(self, mode: str, args: Any, kwargs: Any) -> tuple[Runner, Any]:
-        """At sizes or floats that a mode has not met. Returns what served, and the result."""
-        options = [] if mode == EAGER else [mode]
+        """At sizes or floats that a mode has not met. Returns what serves, and the result."""
+        if mode == EAGER:
+            return (run := self[EAGER]), run(args, kwargs)
+        options = [mode]
         if mode in (XLA, AHEAD_OF_TIME):
             options = [GRAPH] if why_xla_must_not_compile() else [XLA, GRAPH]
         for option in options:
             graph = self._graph(option, (args, kwargs))
-            if graph is None or (option == XLA and graphs.has_assertions(graph)):
+            if graph is None or graphs.lasting_effect(graph):
+                break
+            if option == XLA and why_xla_would_differ(graph):
                 continue
             self.has_loops = self.has_loops or graphs.has_loops(graph)
-            try:
+            if option != XLA:
                 return (run := self[option]), run(args, kwargs)
-            except tf.errors.OpError:
-                if option != XLA:  # Which writes no variable until it has finished.
-                    raise
-        return (run := self[EAGER]), run(args, kwargs)
+            if has_indices(graph):
+                return self._xla_if_it_compiles(), self[GRAPH](args, kwargs)
+            return (run := self._xla_if_it_compiles()), run(args, kwargs)
+        return self.plain, self.plain(args, kwargs)
+
+    def _xla_if_it_compiles(self) -> Runner:
+        run, is_proven = self[XLA], False
+
+        def compiled(args: Any, kwargs: Any) -> Any:
+            nonlocal run, is_proven
+            if is_proven:
+                return run(args, kwargs)
+            try:
+                result = run(args, kwargs)
+            except tf.errors.OpError:  # XLA writes no variable until it has finished.
+                run = self[GRAPH]
+                result = run(args, kwargs)
+            is_proven = True
+            return result
+
+        return compiled
 
     def rehearsed(
         self, modes: Sequence[str], arguments: Any
     ) -> tuple[Any, dict[str, Rejected] | None]:
-        """Serves a call eagerly, and says why any of the modes will not do, if it can be told."""
-        eager = functools.partial(self[EAGER], *arguments)
+        """Serves a call as a graph, and gives each mode's fault, or None if it cannot tell."""
+        reference = functools.partial(self.plain, *arguments)
         # What must be put back can depend on this call's sizes and floats.
         graph = self._graph(GRAPH, arguments)
         if graph is None or graphs.lasting_effect(graph):
-            return eager(), None
+            return reference(), None
         if self.lifted and floats.reaches_an_integer(graph):
-            return eager(), None
+            return reference(), None
         self.has_loops = self.has_loops or graphs.has_loops(graph)
-        runs = {mode: functools.partial(self[mode], *arguments) for mode in modes}
-        return rehearsed(runs, eager, graph, arguments, self._subject.tolerance)
+        hazard = XLA in modes and why_xla_would_differ(graph)
+        refused = {XLA: Rejected(hazard)} if hazard else {}
+        runs = {x: functools.partial(self[x], *arguments) for x in modes if x not in refused}
+        result, faults = rehearsed(runs, reference, graph, arguments, self._subject.tolerance)
+        return result, faults | refused

@@ -14,7 +14,7 @@ from linwise.functions.arguments import described
 from linwise.functions.decorated import Decorated
 from linwise.functions.family import Family
 from linwise.functions.mode_contest import ModeContest, Subject
-from linwise.functions.modes import EAGER, GRAPH, Modes, as_tensors
+from linwise.functions.modes import EAGER, GRAPH, Modes
 from linwise.functions.naming import dotted_name, fingerprint
 from linwise.functions.signatures import brief_signature, signature
 from linwise.planning.decider import Decider
@@ -37,7 +37,7 @@ class _Tuned:
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         if not tf.executing_eagerly():
-            return self._modes[self._modes.when_tracing](*args, **kwargs)
+            return self._modes[GRAPH](*args, **kwargs)
         if self._modes.specs is not None:
             args, kwargs = self._modes.conformed(args, kwargs)
         # The usual call has nothing but tensors, and is settled.
@@ -50,8 +50,7 @@ class _Tuned:
         key = signature((args, kwargs) if kwargs else args, sizes, floats), not kwargs
         if (family := self._families.get(key)) is None:
             if self._is_passing(key):
-                args, kwargs = as_tensors((args, kwargs))
-                return self._modes[EAGER](*args, **kwargs)
+                return self._modes.runner(EAGER, converts=True)(args, kwargs)
             if len(self._families) >= _MOST_KEPT:
                 self._families.clear()
             family = self._families[key] = Family(self._subject, (args, kwargs), floats)

@@ -8,7 +8,8 @@ from typing import Any, TypeVar
 
 from linwise.arrays import kind_named, kind_of_type
 from linwise.core.errors import UsageError
-from linwise.functions.arguments import problem_for
+from linwise.core.problem import Problem
+from linwise.functions.arguments import problem_for, tensors_in
 from linwise.functions.decorated import Decorated
 from linwise.functions.naming import dotted_name, fingerprint
 from linwise.planning.decider import Decider
@@ -21,7 +22,8 @@ _Function = TypeVar("_Function", bound=Callable[..., Any])
 
 def _copied(value: Any) -> Any:
     if (kind := kind_of_type(value.__class__)) != "numpy":
-        return kind_named(kind).copy(value)
+        kind_named(kind).wait_for(copied := kind_named(kind).copy(value))
+        return copied
     try:
         return value if inspect.ismodule(value) else copy.deepcopy(value)
     except TypeError as error:
@@ -41,9 +43,16 @@ class Tunable(Decorated):
         self.variant(function)
 
     def variant(self, function: _Function) -> _Function:
-        """Registers another implementation with the same parameters, and returns it unchanged."""
+        """Registers another implementation with the same parameters, and returns it unchanged.
+
+        It replaces a variant of the same name, as when a notebook's cell is run again.
+        """
         name = getattr(function, "__name__", "").replace("<lambda>", "anonymous")
-        if not name.isidentifier() or name in self._functions:
+        old = self._functions.get(name)
+        is_another_lambda = (
+            name == "anonymous" and old and fingerprint(old) != fingerprint(function)
+        )
+        if not name.isidentifier() or old is self._first or is_another_lambda:
             raise UsageError(f"each variant of {self._name} needs a name of its own, not {name!r}")
         self._functions[name] = function
         self._decider.routes.expire_all()
@@ -51,7 +60,7 @@ class Tunable(Decorated):
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         args, kwargs = self._canonical(args, kwargs)
-        problem = problem_for(self._filed_name, args, kwargs)
+        problem = self._problem(args, kwargs)
         route = self._decider.route(problem, contest=lambda: self.contest(*args, **kwargs))
         route.count_call()
         # Closures of one definition share a route, so it may have been built for another.
@@ -64,7 +73,13 @@ class Tunable(Decorated):
             return tuple(map(_copied, args)), {name: _copied(x) for name, x in kwargs.items()}
 
         def build(function: Runner) -> Runner:
-            return lambda args, kwargs: function(*args, **kwargs)
+            def run(args: Any, kwargs: Any) -> Any:
+                result = function(*args, **kwargs)
+                for kind, tensor in tensors_in((result, args, kwargs)):
+                    kind.wait_for(tensor)
+                return result
+
+            return run
 
         # An edit of the first changes what is right, and so expires them all.
         first = fingerprint(self._first)
@@ -72,10 +87,16 @@ class Tunable(Decorated):
             Variant(name, f"{first}-{fingerprint(function)}", functools.partial(build, function))
             for name, function in self._functions.items()
         ]
-        problem = problem_for(self._filed_name, args, kwargs)
+        problem = self._problem(args, kwargs)
         contest = VariantContest(problem, variants, sample, self._tolerance, self._name)
         contest.trusts_expired_checks = False
         return contest
+
+    def _problem(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Problem:
+        """A profile describes only the CPU, so any other device is part of the problem."""
+        devices = {kind.accelerator_of(x) for kind, x in tensors_in((*args, *kwargs.values()))}
+        named = {"_on": " and ".join(sorted(filter(None, devices)))} if any(devices) else {}
+        return problem_for(self._filed_name, args, kwargs | named)
 
     def _canonical(self, args: Any, kwargs: Any) -> tuple[tuple[Any, ...], dict[str, Any]]:
         """One problem, however the call is spelt."""

@@ -23,7 +23,6 @@ from linwise.planning.settings import Settings
 from linwise.timing.contest import Contest
 from linwise.timing.contests import contest_for
 from linwise.wisdom.profile import Profile
-from linwise.wisdom.records import Entry
 from linwise.wisdom.view import View, Views
 
 _Result = TypeVar("_Result")
@@ -75,17 +74,13 @@ class Decider:
         """Whether a problem can be left without a route."""
         return self.settings.wisdom_only or bool(self.settings.backends)
 
-    def entry(self, key: str) -> Entry:
-        self.store.refresh()
-        return self.view.entry(key)
-
     def contest(self, problem: Problem, is_routed: bool = False) -> Contest:
-        contest = contest_for(problem, self.profile.threads, self.entry)
+        contest = contest_for(problem, self.profile.threads, self.view)
         if self.settings.wisdom_only and (most := self.view.profiles[-1].threads) > contest.threads:
             # Wisdom tuned without regard to a limit may know only candidates that exceed it.
             ranking = self.ranking(contest)
             if ranking.entry and not any(ranking.serving_order()):
-                return contest_for(problem, most, self.entry)
+                return contest_for(problem, most, self.view)
         # Naming backends is asking for linwise, and they are checked before they serve.
         contest.is_routed = is_routed and not self.settings.backends and self._is_casual(contest)
         return contest
@@ -124,12 +119,17 @@ class Decider:
         with self.lock:
             if route := self._standing(key):
                 return route
-            if self._observer:
-                self._observer.meet(problem)
+            self._meet(problem, is_routed)
             # Users' own code belongs to the caller's thread.
             if contest:
                 return self._decide(key, contest())
             return _safely(lambda: self._decide(key, self.contest(problem, is_routed)))
+
+    def _meet(self, problem: Problem, is_routed: bool = False) -> None:
+        if self._observer:
+            self._observer.meet(problem)
+        if self.settings.only_reads_named_wisdom and not is_routed:
+            self.store.warn_if_absent()
 
     def current_route(self, problem: Problem) -> Route | None:
         route = self.routes.get((problem, blas.thread_counter()()))
@@ -144,8 +144,7 @@ class Decider:
         """Tunes it now, unless it is known. The route keeps its candidate for good."""
         key = problem, blas.thread_counter()()
         with self.lock:
-            if self._observer:
-                self._observer.meet(problem)
+            self._meet(problem)
             route = _safely(lambda: self._tune(key, self.contest(problem)))
             return self._pin(route)
 
@@ -154,8 +153,7 @@ class Decider:
         if route := self._standing((problem, candidate)):
             return route
         with self.lock:
-            if self._observer:
-                self._observer.meet(problem)
+            self._meet(problem)
             return self._pin(_safely(lambda: self._again(problem, candidate)), candidate)
 
     def _again(self, problem: Problem, candidate: str) -> Route:
@@ -239,6 +237,13 @@ class Decider:
             self.view.learn(contest.key, contest.records(Effort.MEASURE, timings, "program"))
             route = self.choose(contest, self.view, measured=True)
             return self._settle((contest.problem, blas.thread_counter()()), route)
+
+    def untuned(self, contest: Contest, candidate: str) -> Route:
+        """For a user's function that runs in its usual way, so that its calls are counted."""
+        route = Route(contest, candidate, "untuned", contest.reference, contest.rough_seconds)
+        with self.lock:
+            self.install((contest.problem, blas.thread_counter()()), route)
+        return route
 
     def _settle(self, key: Key, route: Route) -> Route:
         if self._is_casual(route.contest):

@@ -29,6 +29,7 @@ class Settings(NamedTuple):
     wisdom_only: bool
     threads: int | None
     time_limit: float | None
+    is_wisdom_named: bool = False
 
     @classmethod
     def resolve(
@@ -49,7 +50,14 @@ class Settings(NamedTuple):
             _switch(_variable("WISDOM_ONLY") or "0") if wisdom_only is None else bool(wisdom_only),
             _threads(_variable("THREADS") if threads is None else threads),
             time_limit,
+            bool(wisdom or _variable("WISDOM")),
         )
+
+    @property
+    def only_reads_named_wisdom(self) -> bool:
+        """And says nothing of a miss, so that a mistyped name would go unnoticed."""
+        is_guessing = self.effort == Effort.ESTIMATE and not self.wisdom_only
+        return is_guessing and self.is_wisdom_named
 
     def open_store(self) -> Store:
         """Over the system's wisdom. A planner in memory reads no file at all."""

@@ -9,6 +9,8 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from linwise.tasks.library import Library
 
 
@@ -126,15 +128,23 @@ class Algebra(ABC):
         """Zero at zero."""
         return self.xp.where(a != 0, 1 / self.xp.where(a != 0, a, 1), 0)
 
-    def unbounded(self, a: Any) -> Any:
-        """The reciprocal, where zero means that there is no derivative."""
-        return self.reciprocal(a) if self.conventions.is_zero_at_repeats else 1 / a
+    def divided(self, x: Any, divisors: Any) -> Any:
+        """By real numbers. Where one is zero, a loss has a derivative only if it gives x = 0 there.
 
-    def over_gaps(self, values: Any) -> Any:
-        """For a column: 1 / 2(values[j] - values[i]), with zeros on the diagonal."""
+        The result stays linear in x, as JAX needs: any other x overflows.
+        """
+        if self.conventions.is_zero_at_repeats:
+            return x * self.like(self.reciprocal(divisors), x)
+        is_zero = self.like(divisors == 0, divisors)
+        huge = is_zero * float(np.finfo(self.library.dtype_of(divisors)).max)
+        first, second = self.reciprocal(divisors) + huge, huge + (1 - is_zero)
+        return x * self.like(first, x) * self.like(second, x)
+
+    def over_gaps(self, x: Any, values: Any) -> Any:
+        """For a column of values: (x - x^H) / 2(values[j] - values[i]), with a zero diagonal."""
         gaps = 2 * (self.row(values) - values)
-        is_pair = self.library.off_diagonal(gaps)
-        return self.xp.where(is_pair, self.unbounded(self.xp.where(is_pair, gaps, 1)), 0)
+        half = self.divided(x, self.xp.where(self.library.off_diagonal(gaps), gaps, np.inf))
+        return half + self.adjoint(half)
 
     def total(self, *terms: Any) -> Any:
         """Of those that are not None."""

@@ -86,6 +86,7 @@ class ChoSolve(LinearSystem):
 
     def __init__(self, factor: Shaped, b: Shaped, *, lower: bool, check_finite: bool) -> None:
         super().__init__([square(factor)], b, lower=lower, check_finite=check_finite)
+        self.recalled_inputs = 2
 
     def flops_of_one(self, n: int, columns: int) -> float:
         return 2 * columns * n**2
@@ -99,13 +100,13 @@ class ChoSolve(LinearSystem):
         return [library.substitute(upper, library.substitute(lower, matrices[1], True), False)]
 
     def pullback(self, algebra: Algebra, point: Point) -> Sequence[Any]:
-        factor, (x,), lower = point.inputs[0], point.results, self.lower
+        (factor, b), (x,), lower = point.inputs, point.results, self.lower
         of_y = algebra.substitute(factor, point.gradients[0], lower, adjoint=not lower)
         of_b = algebra.substitute(factor, of_y, lower, adjoint=lower)
         if not point.wanted[0]:
             return None, of_b
         # With L y = b and L^H x = y, each substitution adds an outer product to L's gradient.
-        y = algebra.matmul(self._triangles(algebra.library, algebra.triangle(factor, lower))[1], x)
+        y = algebra.substitute(factor, b, lower, adjoint=not lower)  # L^H x would cancel.
         pairs = [(-of_b, y), (x, -of_y)] if lower else [(y, -of_b), (-of_y, x)]
         whole = algebra.total(*(algebra.outer(*pair, point.is_shared[0]) for pair in pairs))
         return algebra.triangle(whole, lower), of_b

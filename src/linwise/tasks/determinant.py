@@ -161,7 +161,7 @@ class Slogdet(Det):
             scale = algebra.total(scale, algebra.imaginary_part(of_sign * algebra.conjugate(sign)))
         if scale is None:
             return [None]
-        inverse = algebra.inv(algebra.adjoint(algebra.library.cast(a, _wide(self.dtype))))
+        inverse = algebra.adjoint(algebra.inv(algebra.library.cast(a, _wide(self.dtype))))
         return [scale * algebra.like(inverse, a)]
 
     def screened(self, library: Library, *matrices: Array) -> Screened:

@@ -83,8 +83,7 @@ class Eigh(Eigvalsh):
         if of_vectors is not None:
             overlap = algebra.inner(vectors, through_phase(algebra, (vectors, of_vectors)))
             # A vector leans towards each other one in inverse proportion to their values' gap.
-            leaning = algebra.like(algebra.over_gaps(values), vectors)
-            turned = algebra.matmul(vectors, (overlap - algebra.adjoint(overlap)) * leaning)
+            turned = algebra.matmul(vectors, algebra.over_gaps(overlap, values))
         return [self._as_is_usual(algebra, algebra.outer(algebra.total(scaled, turned), vectors))]
 
     def error(self, results: Sequence[Array], *matrices: Array) -> float:

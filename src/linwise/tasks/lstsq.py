@@ -17,7 +17,7 @@ from linwise.tasks.library import Library
 from linwise.tasks.matrices import norm, ratio, real_dtype
 from linwise.tasks.samples import dominant, noise
 from linwise.tasks.svd import iteration_seconds, through_values, values_error, values_of
-from linwise.tasks.truncation import RANK, Truncating, noise_level, rank_of
+from linwise.tasks.truncation import RANK, Complements, Truncating, noise_level, rank_of
 
 # Rearranging the right-hand sides takes as long as a handful of small problems.
 _FEWEST_FOLDED = 8
@@ -83,9 +83,18 @@ class Lstsq(Truncating, Folding):
         if of_x is not None:
             inverse = algebra.pinv(a, self.atol, self._share)
             of_b.append(algebra.inner(inverse, of_x))
-            if point.wanted[0]:
-                of_inverse = algebra.outer(of_x, b)
-                of_a.append(self._through_inverse(algebra, a, inverse, of_inverse))
+            if point.wanted[0] and not self._drops_only_noise:
+                of_a.append(self._through_truncation(algebra, a, algebra.outer(of_x, b)))
+            elif point.wanted[0]:
+                # Golub and Pereyra (1973). By way of the inverse's own gradient, the error would
+                # grow with the condition number squared.
+                beyond, (y,) = Complements(algebra, a, inverse), of_b
+                misfit = b - algebra.matmul(a, x)
+                of_a += [
+                    algebra.outer(-y, x),
+                    algebra.outer(beyond.of_columns(misfit), algebra.matmul(inverse, y)),
+                    algebra.outer(algebra.inner(inverse, x), beyond.of_rows(of_x)),
+                ]
         if of_residues is not None and self.results[1].may_be_nan:
             # At the minimum, x's own movement changes nothing.
             weights = algebra.row(xp.where(residues == residues, 2 * of_residues, 0))

@@ -12,7 +12,7 @@ from linwise.tasks.blocks import Block, Shaped, matrix
 from linwise.tasks.library import Library
 from linwise.tasks.matrices import adjoint, norm, probes, ratio
 from linwise.tasks.samples import dominant
-from linwise.tasks.truncation import RANK, Truncating, noise_level, rank_of
+from linwise.tasks.truncation import RANK, Complements, Truncating, noise_level, rank_of
 
 
 class Pinv(Truncating):
@@ -45,7 +45,12 @@ class Pinv(Truncating):
 
     def pullback(self, algebra: Algebra, point: Point) -> Sequence[Any]:
         (a,), (inverse, *_), (gradient, *_) = point.inputs, point.results, point.gradients
-        return [self._through_inverse(algebra, a, inverse, gradient)]
+        if not self._drops_only_noise:
+            return [self._through_truncation(algebra, a, gradient)]
+        if a.shape[-2] >= a.shape[-1]:
+            return [_at_constant_rank(algebra, a, inverse, gradient)]
+        turned = map(algebra.adjoint, (a, inverse, gradient))
+        return [algebra.adjoint(_at_constant_rank(algebra, *turned))]
 
     def sample(self, random: Random) -> Sequence[Array]:
         return [dominant(self.inputs[0], random)]
@@ -61,3 +66,15 @@ class Pinv(Truncating):
         outside = rows - (rows @ adjoint(x)) @ adjoint(a)
         scale = norm(a) * norm(x)
         return max(ratio(rows @ a - columns.T, scale, m), ratio(outside, scale * norm(x), m))
+
+
+def _at_constant_rank(algebra: Algebra, a: Any, x: Any, gradient: Any) -> Any:
+    """Golub and Pereyra (1973), for a tall matrix. This order forms no square of the longer side,
+    and nothing of a scale beyond the result's.
+    """
+    beyond, turned = Complements(algebra, a, x), algebra.adjoint(gradient)
+    x = 2 * x - algebra.matmul(algebra.matmul(x, a), x)  # Newton's step, for graded matrices.
+    # The first projection leaves an error of the condition number's order, mostly in the span.
+    outside = algebra.matmul(beyond.of_columns(beyond.of_columns(turned)), algebra.outer(x, x))
+    overlap = algebra.outer(gradient, x)
+    return outside + algebra.inner(x, algebra.adjoint(beyond.of_rows(overlap)) - overlap)

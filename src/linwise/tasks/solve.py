@@ -36,10 +36,11 @@ class _Structured(Task):
     def _matrix(self, library: Library, a: Any) -> Any:
         if self.assume <= Assume.GENERAL:
             return library.turned(a, self.transpose, False)
-        a = library.mirrored(a, self.lower, self.assume is not Assume.SYMMETRIC)
-        if self.assume is Assume.POSITIVE and library.is_forgiving:
-            return library.forgive(a, library.is_indefinite(a))
-        return a
+        return library.mirrored(a, self.lower, self.assume is not Assume.SYMMETRIC)
+
+    def _factor(self, library: Library, a: Any) -> Any:
+        """Of a matrix that is assumed definite. Cholesky is what notices if it is not."""
+        return library.primitive("cholesky", self._matrix(library, a))
 
     def _through_matrix(self, algebra: Algebra, gradient: Any) -> Any:
         """The pullback of `_matrix`."""
@@ -98,6 +99,10 @@ class Solve(_Structured, LinearSystem):
         return 2 * n**2 * (n / 3 + columns)
 
     def formula(self, library: Library, *matrices: Any) -> Sequence[Any]:
+        if self.assume is Assume.POSITIVE:
+            factor = self._factor(library, matrices[0])
+            y = library.substitute(factor, matrices[1], lower=True)
+            return [library.substitute(library.turned(factor, True, True), y, lower=False)]
         return [library.primitive("solve", self._matrix(library, matrices[0]), matrices[1])]
 
     def pullback(self, algebra: Algebra, point: Point) -> Sequence[Any]:
@@ -145,6 +150,10 @@ class Inv(_Structured):
         super().__init__([block], [block], 2 * block.size * block.rows, **options)
 
     def formula(self, library: Library, *matrices: Any) -> Sequence[Any]:
+        if self.assume is Assume.POSITIVE:
+            factor = self._factor(library, matrices[0])
+            inverse = library.substitute(factor, library.identity(factor), lower=True)
+            return [library.mirrored(library.turned(inverse, True, True) @ inverse, lower=True)]
         return [library.primitive("inv", self._matrix(library, matrices[0]))]
 
     def pullback(self, algebra: Algebra, point: Point) -> Sequence[Any]:

@@ -91,8 +91,7 @@ class Svd(_Singular):
     def pullback(self, algebra: Algebra, point: Point) -> Sequence[Any]:
         """Townsend, Differentiating the singular value decomposition (2016).
 
-        The turns of U and V are split into what they share and what they do not, so that no
-        singular value is squared.
+        Its weights s / (s^2 - t^2) are taken as products, which neither square nor cancel.
         """
         (u, values, vh), (of_u, of_values, of_vh) = point.results, point.gradients
         v, of_v = algebra.adjoint(vh), None if of_vh is None else algebra.adjoint(of_vh)
@@ -100,21 +99,24 @@ class Svd(_Singular):
         of_u, of_v = algebra.onto_thin(u, of_u, rank), algebra.onto_thin(v, of_v, rank)
         u, v = u[..., :rank], v[..., :rank]
         of_u = through_phase(algebra, (u, of_u), (v, of_v))
-        shared = algebra.like(algebra.over_gaps(values), u)
-        opposed, inverse = (
-            algebra.like(algebra.unbounded(x), u) for x in (2 * (row + values), row)
-        )
+        over_sums = algebra.reciprocal(row + values)
+        # Between equal values, only a turn of U against V is determined.
+        opposed = algebra.like(algebra.xp.where(row == values, over_sums / 2, 0), u)
+        # The phases pull equally on both now. V's pull alone is exactly zero if V is not used.
+        identity = algebra.library.identity(opposed)
         terms = [None if of_values is None else u * algebra.like(algebra.row(of_values), u)]
-        for basis, gradient, sign in ((u, of_u, 1), (v, of_v, -1)):
+        for basis, gradient, own, sign in ((u, of_u, row, 1), (v, of_v, values, -1)):
             if gradient is not None:
                 overlap = algebra.inner(basis, gradient)
-                turn = (overlap - algebra.adjoint(overlap)) * (shared + sign * opposed)
+                turn = (overlap - algebra.adjoint(overlap)) * opposed * (sign - identity)
+                share = algebra.like(2 * own * over_sums, u)
+                turn = turn + algebra.over_gaps(overlap, values) * share
                 terms.append(algebra.matmul(u, turn))
         if of_u is not None and u.shape[-2] > rank:
-            terms.append(algebra.outside(u, of_u) * inverse)
+            terms.append(algebra.divided(algebra.outside(u, of_u), row))
         whole = algebra.outer(algebra.total(*terms), v)
         if of_v is not None and v.shape[-2] > rank:
-            whole = whole + algebra.outer(u * inverse, algebra.outside(v, of_v))
+            whole = whole + algebra.outer(u, algebra.divided(algebra.outside(v, of_v), row))
         return [whole]
 
     def error(self, results: Sequence[Array], *matrices: Array) -> float:

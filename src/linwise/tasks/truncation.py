@@ -43,14 +43,9 @@ class Truncating(Task):
     def formula(self, library: Library, *matrices: Any) -> Sequence[Any]:
         return self._solved(library, *matrices)[0]
 
-    def _through_inverse(self, algebra: Algebra, a: Any, inverse: Any, gradient: Any) -> Any:
-        """The pullback of the pseudo-inverse, where its rank stays the same."""
-        if self.atol or self._share > np.finfo(self.dtype).eps ** 0.5:
-            return self._through_truncation(algebra, a, gradient)
-        if a.shape[-2] >= a.shape[-1]:
-            return _through_exact_inverse(algebra, a, inverse, gradient)
-        turned = map(algebra.adjoint, (a, inverse, gradient))
-        return algebra.adjoint(_through_exact_inverse(algebra, *turned))
+    @property
+    def _drops_only_noise(self) -> bool:
+        return not self.atol and self._share <= np.finfo(self.dtype).eps ** 0.5
 
     def _through_truncation(self, algebra: Algebra, a: Any, gradient: Any) -> Any:
         """For dropped values that are more than noise. With f(s) as 1 / s or 0, the inverse is
@@ -78,13 +73,31 @@ class Truncating(Task):
         return results, is_unfit | is_noise.any(axis=-1) | ~np.isfinite(values[..., 0])
 
 
-def _through_exact_inverse(algebra: Algebra, a: Any, x: Any, gradient: Any) -> Any:
-    """Golub and Pereyra (1973), in an order that never forms a square of the longer side."""
-    beyond_range = algebra.inner(gradient, algebra.outer(x, x))
-    beyond_range = beyond_range - algebra.matmul(a, algebra.matmul(x, beyond_range))
-    overlap = algebra.outer(x, gradient)
-    in_null_space = overlap - algebra.matmul(overlap, algebra.matmul(x, a))
-    return beyond_range + algebra.inner(x, in_null_space - algebra.adjoint(overlap))
+class Complements:
+    """Projects onto what a matrix's columns and rows do not span, given its pseudo-inverse.
+
+    At full rank one of those is nothing. Rounding errors there would be multiplied by the inverse.
+    """
+
+    def __init__(self, algebra: Algebra, a: Any, inverse: Any) -> None:
+        self._algebra, self._a, self._inverse = algebra, a, inverse
+        products = algebra.xp.real(a * algebra.library.turned(inverse, True, False))
+        self._rank = algebra.xp.sum(products, axis=(-2, -1), keepdims=True)  # The trace of A A^+.
+
+    def of_columns(self, x: Any) -> Any:
+        """(I - A A^+) x."""
+        return self._outside(self._a, self._inverse, x)
+
+    def of_rows(self, x: Any) -> Any:
+        """(I - A^+ A) x."""
+        return self._outside(self._inverse, self._a, x)
+
+    def _outside(self, left: Any, right: Any, x: Any) -> Any:
+        algebra = self._algebra
+        rest = x - algebra.matmul(left, algebra.matmul(right, x))
+        if left.shape[-2] > left.shape[-1]:
+            return rest
+        return rest * algebra.like(self._rank < left.shape[-2] - 0.5, x)
 
 
 def noise_level(dtype: DType) -> float:

@@ -18,6 +18,7 @@ from linwise.timing.failures import Rejected, Setback, may_pass
 
 _SHORTEST_SAMPLE = 2e-5  # Short calls are timed in groups, so the clock's own cost vanishes.
 _MOST_SAMPLES = 25
+_LONGEST_STALL = 0.1  # A shorter call may only have lost its core, so one alone proves nothing.
 _PRODUCT_SIZE = 128  # Large enough to wake NumPy's threads, small enough to be cheap.
 
 
@@ -31,6 +32,7 @@ class Stopwatch:
     def __init__(self, contest: Contest) -> None:
         self._contest = contest
         self._runners: dict[str, Runner] = {}
+        self._timed: set[str] = set()
         self._sample: Sequence[Any] | None = None
 
     @property
@@ -87,6 +89,9 @@ class Stopwatch:
     def samples(self, name: str, duration: float) -> list[float]:
         """Seconds a call, several times over."""
         first = self._time(name, 1)
+        if name not in self._timed and 2 * duration < first < _LONGEST_STALL:
+            first = min(first, self._time(name, 1))
+        self._timed.add(name)
         if first > 2 * duration:
             return [first]
         calls = int(max(_SHORTEST_SAMPLE, duration / _MOST_SAMPLES) / first) + 1

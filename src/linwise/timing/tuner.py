@@ -110,7 +110,7 @@ class Tuner:
     def results(self) -> Entry:
         timings = {}
         for name, samples in self._samples.items():
-            median = statistics.median(samples)
+            median = statistics.median_low(samples)
             quartiles = statistics.quantiles(samples) if len(samples) > 2 else sorted(samples)
             spread = (quartiles[-1] - quartiles[0]) / median if len(samples) > 1 else None
             contended = max(self._contended[name], 1e-9) if name in self._contended else None
@@ -140,7 +140,7 @@ class Tuner:
                 with self._turn(name, "timing again") as stopwatch:
                     self._settle(name)
                     bursts = self._samples[name], stopwatch.samples(name, self._burst)
-                    self._samples[name] = min(bursts, key=statistics.median)
+                    self._samples[name] = min(bursts, key=statistics.median_low)
 
     def _retry_our_threads(self) -> None:
         """The checks left NumPy's threads spinning on the cores that ours were timed on."""
@@ -151,7 +151,7 @@ class Tuner:
                 with self._turn(name, "timing again") as stopwatch:
                     self._await_quiet(name)
                     bursts = self._samples[name], stopwatch.samples(name, self._burst)
-                    self._samples[name] = min(bursts, key=statistics.median)
+                    self._samples[name] = min(bursts, key=statistics.median_low)
 
     def _finalists(self, names: list[str]) -> list[str]:
         best = min((self._median(name) for name in names), default=0)
@@ -234,7 +234,7 @@ class Tuner:
         pools = [pool for pool in SPINNING_POOLS if own_pool_too or pool != own_pool]
         quiet_at = max(self._woken.get(pool, 0) for pool in pools) + SPIN_SECONDS
         known = self._samples.get(name) or self._stand_ins.get(name, [0])
-        is_long = statistics.median(known) > SPIN_SECONDS
+        is_long = statistics.median_low(known) > SPIN_SECONDS
         while (wait := quiet_at - time.monotonic()) > 0:
             if is_long or own_pool in pools:
                 time.sleep(wait)
@@ -256,4 +256,5 @@ class Tuner:
         return self._stopwatch(name) is not self._local
 
     def _median(self, name: str) -> float:
-        return statistics.median(self._samples[name])
+        """The lower of two, since a stall can only add time."""
+        return statistics.median_low(self._samples[name])

@@ -6,15 +6,18 @@ from typing import Any
 
 import numpy as np
 
-from linwise.arrays import kind_named, kind_of_type
-from linwise.backends import Backend, Candidate, Search
+from linwise.arrays import KINDS, kind_named, kind_of_type
+from linwise.backends import Backend, Candidate, Search, backend_named
 from linwise.core.effort import Effort
 from linwise.core.errors import Declined
+from linwise.core.family import Template, nearest
 from linwise.core.problem import Array, Problem
 from linwise.tasks.base import Runner, Task
 from linwise.timing.contest import Contest
-from linwise.wisdom.records import Entry, backend_of
+from linwise.wisdom.view import View
 
+FARTHEST_BATCH = 32  # A choice holds for batches within this factor.
+_FIRST_SIZE = re.compile(r"(?<=\[)\d{1,19}(?=[,\]])")
 _JAX_OPERAND = re.compile(r"\w+\[[^\]]*\]\.jax")
 
 
@@ -44,6 +47,8 @@ class VariantContest(Contest):
     least_care = Effort.PATIENT  # Python code varies more from call to call than a kernel does.
     uses_worker = False
     tolerates_writes = True
+    # For a training step, whose wisdom serves other batch sizes too.
+    known_batches: Callable[[Template], list[int]] | None = None
 
     def __init__(
         self,
@@ -62,16 +67,37 @@ class VariantContest(Contest):
         self._expected: tuple[Any, Sequence[Any]] | None = None
 
     @classmethod
-    def as_recorded(cls, problem: Problem, entry: Entry) -> "VariantContest":
+    def as_recorded(cls, problem: Problem, view: View) -> "VariantContest":
         """For looking at the wisdom of a function that this process does not have."""
-        versions = {backend_of(name): record.version for name, record in entry.items()}
-        return cls(problem, [Variant(name, v, lambda: _absent) for name, v in versions.items()])
+
+        def batches_of_steps(template: Template) -> list[int]:
+            entries = {size: view.entry(template.key(size)) for size in view.sizes(template)}
+            return [n for n in entries if any(x.evidence == "program" for x in entries[n].values())]
+
+        view.store.refresh()
+        contest = cls(problem, [])
+        contest.known_batches = batches_of_steps
+        contest.miss_hint = "; only the program can tune its function, so run it with this wisdom"
+        for name, record in next(filter(None, map(view.entry, contest.keys)), {}).items():
+            version = _version_of_mode(name) or record.version
+            contest._variants[name] = Variant(name, version, lambda: _absent)
+        return contest
 
     @property
     def keys(self) -> Sequence[str]:
         """Older wisdom knows a script's function as `__main__.f`, and a JAX array by its type."""
         keys = [self.key, self._plain_name + self.key.removeprefix(self.problem.op)]
-        return [*keys, *(_JAX_OPERAND.sub("'ArrayImpl'", key) for key in keys if ".jax" in key)]
+        keys += [_JAX_OPERAND.sub("'ArrayImpl'", key) for key in keys if ".jax" in key]
+        return [*keys, *self._at_other_batches()]
+
+    def _at_other_batches(self) -> list[str]:
+        found = _FIRST_SIZE.search(self.key)
+        if not (self.known_batches and found and (batch := int(found[0]))):
+            return []
+        longer = _FIRST_SIZE.sub(lambda x: str(batch + 1) if x[0] == found[0] else x[0], self.key)
+        template = Template.between(self.key, longer)
+        sizes = nearest(batch, self.known_batches(template))
+        return [template.key(n) for n in sizes if max(n / batch, batch / n) <= FARTHEST_BATCH]
 
     def backend(self, name: str) -> Backend | None:
         return self._variants.get(name)
@@ -108,6 +134,14 @@ class VariantContest(Contest):
             ours is theirs or agree(ours, theirs, self._tolerance) for ours, theirs in pairs
         ):
             return "it leaves its arguments in a different state"
+        return None
+
+
+def _version_of_mode(name: str) -> str | None:
+    """TensorFlow's, for the modes of `@planner.function`."""
+    try:
+        return backend_named("tf_eager").version() if name in KINDS["tf"].backends else None
+    except Declined:
         return None
 
 

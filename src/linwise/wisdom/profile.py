@@ -33,6 +33,11 @@ class Profile(Struct, frozen=True, order=True):
     def with_threads(self, threads: int, blas_threads: int) -> "Profile":
         return replace(self, threads=threads, blas_threads=blas_threads)
 
+    def has_more_cores_than(self, other: "Profile") -> bool:
+        """And is otherwise the same machine."""
+        limits = {name: getattr(other, name) for name in ("cores", "threads", "blas_threads")}
+        return self.cores > other.cores and replace(self, **limits) == other
+
     def differences(self, here: "Profile") -> list[str]:
         ours = asdict(here)
         return [

@@ -63,6 +63,7 @@ class Store:
     def __init__(self, path: Path | None, system_paths: Iterable[Path] = ()) -> None:
         self.path = None if path == Path(os.devnull) else path
         self._neighbours: dict[Profile, Neighbours] = {}  # Dropped when a file changes.
+        self._larger: dict[tuple[Profile, int], list[Profile]] = {}  # Likewise.
         self._outbox = Outbox(self.path)
         paths = filter(None, (*system_paths, self.path))
         self._layers = [_Layer(layer, self._outbox.skip_damage) for layer in paths]
@@ -82,13 +83,19 @@ class Store:
                 outlook = f"; at the next save it is moved to {layer.path.name}.damaged-TIME"
                 self._outbox.complain(layer.path, f"{error}{outlook * will_move}")
 
+    def warn_if_absent(self) -> None:
+        if self.path and not self._outbox.troubles and not files.stamp_of(self.path):
+            self.refresh()
+            if not self.profiles():
+                self._outbox.complain(self.path, f"there is no wisdom file {self.path}")
+
     def require_readable(self) -> None:
         for layer in self._layers:
             self._reread(layer)
 
     def _reread(self, layer: _Layer) -> None:
         if layer.refresh():
-            self._neighbours = {}
+            self._neighbours, self._larger = {}, {}
 
     def _documents(self) -> list[Document]:
         given = [handed_over] if self._layers else []
@@ -96,6 +103,13 @@ class Store:
 
     def profiles(self) -> set[Profile]:
         return {profile for document in self._documents() for profile in document.profiles}
+
+    def with_more_cores(self, profile: Profile) -> list[Profile]:
+        """Those of the same machine, by fewest threads and then fewest cores."""
+        if (found := self._larger.get(key := (profile, len(handed_over)))) is None:
+            larger = [other for other in self.profiles() if other.has_more_cores_than(profile)]
+            found = self._larger[key] = sorted(larger, key=lambda x: (x.threads, x))
+        return found
 
     def keys(self, profile: Profile) -> set[str]:
         return {key for document in self._documents() for key in document.keys(profile)}
@@ -190,6 +204,6 @@ class Store:
         return count, kept
 
     def _rewrite(self, change: Callable[[Document], None], set_damage_aside: bool = False) -> None:
-        self._neighbours = {}
+        self._neighbours, self._larger = {}, {}
         self._outbox.rewrite(change, set_damage_aside=set_damage_aside)
         self.refresh()

@@ -14,7 +14,12 @@ class View:
 
     def __init__(self, store: Store, profile: Profile, stand_ins: Sequence[Profile] = ()) -> None:
         self.store, self.profile = store, profile
-        self.profiles = list(dict.fromkeys([profile, *stand_ins]))
+        self._on_these_cores = list(dict.fromkeys([profile, *stand_ins]))
+
+    @property
+    def profiles(self) -> list[Profile]:
+        """Affinity and quotas are limits too, so the same machine with more cores comes last."""
+        return self._on_these_cores + self.store.with_more_cores(self.profile)
 
     def entry(self, key: str) -> Entry:
         for profile in self.profiles:

@@ -18,7 +18,7 @@ DRIFT = 1.25
 def fault_in(decider: Decider, item: Item, retime: bool) -> str | None:
     """The decider should be `wisdom_only`, as in production. Nothing is written."""
     if not isinstance(item, Family):
-        return _fault_in(decider, decider.contest(item), retime)
+        return _fault_in(decider, decider.contest(item), retime and not item.is_users)
     decider.store.refresh()
     known = decider.view.sizes(item.template)
     for size in ranges.landmarks(item, known):

@@ -9,6 +9,7 @@ from linwise.core.family import SIZE, Family, Template
 from linwise.core.problem import Problem
 from linwise.ops import op_named
 from linwise.ops.lengths import length_of
+from linwise.workload.reader import FUNCTION_LINE, FUNCTION_MARK
 
 _COUNTED = re.compile(r"(\w+\([^#]*\)) \* (\d+)( for [kn] in range\(\d+, \d+\))?")
 _FEWEST_LENGTHS = 5
@@ -22,9 +23,13 @@ class Tally:
     def __init__(self) -> None:
         self._problems: Counter[str] = Counter()
         self._ranges: Counter[Family] = Counter()
+        self._functions: Counter[str] = Counter()
 
     def read(self, line: str) -> bool:
         """Whether it was a line that `lines` writes."""
+        if found := FUNCTION_LINE.fullmatch(line):
+            self._functions[f"{found[1]}({found[2]})"] += int(found[3])
+            return True
         if not (found := _COUNTED.fullmatch(line)):
             return False
         if not found[3]:
@@ -39,8 +44,9 @@ class Tally:
         return family is not None
 
     def add(self, calls: Mapping[Problem, int]) -> None:
-        self._problems.update({str(problem): count for problem, count in calls.items()})
-        templates = dict.fromkeys(template for p in calls for template in _templates(p))
+        for problem, count in calls.items():
+            (self._functions if problem.is_users else self._problems)[str(problem)] += count
+        templates = dict.fromkeys(x for p in calls if not p.is_users for x in _templates(p))
         for template in templates:
             self._fold(template)
 
@@ -63,6 +69,7 @@ class Tally:
     def lines(self) -> list[str]:
         """A range's count is for each of its members."""
         lines = [f"{key} * {count}" for key, count in self._problems.items()]
+        lines += [f"{key} * {count}{FUNCTION_MARK}" for key, count in self._functions.items()]
         for family, total in self._ranges.items():
             each = max(round(total / len(family.sizes)), 1)
             lines.append(f"{family.template.text} * {each} {family.loop}")

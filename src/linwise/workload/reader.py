@@ -14,7 +14,7 @@ from linwise.core import notation
 from linwise.core.errors import UsageError, cause_of
 from linwise.core.family import Family, Template, fault_in
 from linwise.core.interruptions import own
-from linwise.core.problem import Problem
+from linwise.core.problem import Problem, Verbatim
 from linwise.core.textfile import read_text
 from linwise.ops import problem_from
 from linwise.wisdom.shipped import shipped_folder
@@ -26,6 +26,9 @@ LARGEST_FILE = 8 * 2**20
 MOST_PROBLEMS = 100_000
 _MOST_TIMED_SINGLY = 32  # A longer loop is tuned as a range.
 _TOO_MANY = f"a workload may hold {MOST_PROBLEMS:,} problems"
+# The recorder's line for a user's function. Its arguments need not be in the notation's grammar.
+FUNCTION_MARK = "  # your own function"
+FUNCTION_LINE = re.compile(rf"(\w+(?:\.\w*)+)\((.*)\) \* (\d{{1,19}}){FUNCTION_MARK}")
 _KEYWORDS = re.compile(r"(?<=[\s)])(for|in)(?=[\s(\[])", re.IGNORECASE)
 
 
@@ -48,11 +51,14 @@ def read_workload(name: Path) -> Workload:
 def workload_in(text: str, origin: Path | str) -> Workload:
     first_numbers: dict[str, int] = {}
     repeats: Counter[str] = Counter()
+    workload: Workload = Counter()
     for number, line in enumerate(text.replace("\r\n", "\n").replace("\r", "\n").split("\n"), 1):
-        if line := _code_of(line):
+        if found := FUNCTION_LINE.fullmatch(line.strip()):
+            workload[Problem(found[1], (Verbatim(found[2]),))] += int(found[3])
+        elif line := _code_of(line):
             first_numbers.setdefault(line, number)
             repeats[line] += 1
-    if len(repeats) > MOST_PROBLEMS:
+    if len(repeats) + len(workload) > MOST_PROBLEMS:
         raise UsageError(f"{origin}: {_TOO_MANY}")
 
     @contextlib.contextmanager
@@ -63,12 +69,11 @@ def workload_in(text: str, origin: Path | str) -> Workload:
             raise UsageError(f"{origin}, line {first_numbers[line]}: {error}") from None
 
     # Expanding is slow, so everything is counted first.
-    parsed, room = {}, MOST_PROBLEMS
+    parsed, room = {}, MOST_PROBLEMS - len(workload)
     for line in repeats:
         with naming(line):
             parsed[line] = _parse(line, room)
         room -= parsed[line].size
-    workload: Workload = Counter()
     for line, statement in parsed.items():
         with naming(line):
             workload.update(statement.expanded(repeats[line]))

@@ -13,7 +13,6 @@ from linwise.core.interruptions import own
 from linwise.core.problem import Problem
 from linwise.core.textfile import read_text
 from linwise.executor.route import Route
-from linwise.ops import OPS
 from linwise.wisdom.files import BRIEF_WAIT, NO_WAIT, BusyError, locked, replace_contents
 from linwise.workload.folding import Tally
 from linwise.workload.reader import LARGEST_FILE
@@ -43,7 +42,7 @@ class Recorder:
             self._calls = Counter(dict.fromkeys(self._calls, 0))
             self._unwritten.clear()
             system.at_exit(self._report)
-        if problem not in self._calls and problem.op in OPS:
+        if problem not in self._calls:
             key = str(problem)
             is_written = any(f.spans(f.template.size_in(key) or 0) for f in self._ranges)
             self._calls[problem] = 0 if is_written else -1
@@ -51,7 +50,7 @@ class Recorder:
                 self._write({problem: 1}, NO_WAIT)
 
     def follow(self, route: Route) -> None:
-        if route.problem.op in OPS:
+        if route.problem in self._calls:
             self._routes[route] = 0
         if len(self._routes) >= self._sweep_at:
             self._sweep()
