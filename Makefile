@@ -3,9 +3,10 @@ PYTHON ?= python3
 VENV ?= .venv
 EXTRAS ?= numba,tensorflow,dask,report
 PYTEST_FLAGS ?= --numprocesses 2 --every-backend
-# The newest Python for which TensorFlow has wheels. numba is left out, since it holds NumPy back.
-NEWEST ?= 3.14
-NEWEST_EXTRAS ?= tensorflow,dask,report,torch,jax,tvm
+# TensorFlow and numba hold Python and NumPy back, so the newest of everything takes two runs.
+EXTRAS_3.15 ?= dask,report,torch,jax
+EXTRAS_3.14 ?= numba,tensorflow,dask,report,torch,jax,tvm
+EXTRAS_3.14t ?= report
 CLANG ?= clang++
 CLANG_SET ?= $(if $(filter x86_64,$(shell uname -m)),avx2,neon)
 
@@ -42,16 +43,18 @@ test-lowest:
 	  --constraint build/lowest/versions.txt '.[$(EXTRAS)]' -Cbuild-dir=build/lowest/objects
 	build/lowest/venv/bin/python -m pytest $(PYTEST_FLAGS)
 
+test-newest: test-python-3.15 test-python-3.14 test-python-3.14t
+
 # uv finds that Python, or fetches it. The kernels are those that were compiled for .venv.
-test-newest: FOLDER = build/newest-$(NEWEST)
-test-newest: $(VENV)/linwise.done $(VENV)/newest.group
-	$(BIN)/uv venv --quiet --allow-existing --python $(NEWEST) $(FOLDER)/venv
-	$(BIN)/uv pip install --quiet --python $(FOLDER)/venv --upgrade pip --group build --group test
-	PATH="$(abspath $(FOLDER))/venv/bin:$$PATH" $(BIN)/uv pip install --quiet --python $(FOLDER)/venv \
-	  --upgrade --reinstall-package linwise --no-build-isolation --editable '.[$(NEWEST_EXTRAS)]' \
-	  -Cbuild-dir=$(FOLDER)/objects -Ccmake.define.LINWISE_KERNELS_FROM=$(abspath $(BUILT))
-	$(BIN)/uv pip list --python $(FOLDER)/venv --quiet | grep -E '^(numpy|scipy|tensorflow|torch|jax) '
-	$(FOLDER)/venv/bin/python -m pytest $(PYTEST_FLAGS) $(MORE_FLAGS)
+test-python-%: THERE = build/python-$*/venv
+test-python-%: $(VENV)/linwise.done $(VENV)/newest.group
+	$(BIN)/uv venv --quiet --allow-existing --python $* $(THERE)
+	$(BIN)/uv pip install --quiet --python $(THERE) --upgrade pip --group build --group test
+	PATH="$(abspath $(THERE))/bin:$$PATH" $(BIN)/uv pip install --quiet --python $(THERE) --upgrade \
+	  --reinstall-package linwise --no-build-isolation --editable '.[$(EXTRAS_$*)]' \
+	  -Cbuild-dir=build/python-$*/objects -Ccmake.define.LINWISE_KERNELS_FROM=$(abspath $(BUILT))
+	$(THERE)/bin/pip list | grep -E '^(numpy|scipy|numba|tensorflow|torch|jax) '
+	$(THERE)/bin/python -m pytest $(PYTEST_FLAGS) $(MORE_FLAGS)
 
 # One instruction set, unoptimised: it is clang's reading of the source that differs from gcc's.
 clang-check: $(VENV)/build.group

@@ -382,11 +382,19 @@ def _cho_factor(a, *args, **kwargs):
     return _by_columns(factor), bool(lower) if factor.ndim == 2 else lower
 
 
+def _qrs(stack, flags):
+    results = scipy.linalg.qr(stack, **flags)
+    return [results] if isinstance(results, np.ndarray) else results
+
+
 @functools.wraps(scipy.linalg.qr)
 def _qr(a, *args, **kwargs):
     """SciPy cannot stack the raw mode's results."""
     if kwargs.get("mode") != "raw" or np.ndim(a) == 2:
-        return scipy.linalg.qr(a, *args, **kwargs)
+        first, *rest = scipy.linalg.qr(a, *args, **kwargs) if np.ndim(a) == 2 else _qrs(a, kwargs)
+        if kwargs.get("mode") in ("r", "raw"):
+            return (first, *rest) if rest or np.ndim(a) == 2 else first
+        return _by_columns(first), *rest
     each = [scipy.linalg.qr(x, *args, **kwargs) for x in a.reshape(-1, *a.shape[-2:])]
     parts = zip(*((*pair, *rest) for pair, *rest in each), strict=True)
     packed, taus, *rest = (np.stack(p).reshape(a.shape[:-2] + p[0].shape) for p in parts)
@@ -396,13 +404,30 @@ def _qr(a, *args, **kwargs):
 @functools.wraps(scipy.linalg.lstsq)
 def _lstsq(a, b, *args, **kwargs):
     """SciPy's solution may be a slice of a longer array."""
-    x, *rest = scipy.linalg.lstsq(a, b, *args, **kwargs)
-    return _by_columns(x) if np.ndim(b) > 1 else x, *rest
+    dtype = scipy.linalg.lapack.find_best_lapack_type([a, b])[1]
+    x, residues, rank, s = scipy.linalg.lstsq(a.astype(dtype), b.astype(dtype), *args, **kwargs)
+    residues = residues.real[()] if residues.size else residues
+    x = _by_columns(x) if np.ndim(b) > 1 else np.ascontiguousarray(x)
+    return x, residues, rank if np.ndim(rank) else int(rank), s
+
+
+@functools.wraps(scipy.linalg.svd)
+def _svd(*args, **kwargs):
+    found = scipy.linalg.svd(*args, **kwargs)
+    if isinstance(found, np.ndarray):
+        return found
+    return _by_columns(found[0]), found[1], _by_columns(found[2])
+
+
+@functools.wraps(scipy.linalg.pinv)
+def _pinv(*args, **kwargs):
+    found = scipy.linalg.pinv(*args, **kwargs)
+    return (_by_columns(found[0]), found[1]) if kwargs.get("return_rank") else _by_columns(found)
 
 
 def namesake(name):
     special = {"matmul": np.matmul, "slogdet": np.linalg.slogdet, "qr": _qr, "lstsq": _lstsq}
     if np.lib.NumpyVersion(scipy.__version__) >= "1.18.0":
         # It changed the layout of these results, and the contract is that of 1.17.
-        special |= {"cholesky": _cholesky, "cho_factor": _cho_factor}
+        special |= {"cholesky": _cholesky, "cho_factor": _cho_factor, "svd": _svd, "pinv": _pinv}
     return special.get(name) or getattr(scipy.linalg, name)

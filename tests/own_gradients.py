@@ -68,7 +68,7 @@ def tensorflow_own():
     )
 
 
-# Each makes a function of NumPy arrays: a, b, the weights and the direction. It gives two gradients.
+# Each makes a function of NumPy arrays: a, b, weights and direction. It gives two gradients.
 
 
 def torch_gradients(function):

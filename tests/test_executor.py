@@ -131,6 +131,7 @@ def test_flags_held_in_arrays_are_read_every_time(planner):
 
 @pytest.mark.parametrize("name", OPS)
 @pytest.mark.parametrize("first", "?bHilefdgFG")
+@pytest.mark.filterwarnings("ignore:Calling .* is deprecated in SciPy")
 def test_other_dtypes_convert_as_in_the_namesake(name, first):
     planner, a = Planner(effort="estimate"), np.array([[1, 0], [0, 1]], first)
     for second in (first, "f", "l"):
@@ -254,6 +255,8 @@ def test_threaded_results_repeat_bit_for_bit():
 def test_signatures_match_the_namesake_the_stubs_and_help(name):
     def parameters(function):
         found = inspect.signature(function).parameters.values()
+        # From SciPy 1.18 the default of `lwork` is a sentinel, by which it warns of any use.
+        found = [p.replace(default=None) if p.name == "lwork" else p for p in found]
         return [(p.name, p.kind, p.default) for p in found if p.name != "self"]
 
     function = getattr(Planner(), name)

@@ -10,8 +10,9 @@ import pytest
 
 # A pattern for pytest's -k, and why it cannot hold for linwise.
 EXCLUDED = {
-    "test_overwrite_a": "it requires overwriting, which linwise permits but never promises",
-    "test_overwrite_cleaning": "it requires overwriting too",
+    "test_overwrite": "it requires overwriting, which linwise permits but never promises",
+    "test_rank_deficient_residuals and shape_a0": "it wants SciPy 1.18's residues of one matrix",
+    "TestQR and test_lwork": "it wants SciPy 1.18's warning for a keyword that linwise keeps",
     "TestLUFactor and test_hrectangular": (
         "it compares an entry that is rounding noise with LAPACK's, by relative error"
     ),

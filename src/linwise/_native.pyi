@@ -33,6 +33,9 @@ def count_blas_threads_with(address: int, /) -> None: ...
 # Lets the pool's workers use these cores too, beside those that their caller may.
 def run_workers_on(cores: tuple[int, ...], /) -> None: ...
 
+# Makes the function a class's attribute `__call__`. Calling an instance does what it did before.
+def show_call_as(cls: type, function: Callable[..., Any], /) -> None: ...
+
 # Why a kernel cannot take inputs with these rows and columns without LAPACK, if it cannot.
 def objection(
     kernel: object, dtype: DType, sizes: tuple[tuple[int, int], ...], /

@@ -96,3 +96,19 @@ def test_known_gradients_under_default_settings(jax, framework, stack):
     exact = gradient_in(framework, corner, a)
     for scale in np.float32([1e-13, 1e13]):
         assert_allclose(gradient_in(framework, corner, a * scale) * scale**2, exact, atol=1e-4)
+
+
+@pytest.mark.parametrize("op", ["pinv", "lstsq"])
+def test_repeated_singular_values_do_no_harm_inside_a_graph_or_a_transform(jax, op):
+    import tensorflow as tf
+    import torch
+
+    planner, a, b = Planner(wisdom=":memory:"), 2 * np.eye(3, 2), np.array([[1.0], [2], [3]])
+    solved = lambda a, b: planner.pinv(a) @ b if op == "pinv" else planner.lstsq(a, b)[0]
+    first = lambda a, b: solved(a, b)[0, 0]
+    expected = [[-0.25, -0.5], [0, 0], [0.75, 0]]
+    for compile_it in (False, True):
+        graph = tf.function(first, jit_compile=compile_it)
+        assert_allclose(gradient_in("tensorflow", graph, a, b), expected, atol=1e-12)
+    assert_allclose(torch.func.grad(first)(*map(torch.tensor, (a, b))), expected, atol=1e-12)
+    assert_allclose(gradient_in("jax", first, a, b), expected, atol=1e-12)

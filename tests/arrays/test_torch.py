@@ -1,5 +1,6 @@
 """PyTorch's tensors come back as tensors, with its own gradients and bookkeeping."""
 
+import contextlib
 import functools
 
 import pytest
@@ -86,7 +87,8 @@ def test_torch_transforms_and_other_devices_stay_in_torch(planner):
         tangent = forward.unpack_dual(planner.inv(forward.make_dual(a, a))).tangent
     torch.testing.assert_close(tangent, -inverse)
     torch.testing.assert_close(torch.vmap(planner.inv)(a), inverse)
-    torch.testing.assert_close(torch.jit.trace(lambda x: planner.inv(x), 2 * a)(a), inverse)
+    if hasattr(torch.jit, "trace"):  # Until 2.16.
+        torch.testing.assert_close(torch.jit.trace(lambda x: planner.inv(x), 2 * a)(a), inverse)
     assert planner.solve(a.to("meta"), B).device.type == "meta"
 
 
@@ -335,3 +337,37 @@ def test_gradients_need_no_wisdom():
     planner, a = Planner(wisdom=":memory:", wisdom_only=True), LONG.clone().requires_grad_()
     planner.eigh(a)[0].sum().backward()
     torch.testing.assert_close(a.grad[0], torch.eye(4).double())
+
+
+def test_vmap_never_answers_for_a_singular_triangle_or_an_indefinite_matrix(planner):
+    triangle, indefinite = torch.tensor([[[1.0, 0], [1, 0]], [[1, 2], [2, 1]]])[:, None]
+    b = torch.zeros(1, 2, 2)
+    for a, function in [
+        (triangle, lambda a, b: planner.solve_triangular(a, b, lower=True)),
+        (triangle, lambda a, b: planner.cho_solve((a, True), b)),
+        (indefinite, lambda a, b: planner.solve(a, b, assume_a="pos")),
+        (indefinite, lambda a, b: planner.inv(a, assume_a="pos")),
+    ]:
+        for run in (torch.vmap(function), lambda a, b, f=function: f(a.requires_grad_(), b)):
+            with contextlib.suppress(LinAlgError):
+                assert run(a.clone(), b).isnan().all()
+
+
+def test_vmap_of_a_gradient_on_a_conjugate_view(planner):
+    a, b = torch.randn(3000, 4, 4, dtype=torch.cdouble).mH, torch.randn(4, 2, dtype=torch.cdouble)
+    slope = torch.func.grad(lambda a: planner.lstsq(a[..., :2], b)[0].abs().sum())
+    torch.testing.assert_close(torch.vmap(slope)(a)[7], slope(a[7].resolve_conj()))
+
+
+def test_autocasting_leaves_least_squares_alone(planner):
+    a, b = torch.randn(2, 6, 3), torch.randn(6)
+    solved = torch.vmap(lambda a: planner.lstsq(a, b, errors="nan")[0])
+    with torch.autocast("cpu"), torch.autograd.forward_ad.dual_level():
+        found = solved(a)
+    torch.testing.assert_close(found, solved(a))
+
+
+def test_a_determinant_on_apples_gpu_stays_in_single_precision(planner):
+    with torch._subclasses.FakeTensorMode():
+        a = torch.empty(3, 3, device="mps")
+        assert planner.det(a).dtype == planner.slogdet(a)[1].dtype == torch.float32

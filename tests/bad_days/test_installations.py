@@ -73,6 +73,7 @@ pwd.getpwuid = lambda uid: {}[uid]
 
 
 def test_processes_that_fill_numbas_cache_at_once_share_no_file(tmp_path):
+    pytest.importorskip("numba")
     script = """
         import sys, numpy as np, linwise
         planner = linwise.Planner(wisdom=":memory:", effort="estimate", backends=["numba"])

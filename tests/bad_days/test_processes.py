@@ -1,6 +1,7 @@
 """Forks, exits, threads with little stack, and memory."""
 
 import platform
+import sys
 from pathlib import Path
 
 import pytest
@@ -70,7 +71,7 @@ def test_exit_while_a_daemon_thread_computes_or_tunes(settings, n):
         assert python(script, timeout=60, PYTHONMALLOC="debug").stderr == ""
 
 
-@pytest.mark.parametrize("kibibytes", [32, 64, 256])
+@pytest.mark.parametrize("kibibytes", [32 if sys.version_info < (3, 14) else 52, 64, 256])
 def test_threads_with_small_stacks(kibibytes):
     script = f"""
         import threading, numpy as np, linwise

@@ -1,11 +1,12 @@
 """`@planner.function` differs from `tf.function` only in speed and rounding."""
 
+import threading
 from pathlib import Path
 
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
-from support import linwise, python
+from support import linwise, python, stored
 
 from linwise import Planner
 
@@ -160,6 +161,32 @@ def test_xla_passes_nan_on_as_a_graph_does(planner):
     for ours, theirs in zip(tuned(x), tf.function(extremes)(x), strict=True):
         assert_array_equal(ours, theirs)
     assert modes(planner) == {"tf_xla"}
+
+
+def test_python_sees_every_size_however_many_there_are():
+    calls = tf.Variable(0)
+    step = Planner(backends=["tf_function"]).function(
+        lambda x: calls.assign_add(100 if x.shape[0] == 1 else 1)
+    )
+    assert [int(step(tf.ones(size))) for size in range(15, 0, -1)][-2:] == [14, 114]
+
+
+def test_checking_a_step_loses_nothing_that_another_thread_writes():
+    total, is_done, added = tf.Variable(0), threading.Event(), []
+
+    def keep_adding():
+        while not is_done.is_set():
+            added.append(total.assign_add(1))
+
+    step = Planner(wisdom="w.json").function(lambda: total.assign_add(1))
+    (other := threading.Thread(target=keep_adding)).start()
+    try:
+        for _ in range(70):
+            step()
+    finally:
+        is_done.set(), other.join()
+    assert int(total) == 70 + len(added)
+    assert next(iter(stored("w.json").values()))["tf_xla"].seconds
 
 
 def test_numbers_come_back_as_tensors_in_every_mode():

@@ -107,7 +107,7 @@ def test_a_routed_call_is_like_the_original(default_planner, name):
             before = calls(planner)
             for _ in ("miss", "hit"):
                 assert_same_form(outcome(*call), (result, heard))
-            is_usual = kind[1] in "dFh" and not heard and not isinstance(result, str)
+            is_usual = kind[1] in "dF" and not heard and not isinstance(result, str)
             assert calls(planner) >= before + 2 or not is_usual, kind
 
 

@@ -224,6 +224,7 @@ def test_input_that_is_always_in_doubt_is_seldom_computed_twice(default_planner)
 
 
 def test_numba_that_was_imported_first_compiles_as_before():
+    pytest.importorskip("numba")
     source = """
         import numba, numba.np.linalg, numpy as np, linwise
         linwise.install()

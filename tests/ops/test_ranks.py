@@ -282,7 +282,9 @@ def test_chunks_and_borrowed_room_keep_lapacks_factors(dtype, shape):
         calls += [("qr", (a,), {"mode": "economic", "pivoting": True}), ("svdvals", (a.T,), {})]
         calls += [("lstsq", (a, b), {}), ("lstsq", (a.T, b[: shape[1]]), {})]
     for name, args, kwargs in calls:
-        expected = _flat(getattr(scipy.linalg, name)(*args, **kwargs))
+        # SciPy 1.18 sums the residues with an error that grows with their number.
+        given = [x.astype(np.promote_types(dtype, "d")) if name == "lstsq" else x for x in args]
+        expected = _flat(getattr(scipy.linalg, name)(*given, **kwargs))
         for function in candidates("cpp", name, *args, **kwargs):
             for ours, theirs in zip(_flat(function(*args, **kwargs)), expected, strict=True):
                 scale = np.linalg.norm(theirs) or 1

@@ -178,7 +178,14 @@ def test_cholesky_gives_nan_exactly_where_scipy_raises(dtype, lower):
     shifts = random.choice([-1, 1], 600) * np.geomspace(np.finfo(dtype).eps / 99, 1, 600)
     a = (roots @ oracle.h(roots) + shifts[:, None, None] * np.eye(4)).astype(dtype)
     a = oracle.with_noise_opposite(a, lower)
-    fails = [scipy.linalg.get_lapack_funcs("potrf", [x])(x, lower)[1] > 0 for x in a]
+
+    def raises(x):
+        try:
+            return scipy.linalg.cholesky(x, lower) is None
+        except LinAlgError:
+            return True
+
+    fails = list(map(raises, a))
     for backend in LIGHT:
         for function in candidates(backend, "cholesky", a, lower):
             assert np.isnan(function(a, lower, errors="nan")[:, 0, 0]).tolist() == fails
@@ -214,9 +221,14 @@ def test_calls_that_are_not_planned_take_the_flag_too():
 @pytest.mark.parametrize("unusual", [np.ma.array, lambda x: x.astype(object)])
 def test_masked_and_object_arrays_that_scipy_takes(unusual):
     planner, stack = Planner(), unusual(np.array([np.eye(3), -np.eye(3)]))
-    with pytest.raises(LinAlgError, match=r"matrix \[1\]"):
+    is_refused = np.lib.NumpyVersion(scipy.__version__) >= "1.18.0"
+    with pytest.raises(
+        ValueError, match="not supported" if is_refused else r"matrix \[1\]"
+    ) as error:
         planner.cholesky(stack)
-    assert np.isnan(planner.cholesky(stack, errors="nan")[:, 0, 0]).tolist() == [False, True]
+    if not is_refused:
+        assert error.type is LinAlgError
+        assert np.isnan(planner.cholesky(stack, errors="nan")[:, 0, 0]).tolist() == [False, True]
     with pytest.raises(ValueError, match="not supported"):
         planner.inv(stack, errors="nan")
 

@@ -146,6 +146,7 @@ def test_brief_calls_are_ranked_rightly_while_the_machine_drifts(monkeypatch, is
 
 
 def test_a_heavy_backend_must_win_clearly_unless_loaded_or_named(monkeypatch):
+    pytest.importorskip("numba")
     close = {"numba.loops": 1.0e-4, ONE: 1.2e-4}
     assert serving(close, backends=["numba", "cpp"])[0] == "numba.loops"
     assert serving(close)[0] == "numba.loops"
@@ -189,6 +190,7 @@ def test_patient_times_every_heavy_backend_without_importing_it_here():
 
 
 def test_a_damaged_numba_cache_costs_one_warning(tmp_path):
+    pytest.importorskip("numba")
     script = """
         import numpy as np, linwise
         planner = linwise.Planner(backends=["numba"], effort="estimate")

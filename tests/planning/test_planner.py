@@ -92,6 +92,7 @@ def test_a_miss_names_the_thread_count():
 
 
 def test_named_backends_are_not_quietly_replaced():
+    pytest.importorskip("numba")
     with pytest.raises(NoBackendError, match=r"numba: complex factor.*xla_aot: "):
         Planner(backends=["numba", "xla_aot"]).lu_factor(A + 1j)
     assert Planner(backends=["numpy"]).plan(KEY).backend == "numpy"

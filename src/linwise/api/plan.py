@@ -76,7 +76,7 @@ class Plan(Forwarder):
         # What the problem's notation does not say.
         self._manner = {"gives_advice": gives_advice, "errors": errors, "tolerances": tolerances}
         self._function = _PlanExecutor(route.problem, route_for, host, self._manner).function
-        compiling.trace_like(self, self._function)
+        compiling.make_traceable(self, vars(self._function)["_traced"])
         self.__signature__ = _SIGNATURE
 
     def __reduce__(self) -> tuple[Any, ...]:

@@ -40,10 +40,10 @@ class _Routine:
     """On first use it puts the executor's native callable in the planner's own attributes."""
 
     def __init__(self, op: Op) -> None:
-        self._op = op
+        self._op, self._name = op, op.name  # PyTorch 2.6 cannot trace a look at the op.
 
     def __get__(self, planner: Any, owner: type) -> Callable[..., Any]:
-        name = self._op.name
+        name = self._name
         if planner is None:
             return _dress(lambda self, *args, **kw: getattr(self, name)(*args, **kw), self._op)
         if compiling.is_dynamo_tracing():

@@ -24,16 +24,14 @@ _TRACER = jax.core.Tracer
 
 @functools.cache
 def _cpu() -> Any:
-    return jax.sharding.SingleDeviceSharding(jax.local_devices(backend="cpu")[0])
+    return jax.sharding.make_single_device_sharding(jax.local_devices(backend="cpu")[0])
 
 
 @functools.lru_cache(16)
 def _is_ours(sharding: Any) -> bool:
     """Whether it is the device that results are put on."""
-    if not isinstance(sharding, jax.sharding.SingleDeviceSharding):
-        return False
-    (device,) = sharding.device_set
-    return bool(device.platform == "cpu" and sharding.device_set == _cpu().device_set)
+    is_on_cpu = all(device.platform == "cpu" for device in sharding.device_set)
+    return is_on_cpu and bool(sharding == _cpu().with_memory_kind(sharding.memory_kind))
 
 
 @functools.lru_cache(1024)

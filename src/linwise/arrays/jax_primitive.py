@@ -30,15 +30,20 @@ def usual_promotion() -> Iterator[None]:
 
 
 def computed(kind: Kind, node: Node, task: Task, *tensors: Any) -> Any:
-    if all(map(_is_on_one_cpu, tensors)):
+    if all(map(_is_whole if task.needs_own_pullback else _is_on_one_cpu, tensors)):
         return packed(_CALL.bind(*tensors, kind=kind, node=node))
     return node.by_framework(task, *tensors)
 
 
+def _is_whole(tensor: Any) -> bool:
+    """On one device, and of known sizes."""
+    described = jax.typeof(tensor)
+    return described.sharding.mesh.empty and all(isinstance(n, int) for n in described.shape)
+
+
 def _is_on_one_cpu(tensor: Any) -> bool:
     """A tracer does not say where it will be, so it is taken to be on JAX's default device."""
-    described = jax.typeof(tensor)
-    if not described.sharding.mesh.empty or not all(isinstance(n, int) for n in described.shape):
+    if not _is_whole(tensor):
         return False
     if isinstance(tensor, jax.core.Tracer | np.ndarray):
         return bool(jax.default_backend() == "cpu")
@@ -96,7 +101,7 @@ def _pulled_back(kind: Kind, node: Node, task: Task, record: Record, given: Any)
     def conjugates(arrays: Sequence[Any]) -> list[Any]:
         return [x if x is None else kind.turned(x, False, True) for x in arrays]
 
-    with usual_promotion():
+    with kind.evaluating(task, None):
         return conjugates(node.gradients(task, record, conjugates(given)))
 
 

@@ -11,8 +11,8 @@ from tensorflow.python.eager import record as tapes
 
 from linwise.arrays import tensorflow_op
 from linwise.arrays.base import Kind, OutOfReach, packed
-from linwise.arrays.node import GraphKernel, Node
-from linwise.tasks.base import Task, parts
+from linwise.arrays.node import Node
+from linwise.tasks.base import Runner, Task, parts
 from linwise.tasks.gradients import Record
 
 
@@ -32,16 +32,17 @@ def _have_tangents(tensors: Sequence[Any]) -> bool:
 def computed(kind: Kind, node: Node, task: Task, *tensors: Any) -> Any:
     if not tf.executing_eagerly():
         kernel = node.enters_graphs and _can_hold_our_op(tensors) and node.graph_kernel(tensors)
-        return (
-            _in_graph(node, task, kernel, tensors) if kernel else node.by_framework(task, *tensors)
-        )
+        if kernel:
+            results = functools.partial(tensorflow_op.results, node, task, kernel)
+            return _with_our_gradient(node, task, results, tensors)
+        return _by_framework(node, task, tensors)
     try:
         # Where a BLAS is at its peak, there is nothing to pay for a derivative in Python.
         if _have_tangents(tensors) or (task.incumbent and not node.insists):
             raise OutOfReach
         arrays = [*map(kind.memory, tensors)]
     except OutOfReach:
-        return node.by_framework(task, *tensors)
+        return _by_framework(node, task, tensors)
     results = [kind.wrap(np.asarray(part)) for part in parts(node.on_arrays(*arrays))]
     if any(wanted := [tapes.should_record_backprop([tensor]) for tensor in tensors]):
         record = Record(tensors, results, [array.shape for array in arrays], wanted)
@@ -68,10 +69,16 @@ def _can_hold_our_op(tensors: Sequence[Any]) -> bool:
     )
 
 
-def _in_graph(node: Node, task: Task, kernel: GraphKernel, tensors: Sequence[Any]) -> Any:
+def _by_framework(node: Node, task: Task, tensors: Sequence[Any]) -> Any:
+    if not task.needs_own_pullback or _have_tangents(tensors):
+        return node.by_framework(task, *tensors)
+    return _with_our_gradient(node, task, lambda x: [*parts(node.by_framework(task, *x))], tensors)
+
+
+def _with_our_gradient(node: Node, task: Task, compute: Runner, tensors: Sequence[Any]) -> Any:
     def differentiable(*inputs: Any) -> Any:
         with tapes.stop_recording():
-            found = tensorflow_op.results(node, task, kernel, inputs)
+            found = compute(inputs)
         return found, lambda *given: _backward(node, task, record, *given)
 
     # The record has the results that gradients flow through, for the sake of second derivatives.

@@ -141,6 +141,7 @@ class Step:
         is_silent = task.primitive == "solve_triangular"
         self._is_checked = is_silent and task.check_finite and self._is_served
         self._prefers_own = not self._is_served or (not gains and is_own_quicker)
+        self._prefers_own &= not task.needs_own_pullback
         self.shortcut = self._own if self._prefers_own and not self._is_checked else None
 
     def _would_factor_again(self) -> bool:
@@ -180,6 +181,7 @@ class Step:
             # A compiled graph would pass on PyTorch's own errors.
             checks = is_compiling and self.task.check_finite and not self._would_factor_again()
             is_needed = checks or self.node.insists or self.task.has_spare_columns
+            is_needed = is_needed or self.task.needs_own_pullback
             if is_needed or is_long_stack(self.task, times):
                 return LinwiseOperator.apply(self, *tensors)
         return self._by_formula(*tensors)

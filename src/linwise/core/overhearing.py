@@ -4,6 +4,7 @@
 with copies of its globals and helpers, in which `warn` is ours. The library itself is not touched.
 """
 
+import builtins
 import warnings
 from collections.abc import Callable
 from contextvars import ContextVar
@@ -30,6 +31,13 @@ def _warn(
         heard.append((message, category))
 
 
+_WARNINGS = SimpleNamespace(**vars(warnings) | {"warn": _warn})
+
+
+def _import(name: str, *details: Any, **named: Any) -> Any:
+    return _WARNINGS if name == "warnings" else builtins.__import__(name, *details, **named)
+
+
 def listening(heard: Heard, function: Callable[..., Any], *arguments: Any) -> Any:
     token = _heard.set(heard)
     try:
@@ -44,6 +52,8 @@ def copy_of(function: FunctionType) -> FunctionType:
     def copied(old: FunctionType) -> FunctionType:
         if (old := rewiring.original_of(old)) not in copies:
             names, scope = set(rewiring.names_in(old.__code__)), dict(old.__globals__)
+            if "warnings" in names:  # It may import that as it runs.
+                scope["__builtins__"] = vars(builtins) | {"__import__": _import}
             cells = tuple(CellType() for _ in old.__closure__ or ())
             copies[old] = rewiring.copy_of(old, scope, cells)
             # A decorator's wrapper holds the function in its closure.
@@ -58,10 +68,12 @@ def copy_of(function: FunctionType) -> FunctionType:
         for name in names & scope.keys():
             if (value := scope[name]) is warnings.warn:
                 found[name] = _warn
+            elif value is warnings:
+                found[name] = _WARNINGS
             elif type(value) is FunctionType:
                 if value.__globals__ is function.__globals__ or _has_helpers(value.__globals__):
                     found[name] = copied(value)
-            elif value is warnings or (type(value) is ModuleType and _has_helpers(vars(value))):
+            elif type(value) is ModuleType and _has_helpers(vars(value)):
                 inner = replacements(vars(value), names - {name})
                 found[name] = SimpleNamespace(**vars(value) | inner)
         return found

@@ -58,7 +58,7 @@ class Executor:
     ) -> None:
         self.op, self.route_for, self.host = op, route_for, host
         self._start("numpy", op.dressing)
-        compiling.make_traceable(self.function, self)
+        compiling.make_traceable(self.function, compiling.stand_in_for(self))
 
     def _start(self, kind: str, dressing: Callable[[Flags], Dress | None]) -> None:
         self._kind, self._dressing = kind, dressing

@@ -9,13 +9,12 @@ import weakref
 from collections.abc import Callable
 from typing import Any, Protocol
 
+from linwise.core import native
+
 
 class Callee(Protocol):
     def miss(self, /, *args: Any, **kwargs: Any) -> Any: ...
 
-
-# Dynamo traces the second attribute of any object that has the first.
-_MARK, _STAND_IN = "__script_if_tracing_wrapper", "__original_fn"
 
 # A compiled graph can hold a string, but no object. It would take a number for a variable.
 callees: "weakref.WeakValueDictionary[str, Callee]" = weakref.WeakValueDictionary()
@@ -39,9 +38,12 @@ def stand_in_for(callee: Callee) -> Callable[..., Any]:
     return stand_in
 
 
-def make_traceable(function: Callable[..., Any], callee: Callee) -> None:
-    vars(function).update({_MARK: True, _STAND_IN: stand_in_for(callee)})
+def __call__(self: Any, /, *args: Any, **kwargs: Any) -> Any:  # noqa: N807
+    return (self._traced if is_dynamo_tracing() else self)(*args, **kwargs)
 
 
-def trace_like(wrapper: object, function: Callable[..., Any]) -> None:
-    vars(wrapper).update({name: vars(function)[name] for name in (_MARK, _STAND_IN)})
+def make_traceable(function: Any, traced: Callable[..., Any]) -> None:
+    """Dynamo follows the `__call__` that a class shows, which Python itself never looks at here."""
+    function._traced = traced
+    if not native.load_failure and vars(type(function)).get("__call__") is not __call__:
+        native.extension.show_call_as(type(function), __call__)

@@ -87,7 +87,8 @@ def _made(argument: _Argument) -> Any:
     counts = np.arange(math.prod(array.shape)).reshape(array.shape)
     values = 1 + counts % 3 + 1j * (1 + counts % 2)
     if array.ndim > 1:
-        diagonal = np.eye(*array.shape[-2:]) * (30 + 7 * np.arange(array.shape[-1]))
+        rows, cols = array.shape[-2:]
+        diagonal = np.eye(rows, cols) * (30 + 7 * np.arange(cols))
         values = np.where(diagonal, diagonal, values)
     if array.dtype.kind == "b":
         return array.arrange(values.real > 3)
@@ -135,7 +136,7 @@ def _compared(
         raise Unplanned(f"the installed library gives a {heard[0][1].__name__}")
 
     convert, pairs = conversion(ours, theirs), [*zip(*map(flattened, (ours, theirs)), strict=True)]
-    if not all(_agree(*pair, arrays[0].dtype, translation.has_free_signs) for pair in pairs):
+    if not all(_agree(x, y, arrays[0].dtype, translation.has_free_signs) for x, y in pairs):
         raise Unplanned("the installed library's results have other values")
     first, wanted = map(axis_order, pairs[0])
     is_reordered = first != wanted == sorted(wanted) and not translation.is_transposed

@@ -34,7 +34,7 @@ class Choice:
 
     def __init__(self, subject: Subject, contest: ModeContest) -> None:
         self._decider, self.contest = subject.decider, contest
-        self.lock = threading.RLock()  # No other call may run while one is being undone.
+        self.lock = threading.RLock()  # No other call may run while an eager one is being undone.
         self.route = self._first_route()
         self.is_open = contest.has_effects and self._may_be_tried()
         self._unchecked = self._challengers()

@@ -12,7 +12,7 @@ from linwise.core.errors import Unplanned
 from linwise.executor.route import Route
 from linwise.functions.choice import Choice
 from linwise.functions.mode_contest import ModeContest, Subject
-from linwise.functions.modes import AHEAD_OF_TIME, EAGER, GRAPH, RELAXED, XLA, is_numpy
+from linwise.functions.modes import AHEAD_OF_TIME, EAGER, GRAPH, XLA, is_numpy
 from linwise.functions.runners import Runners
 from linwise.tasks.base import Runner
 from linwise.timing.variant_contest import FARTHEST_BATCH, VariantContest
@@ -20,7 +20,7 @@ from linwise.timing.variant_contest import FARTHEST_BATCH, VariantContest
 Sizes: TypeAlias = tuple[tuple[int, ...], ...]
 
 _MOST_MEMBERS = 1024
-# Each member costs a trace and perhaps a compilation. Beyond the first few, one must earn that.
+# Each member may cost a compilation. Beyond the first few, one must earn that.
 _FREE_MEMBERS, _CALLS_TO_EARN = 8, 100
 
 
@@ -29,8 +29,8 @@ class _Member:
 
     def __init__(self, choice: Choice | None, is_deferred: bool, has_new_floats: bool) -> None:
         self.choice, self.calls_to_wait = choice, _CALLS_TO_EARN * is_deferred
-        # Even a graph for any size is traced again for each float that it holds as a constant.
-        self.meanwhile = EAGER if has_new_floats else RELAXED
+        # A graph is traced again for each float that it holds as a constant.
+        self.meanwhile = EAGER if has_new_floats else GRAPH
         self.runners: dict[str, Runner] = {}  # By the mode that was asked for.
         self.run: Runner | None = None  # Once nothing is left to decide.
         self.route: Route | None = None

@@ -15,7 +15,6 @@ from linwise.functions.xla_rewrites import with_rewrites
 from linwise.tasks.base import Runner
 
 EAGER, GRAPH, XLA, AHEAD_OF_TIME = "tf_eager", "tf_function", "tf_xla", "xla_aot"
-RELAXED = "relaxed"  # A graph for any sizes. It never competes.
 _EAGER_TENSOR = tf.__internal__.EagerTensor
 
 
@@ -45,10 +44,8 @@ class Modes(dict[str, Any]):
     """Each is called like the function, and all but the eager one are `tf.function`s."""
 
     def __init__(self, function: Runner, options: Mapping[str, Any]) -> None:
-        traced = functools.partial(tf.function, function, **options)
-        super().__init__({EAGER: function, GRAPH: traced()})
+        super().__init__({EAGER: function, GRAPH: tf.function(function, **options)})
         self[XLA] = tf.function(with_rewrites(function), **{**options, "jit_compile": True})
-        self[RELAXED] = traced(reduce_retracing=True)
         self.jit_compile, self.specs = options.get("jit_compile"), options.get("input_signature")
         self.is_for_any_size = self.specs is not None or bool(options.get("reduce_retracing"))
         self._options = dict(options)

@@ -1,11 +1,13 @@
-"""Checks modes against the graph on one of a program's calls, which still takes effect once."""
+"""Checks modes against the graph on the arguments of a call, and leaves no trace of it."""
 
-import contextlib
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from typing import Any
+import copy
+import threading
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 import tensorflow as tf
+from tensorflow.python.eager.record import stop_recording
 
 from linwise.core.errors import one_line
 from linwise.core.interruptions import own
@@ -22,27 +24,42 @@ class Disagreement(Rejected):
     """A mode ran, with another outcome than the graph's."""
 
 
-def rehearsed(
-    modes: Mapping[str, Callable[[], Any]],
-    reference: Callable[[], Any],
-    graph: Any,
-    arguments: Any,
-    tolerance: float | None,
-) -> tuple[Any, dict[str, Rejected]]:
-    """Each mode runs first, and is undone. Returns the reference's result, and any faults."""
-    given = [x for x in tf.nest.flatten(arguments) if isinstance(x, tf.Variable)]
-    state = _State([*given, *graphs.captured_variables(graph)])
+class Traced(NamedTuple):
+    """A concrete function, with the arguments to call it on."""
+
+    function: Any
+    args: Any
+    kwargs: Any
+
+
+Run = Traced | Callable[[], Any]  # The second is eager.
+
+
+def faults_of(
+    modes: Mapping[str, Run], reference: Traced, tolerance: float | None
+) -> dict[str, Rejected] | None:
+    """Why any mode will not do. None if the reference fails, as it does for a caller's mistake."""
+    traces = [x for x in (reference, *modes.values()) if isinstance(x, Traced)]
+    given = [x for x in tf.nest.flatten(reference[1:]) if isinstance(x, tf.Variable)]
+    captured = {id(x): x for each in traces for x in graphs.captured_variables(each.function.graph)}
+    state, graph = _State([*given, *captured.values()]), reference.function.graph
     before, outcomes, faults = state.values(), dict[str, list[Array]](), dict[str, Rejected]()
+    try:
+        expected = state.outcome_from(before, reference)
+    except tf.errors.OpError:
+        return None
+    except own(TypeError, ValueError) as error:
+        return dict.fromkeys(modes, Rejected(one_line(error)))
     for mode, run in modes.items():
+        if not isinstance(run, Traced) and state.variables and threading.active_count() > 1:
+            faults[mode] = Rejected(
+                "checking it would disturb variables that other threads may use"
+            )
+            continue
         try:
             outcomes[mode] = state.outcome_from(before, run)
         except own(Exception) as error:
             faults[mode] = (Setback if may_pass(error) else Rejected)(one_line(error))
-    result = reference()
-    try:
-        expected = state.outcome(result)
-    except own(TypeError, ValueError) as error:
-        return result, dict.fromkeys(modes, Rejected(one_line(error)))
 
     noise: list[float] = []
     is_random = state.left_to_chance(graph, len(given))
@@ -54,13 +71,12 @@ def rehearsed(
             if _are_alike(ours, theirs) if place in is_random else agree(ours, theirs, tolerance):
                 continue
             if place not in is_random and _are_comparable(ours, theirs):
-                first = next(iter(outcomes))
-                noise = noise or state.noise(before, modes[first], outcomes[first])
+                noise = noise or state.noise(before, reference, expected)
                 if place < len(noise) and _distance(ours, theirs) <= _NOISE_MARGIN * noise[place]:
                     continue
             faults[mode] = Disagreement(state.complaint(place))
             break
-    return result, faults
+    return faults
 
 
 class _State:
@@ -72,32 +88,42 @@ class _State:
     def values(self) -> list[Array]:
         return [np.asarray(variable.numpy()) for variable in self.variables]
 
-    def outcome(self, result: Any) -> list[Array]:
+    def _outcome(self, result: Any) -> list[Array]:
         flat = tf.nest.flatten(result, expand_composites=True)
         results = [np.asarray(tf.convert_to_tensor(x).numpy()) for x in flat if x is not None]
         return [*self.values(), *results]
 
-    def outcome_from(self, values: Sequence[Array], run: Callable[[], Any]) -> list[Array]:
-        with self._undone():
-            self._put(values)
-            return self.outcome(run())
-
-    @contextlib.contextmanager
-    def _undone(self) -> Iterator[None]:
-        present = self.values()
+    def outcome_from(self, values: Sequence[Array], run: Run) -> list[Array]:
+        """Eager code can use only the real variables, so they are put back afterwards."""
+        if isinstance(run, Traced):
+            return self._on_copies(values, run)
         try:
-            yield
+            return self._outcome(run())
         finally:
-            self._put(present)
+            self._put(values)
+
+    def _on_copies(self, values: Sequence[Array], traced: Traced) -> list[Array]:
+        copies = {
+            id(x.handle): tf.Variable(value, x.trainable, dtype=x.dtype, shape=x.shape)
+            for x, value in zip(self.variables, values, strict=True)
+        }
+        function = copy.copy(traced.function)
+        function.set_external_captures(
+            [copies[id(x)].handle if id(x) in copies else x for x in function.captured_inputs]
+        )
+        args, kwargs = tf.nest.map_structure(
+            lambda x: copies[id(x.handle)] if isinstance(x, tf.Variable) else x, traced[1:]
+        )
+        with stop_recording():
+            result = function(*args, **kwargs)
+        return _State([copies[id(x.handle)] for x in self.variables])._outcome(result)
 
     def _put(self, values: Sequence[Array]) -> None:
         for variable, now, value in zip(self.variables, self.values(), values, strict=True):
             if now.shape != value.shape or now.tobytes() != value.tobytes():
                 variable.assign(value)
 
-    def noise(
-        self, values: Sequence[Array], run: Callable[[], Any], usual: Sequence[Array]
-    ) -> list[float]:
+    def noise(self, values: Sequence[Array], run: Traced, usual: Sequence[Array]) -> list[float]:
         """How far each part of the outcome moves when the weights move by a rounding error.
 
         A gradient that should be zero is all noise, which Adam scales up to the size of a step.

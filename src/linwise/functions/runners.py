@@ -13,7 +13,7 @@ from linwise.core.interruptions import own
 from linwise.functions import floats, graphs
 from linwise.functions.mode_contest import Subject
 from linwise.functions.modes import AHEAD_OF_TIME, EAGER, GRAPH, XLA
-from linwise.functions.rehearsal import rehearsed
+from linwise.functions.rehearsal import Run, Traced, faults_of
 from linwise.functions.xla_hazards import has_indices, why_xla_would_differ
 from linwise.tasks.base import Runner
 from linwise.timing.failures import Rejected
@@ -52,11 +52,11 @@ class Runners:
         graph = self[GRAPH]
         return lambda *call: (graph if self.is_xla_unsafe else run)(*call)
 
-    def _graph(self, mode: str, arguments: Any) -> Any:
+    def _traced(self, mode: str, arguments: Any) -> Traced | None:
         """None if the call cannot be traced."""
         try:
             args, kwargs = self._for_graphs(arguments)
-            return self._graphs[mode].get_concrete_function(*args, **kwargs).graph
+            return Traced(self._graphs[mode].get_concrete_function(*args, **kwargs), args, kwargs)
         except own(Exception):
             return None
 
@@ -73,8 +73,8 @@ class Runners:
         if mode in (XLA, AHEAD_OF_TIME):
             options = [GRAPH] if why_xla_must_not_compile() else [XLA, GRAPH]
         for option in options:
-            graph = self._graph(option, (args, kwargs))
-            if graph is None or graphs.lasting_effect(graph):
+            traced = self._traced(option, (args, kwargs))
+            if traced is None or graphs.lasting_effect(graph := traced.function.graph):
                 break
             if option == XLA and why_xla_would_differ(graph):
                 continue
@@ -107,16 +107,28 @@ class Runners:
         self, modes: Sequence[str], arguments: Any
     ) -> tuple[Any, dict[str, Rejected] | None]:
         """Serves a call as a graph, and gives each mode's fault, or None if it cannot tell."""
-        reference = functools.partial(self.plain, *arguments)
-        # What must be put back can depend on this call's sizes and floats.
-        graph = self._graph(GRAPH, arguments)
-        if graph is None or graphs.lasting_effect(graph):
-            return reference(), None
+        faults = self._faults(modes, arguments)
+        return self.plain(*arguments), faults
+
+    def _faults(self, modes: Sequence[str], arguments: Any) -> dict[str, Rejected] | None:
+        # What a call writes can depend on its sizes and floats.
+        args, kwargs = arguments
+        plain = self._subject.modes[GRAPH].get_concrete_function(*args, **kwargs)
+        traced = self._traced(GRAPH, arguments)
+        if traced is None or graphs.lasting_effect(graph := traced.function.graph):
+            return None
         if self.lifted and floats.reaches_an_integer(graph):
-            return reference(), None
+            return None
         self.has_loops = self.has_loops or graphs.has_loops(graph)
-        hazard = XLA in modes and why_xla_would_differ(graph)
-        refused = {XLA: Rejected(hazard)} if hazard else {}
-        runs = {x: functools.partial(self[x], *arguments) for x in modes if x not in refused}
-        result, faults = rehearsed(runs, reference, graph, arguments, self._subject.tolerance)
-        return result, faults | refused
+        runs: dict[str, Run] = {}
+        refused: dict[str, Rejected] = {}
+        for mode in modes:
+            hazard = mode == XLA and why_xla_would_differ(graph)
+            if mode == EAGER:
+                runs[mode] = functools.partial(self[EAGER], *arguments)
+            elif not hazard and (run := self._traced(mode, arguments)):
+                runs[mode] = run
+            else:
+                refused[mode] = Rejected(hazard or "it cannot be traced")
+        faults = faults_of(runs, Traced(plain, args, kwargs), self._subject.tolerance)
+        return faults if faults is None else faults | refused

@@ -74,6 +74,8 @@ class Task(ABC):
     recalled_inputs = 0
     recalls_results: ClassVar[bool] = True
     inverted_result: int | None = None  # One that `pullback` substitutes with, or None.
+    # What a framework would derive from `formula` is wrong at some inputs, or far less accurate.
+    needs_own_pullback: ClassVar[bool] = False
     has_spare_columns = False  # In a basis. PyTorch's own derivative ignores or refuses them.
     factors_again: ClassVar[bool] = False  # In `pullback`, where a framework would keep factors.
 

@@ -82,9 +82,8 @@ class Qr(Task):
         self.primitive = None if self.beyond_formula else "qr"
         results = [*leading, Block(a.dtype, (*stack, inner, n)), *order]
         options = {"mode": mode, "full": full, "pivoting": pivoting, "check_finite": check_finite}
-        if tie_epsilons:
-            options["tie_margin"] = tie_epsilons * float(np.finfo(a.dtype).eps)
-        super().__init__([given], results, flops, **options)
+        ties = {"tie_margin": tie_epsilons * float(np.finfo(a.dtype).eps)} if tie_epsilons else {}
+        super().__init__([given], results, flops, **options, **ties)
 
     def formula(self, library: Library, *matrices: Any) -> Sequence[Any]:
         q, r = library.primitive("qr", matrices[0], self.full and self.mode == "factors")

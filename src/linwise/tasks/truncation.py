@@ -24,6 +24,7 @@ class Truncating(Task):
     """Singular values up to atol + (rtol + rtol_a_row * max(m, n)) * largest count as zero."""
 
     primitive = "svd"
+    needs_own_pullback = True  # Singular vectors have no derivative at repeated values.
     atol: float
     rtol: float
     rtol_a_row: float

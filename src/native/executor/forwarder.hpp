@@ -6,6 +6,17 @@
 
 namespace linwise {
 
+// show_call_as(type, function); see _native.pyi.
+inline PyObject* show_call_as(PyObject*, PyObject* args) {
+  PyTypeObject* type;
+  PyObject* function;
+  if (!PyArg_ParseTuple(args, "O!O", &PyType_Type, &type, &function)) return nullptr;
+  // Setting the attribute would change the slot too.
+  if (PyDict_SetItemString(type->tp_dict, "__call__", function) < 0) return nullptr;
+  PyType_Modified(type);
+  Py_RETURN_NONE;
+}
+
 inline PyObject* make_forwarder_type() {
   static PyObject* const name = PyUnicode_InternFromString("_function");
   const auto call = [](PyObject* self, PyObject* args, PyObject* keywords) -> PyObject* {

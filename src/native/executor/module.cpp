@@ -47,6 +47,7 @@ PyObject* make_module() {
       {"restore_products", restore_products, METH_O, nullptr},
       {"route_products", route_products, METH_VARARGS, nullptr},
       {"run_workers_on", run_workers_on_cores, METH_O, nullptr},
+      {"show_call_as", show_call_as, METH_VARARGS, nullptr},
       {"watch_products", watch_products, METH_VARARGS, nullptr},
       {"why_not_routed", why_not_routed, METH_VARARGS, nullptr},
       {}};

@@ -34,6 +34,11 @@ class ScipyOp(Op):
         )
 
 
+def by_columns(a: Any) -> Any:
+    """The memory order that our ops promise, which SciPy's results had until 1.18."""
+    return np.ascontiguousarray(a.mT).mT
+
+
 def with_shape(a: Any) -> Any:
     """SciPy 1.18 reads an operand's `shape` before it has made an array of it."""
     return a if hasattr(a, "shape") else np.asarray(a)

@@ -9,7 +9,7 @@ import numpy as np
 from linwise.core.namesakes import scipy_linalg
 from linwise.core.problem import Array
 from linwise.ops.base import Call, Dress, Flags
-from linwise.ops.scipy.base import ScipyOp
+from linwise.ops.scipy.base import ScipyOp, by_columns
 from linwise.tasks import cholesky
 from linwise.tasks.base import Task
 from linwise.tasks.matrices import plainly_stored
@@ -45,7 +45,7 @@ class Cholesky(ScipyOp):
                 cause = f"{info[1]}-th leading minor of the array is not positive definite"
                 error.args = (f"{cause} ({info[0]})",)
             raise
-        return np.ascontiguousarray(factor.mT).mT
+        return by_columns(factor)
 
 
 class ChoFactor(Cholesky):

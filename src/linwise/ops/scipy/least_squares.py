@@ -10,7 +10,7 @@ import numpy as np
 from linwise.core.errors import Unplanned
 from linwise.core.problem import Shape
 from linwise.ops.base import Call, Dress, Flags
-from linwise.ops.scipy.base import ScipyOp, refuse_unless_finite, with_shape
+from linwise.ops.scipy.base import ScipyOp, by_columns, refuse_unless_finite, with_shape
 from linwise.tasks import lstsq, pinv
 from linwise.tasks.base import Task
 from linwise.tasks.truncation import RANK
@@ -139,4 +139,4 @@ class Pinv(ScipyOp):
     def reference(self, *operands: Any, **flags: Any) -> Any:
         refuse_unless_finite(operands[0], flags)
         result = super().reference(*operands, **flags)
-        return tuple(result) if flags["return_rank"] else result
+        return (by_columns(result[0]), result[1]) if flags["return_rank"] else by_columns(result)

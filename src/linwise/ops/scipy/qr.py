@@ -7,7 +7,7 @@ import numpy as np
 
 from linwise.core.errors import Unplanned
 from linwise.ops.base import Call, Dress, Flags
-from linwise.ops.scipy.base import ScipyOp
+from linwise.ops.scipy.base import ScipyOp, by_columns
 from linwise.tasks import qr
 from linwise.tasks.base import Task
 
@@ -60,7 +60,9 @@ class Qr(ScipyOp):
     def reference(self, *operands: Any, **flags: Any) -> Any:
         def flat(a: Any) -> Any:
             results = super(Qr, self).reference(a, **flags)
-            return (*results[0], *results[1:]) if flags["mode"] == "raw" else results
+            if flags["mode"] == "raw":
+                return *results[0], *results[1:]
+            return results if flags["mode"] == "r" else (by_columns(results[0]), *results[1:])
 
         # SciPy cannot stack the raw mode's pairs.
         results = self.matrix_by_matrix(flat, operands)

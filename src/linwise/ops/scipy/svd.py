@@ -6,7 +6,7 @@ import numpy as np
 
 from linwise.core.errors import Unplanned
 from linwise.ops.base import Call
-from linwise.ops.scipy.base import ScipyOp, refuse_unless_finite
+from linwise.ops.scipy.base import ScipyOp, by_columns, refuse_unless_finite
 from linwise.tasks import svd
 from linwise.tasks.base import Task
 from linwise.tasks.numpy_library import NUMPY
@@ -59,7 +59,7 @@ class Svd(ScipyOp):
         if values.size:
             with np.errstate(all="ignore"):
                 u[...], vh[...] = with_fixed_phases(NUMPY, u, vh)
-        return u, values, vh
+        return by_columns(u), values, by_columns(vh)
 
 
 class Svdvals(ScipyOp):
