@@ -19,7 +19,7 @@ from linwise import backends
 from linwise.ops import OPS
 
 ROOT = Path(__file__).parent.parent
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted(ROOT.glob("docs/*.md"))]
 NEEDS = {
     "deployment.md": ["distributed", "matplotlib"],
     "functions.md": ["tensorflow"],

@@ -86,3 +86,52 @@ def test_tensorflow():
         assert "GPU" in factor.device
         assert_allclose(factor, a / 2)
     assert planner.stats() == {}
+
+
+@pytest.mark.parametrize("op", ["pinv", "lstsq"])
+def test_jax_multiplies_in_full_precision(jax, planner, op):
+    a, b = (np.random.default_rng(0).normal(size=(256, n)) for n in (64, 32))
+
+    def loss(a, b):
+        x = planner.pinv(a) if op == "pinv" else planner.lstsq(a, b)[0]
+        return (x * x).sum(), x
+
+    found, expected = (
+        jax.grad(loss, has_aux=True)(*jax.device_put([a.astype(t), b.astype(t)], jax.devices(d)[0]))
+        for t, d in (("f", "gpu"), ("d", "cpu"))
+    )
+    for ours, exact in zip(found, expected, strict=True):
+        assert_allclose(ours, exact, atol=3e-5 * np.abs(exact).max())
+
+
+@pytest.mark.parametrize("pivot", [-1, 3, 10**6])
+def test_a_pivot_that_is_no_row_gives_no_answer(planner, pivot):
+    torch = pytest.importorskip("torch")
+    lu, b = torch.eye(3, device="cuda"), torch.ones(3, device="cuda")
+    pivots = torch.tensor([pivot, 1, 2], dtype=torch.int32, device="cuda")
+    try:
+        assert planner.lu_solve((lu, pivots), b).isnan().all()
+    except ValueError as error:
+        assert "piv" in str(error)
+    assert b.sum().item() == 3  # CUDA has survived.
+
+
+def test_a_variant_is_timed_until_the_gpu_has_finished():
+    torch = pytest.importorskip("torch")
+    planner, served = Planner(wisdom=":memory:", effort="patient"), []
+
+    @planner.tunable
+    def double(a):
+        torch.cuda._sleep(40_000_000)  # One launch, which returns at once.
+        served.append("slow")
+        return 2 * a
+
+    @double.variant
+    def many_launches(a):
+        served.append("quick")
+        return sum([a / 16] * 32)
+
+    double(torch.ones(64, device="cuda"))
+    served.clear()
+    double(torch.ones(64, device="cuda"))
+    assert served == ["quick"] and "cuda" in next(iter(planner.stats()))

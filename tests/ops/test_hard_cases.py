@@ -9,7 +9,9 @@ import scipy.linalg
 from numpy.linalg import LinAlgError
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.linalg import LinAlgWarning
-from support import LAYOUTS, installed_backends, proven_candidates, record_field
+from support import LAYOUTS, candidates, installed_backends, proven_candidates, record_field
+
+from linwise import Planner
 
 
 @pytest.fixture(params=installed_backends())
@@ -313,3 +315,24 @@ def test_eigh_of_a_matrix_that_is_not_finite_returns(calls, bad):
         a = random.random((7, 7))
         a[tuple(sorted(random.integers(7, size=2)))] = bad
         raises(calls("eigh", a, lower=False, check_finite=False), LinAlgError, "not finite")
+
+
+@pytest.mark.parametrize("dtype", "fd")
+@pytest.mark.parametrize("n", [2, 3, 7, 20, 70])
+def test_a_lone_diagonal_system_is_solved_exactly(n, dtype):
+    diagonal = np.resize(np.array([49, 2, 41, 47, 98, 103, 107], dtype), n)
+    for solve in candidates("cpp", "solve", np.diag(diagonal), diagonal):
+        assert (solve(np.diag(diagonal), diagonal) == 1).all() and not solve.reruns, solve.candidate
+
+
+@pytest.mark.parametrize("backend", installed_backends())
+@pytest.mark.parametrize("name", ["matmul", "solve"])
+def test_a_subnormal_entry_is_kept(backend, name):
+    a, b = np.eye(3, dtype="f"), np.array([[1e-40], [1], [2]], "f")
+    for function in proven_candidates(backend, name, a, b):
+        assert function(a, b)[0, 0] == b[0, 0], function.candidate
+
+
+def test_another_lapack_driver_takes_lists():
+    x, _, rank, _ = Planner(wisdom=":memory:").lstsq([[1], [1]], [1, 3], lapack_driver="gelsy")
+    assert rank == 1 and x == pytest.approx([2])

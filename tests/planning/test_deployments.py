@@ -157,3 +157,64 @@ def test_adopted_records_are_marked_until_this_machine_has_its_own():
     assert row["adopted"] == ["numpy.inv"] and "adopted" in table
     linwise("tune", key, "--effort", "measure", "--wisdom", "w.json")
     assert shown("w.json")[0][0]["adopted"] == []
+
+
+@needs_cores
+def test_wisdom_from_all_cores_serves_a_process_on_one():
+    linwise("tune", KEY, "--backends=cpp", "--wisdom=tuned.json")
+    pinned = "    import os; os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])"
+    program = f"{pinned}{SERVING}\n    print(serving())"
+    done = python(program, LINWISE_WISDOM="tuned.json", LINWISE_WISDOM_ONLY="1")
+    assert done.stdout.strip() in stored("tuned.json")[KEY] and "threads=1" in done.stdout
+
+
+@needs_cores
+def test_openmp_binding_the_main_thread_costs_no_cores():
+    program = f"""
+    import os, numpy, sklearn.cluster
+    assert len(os.sched_getaffinity(0)) == 1
+    before = set(os.listdir("/proc/self/task"))
+    {SERVING}
+    print(serving())
+    workers = set(os.listdir("/proc/self/task")) - before
+    assert set().union(*(os.sched_getaffinity(int(x)) for x in workers)) - os.sched_getaffinity(0)
+    """
+    assert python(program, LINWISE_EFFORT="estimate", OMP_PROC_BIND="true").stdout.strip() == ALL
+
+
+@needs_cores
+def test_a_fork_finds_no_workers_and_they_come_back():
+    python(
+        f"""{SERVING}
+    import os, warnings
+    threads = lambda: len(os.listdir("/proc/self/task"))
+    assert threads() == 1 and serving() == {ALL!r} and threads() > 1
+    warnings.simplefilter("error")
+    if os.fork() == 0:
+        os._exit(serving() != {ALL!r})
+    assert os.wait()[1] == 0 and threads() == 1
+    assert serving() == {ALL!r} and threads() > 1
+    """,
+        LINWISE_EFFORT="estimate",
+        LINWISE_THREADS="999",
+        OPENBLAS_NUM_THREADS="1",
+    )
+
+
+def test_a_named_file_that_is_missing_is_reported_once_and_never_by_a_routed_call():
+    settings = {"LINWISE_WISDOM": "mistyped.json", "LINWISE_EFFORT": "estimate"}
+    program = f"{SERVING}\n    serving(), linwise.planner.det(np.eye(3))"
+    assert python(program, **settings).stderr.count("Warning: there is no wisdom file") == 1
+    Path("routed.py").write_text("import numpy as np; np.linalg.inv(np.eye(3) * [[[1]]] * 2)")
+    assert linwise("run", "routed.py", **settings).stderr == ""
+    write_wisdom("mistyped.json", {})
+    assert python(program, **settings).stderr == ""
+
+
+@pytest.mark.parametrize("columns", [2, 4])
+def test_a_timing_that_may_be_of_another_routine_is_not_credited(columns):
+    key = f"solve_triangular(f64[300,300], f64[300,{columns}])"
+    path = write_wisdom("old.json", {key: {"numpy.solve_triangular": 1e-9}})
+    planner = Planner(wisdom=path, effort="estimate")
+    planner.solve_triangular(np.eye(300), np.ones((300, columns)))
+    assert planner.stats()[key]["source"] == "estimate"

@@ -20,6 +20,8 @@ from linwise.tasks.gradients import Record
 
 _PLAIN = (torch.Tensor, torch.nn.Parameter)
 _TRANSFORMS = torch._C._functorch.TransformType
+# PyTorch 2.6 has only the second, which outside Dynamo's tracing means the same there.
+_is_exporting = getattr(torch.compiler, "is_exporting", torch.compiler.is_compiling)
 # A transform takes this many times as long as autograd to go through a function in Python.
 _TRANSFORMS_TOLL = 16
 _SECONDS_TO_FACTOR_AGAIN = 5e-5  # Beyond this, the factors that PyTorch keeps are worth more.
@@ -170,7 +172,7 @@ class Step:
     def _traced(self, tensors: Sequence[Any]) -> Any:
         """A graph that is exported, or traced by hand, must stand without linwise."""
         layers = retrieve_all_functorch_interpreters()
-        is_compiling = torch._guards.CompileContext.try_get() and not torch.compiler.is_exporting()
+        is_compiling = torch._guards.CompileContext.try_get() and not _is_exporting()
         is_followed = all(x.key() in (_TRANSFORMS.Grad, _TRANSFORMS.Vmap) for x in layers)
         has_tracer = torch._C._len_torch_dispatch_stack() or torch._C._is_tracing()
         may_leave = is_compiling or (layers and not has_tracer)

@@ -3,7 +3,6 @@
 from typing import Any
 
 import torch
-from torch.fx.experimental.symbolic_shapes import guard_scalar
 
 from linwise.core.errors import UsageError
 from linwise.core.interruptions import own
@@ -25,8 +24,10 @@ _between_graphs = torch.compiler.disable(lambda *args, **kwargs: _call(*args, **
 
 
 def _constant(value: Any) -> Any:
-    """Dynamo makes a variable of a number that has changed, but a flag must be known."""
-    return guard_scalar(value) if isinstance(value, _NUMBERS) else value
+    """Dynamo makes a variable of a number that has changed, but a flag must be known. So must a
+    key, and PyTorch 2.6 cannot trace `guard_scalar`.
+    """
+    return next(iter({value: None})) if isinstance(value, _NUMBERS) else value
 
 
 def _outlined(value: Any) -> Any:
