@@ -406,7 +406,7 @@ def _lstsq(a, b, *args, **kwargs):
     """SciPy's solution may be a slice of a longer array."""
     dtype = scipy.linalg.lapack.find_best_lapack_type([a, b])[1]
     x, residues, rank, s = scipy.linalg.lstsq(a.astype(dtype), b.astype(dtype), *args, **kwargs)
-    residues = residues.real[()] if residues.size else residues
+    residues = residues.real.copy()[()] if residues.size else residues
     x = _by_columns(x) if np.ndim(b) > 1 else np.ascontiguousarray(x)
     return x, residues, rank if np.ndim(rank) else int(rank), s
 

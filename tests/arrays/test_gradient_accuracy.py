@@ -112,3 +112,12 @@ def test_repeated_singular_values_do_no_harm_inside_a_graph_or_a_transform(jax, 
         assert_allclose(gradient_in("tensorflow", graph, a, b), expected, atol=1e-12)
     assert_allclose(torch.func.grad(first)(*map(torch.tensor, (a, b))), expected, atol=1e-12)
     assert_allclose(gradient_in("jax", first, a, b), expected, atol=1e-12)
+
+    def forward(a, direction):
+        with tf.autodiff.ForwardAccumulator(a, direction) as accumulator:
+            value = first(a, tf.constant(b))
+        return accumulator.jvp(value)
+
+    direction = np.arange(6.0).reshape(3, 2)
+    for function in (forward, tf.function(forward)):
+        assert_allclose(function(*map(tf.constant, (a, direction))), (direction * expected).sum())

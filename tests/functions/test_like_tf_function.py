@@ -58,6 +58,10 @@ FAILING = {
     "in another function": lambda i: tf.function(tf.gather)(TABLE, i),
     "a loop's counter": summed_rows,
     "list": row_of_list,
+    "a branch not yet taken": lambda i: tf.cond(
+        i[0] > 5, lambda: tf.gather(TABLE, [100]), lambda: TABLE[:1]
+    ),
+    "a size that data decides": lambda i: 7 // tf.size(tf.where(i == 2)),
 }
 
 
@@ -67,6 +71,38 @@ def test_bad_data_raises_as_in_a_graph(planner, name):
         assert np.isfinite(function(tf.constant([1, 2]))).all()
         with pytest.raises(tf.errors.InvalidArgumentError):
             function(tf.constant([11, 0]))
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda x: tf.cast(x, tf.uint8),
+        lambda x: tf.math.top_k(x, 2).indices,
+        lambda x: tf.math.unsorted_segment_max(x, [0, 0, 1, 1], 2),
+        lambda x: tf.raw_ops.Bucketize(input=x, boundaries=[0.5]),
+        lambda x: tf.linalg.cholesky(x[:, None, None]),
+    ],
+)
+def test_unusual_floats_give_what_a_graph_gives(planner, function):
+    tuned, unusual = planner.function(function), tf.constant([1, np.nan, 0, 300])
+    tuned(tf.constant([1.0, 2, 3, 4]))
+    np.testing.assert_array_equal(tuned(unusual), tf.function(function)(unusual))
+
+
+def test_a_lambda_is_converted_without_a_warning(planner, caplog):
+    planner.function(lambda x: x + 1)(tf.ones(2))
+    assert modes(planner) == {"tf_xla"} and "AutoGraph" not in caplog.text
+
+
+def test_an_op_may_be_called_in_a_function_that_autograph_converts(planner):
+    ops = Planner(wisdom=":memory:")
+    plan = ops.plan("inv", tf.eye(3))
+
+    def twice(a):
+        return ops.solve(a, a) + plan(a) @ a
+
+    for function in (tf.function(twice), planner.function(twice)):
+        np.testing.assert_array_equal(function(4 * tf.eye(3)), 2 * np.eye(3))
 
 
 def test_indices_that_follow_from_shapes_keep_xla_and_are_checked_at_each_size(planner):

@@ -2,6 +2,7 @@
 
 import functools
 from collections.abc import Sequence
+from contextvars import ContextVar
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,9 @@ from linwise.arrays.node import Node
 from linwise.tasks.base import Runner, Task, parts
 from linwise.tasks.gradients import Record
 
+# Forward mode transposes a gradient on a tape of its own, which no query of TensorFlow's shows.
+_is_transposing = ContextVar("is_transposing", default=False)
+
 
 def is_watched(tensor: Any) -> bool:
     """By a gradient tape, or by a forward accumulator."""
@@ -26,15 +30,15 @@ def is_watched(tensor: Any) -> bool:
 
 
 def _have_tangents(tensors: Sequence[Any]) -> bool:
-    return bool(forwardprop_util.pack_tangents(tensors)[1])
+    return _is_transposing.get() or bool(forwardprop_util.pack_tangents(tensors)[1])
 
 
 def computed(kind: Kind, node: Node, task: Task, *tensors: Any) -> Any:
     if not tf.executing_eagerly():
         kernel = node.enters_graphs and _can_hold_our_op(tensors) and node.graph_kernel(tensors)
         if kernel:
-            results = functools.partial(tensorflow_op.results, node, task, kernel)
-            return _with_our_gradient(node, task, results, tensors)
+            compute = functools.partial(tensorflow_op.results, node, task, kernel)
+            return _with_our_gradient(node, task, compute, tensors)
         return _by_framework(node, task, tensors)
     try:
         # Where a BLAS is at its peak, there is nothing to pay for a derivative in Python.
@@ -45,11 +49,13 @@ def computed(kind: Kind, node: Node, task: Task, *tensors: Any) -> Any:
         return _by_framework(node, task, tensors)
     results = [kind.wrap(np.asarray(part)) for part in parts(node.on_arrays(*arrays))]
     if any(wanted := [tapes.should_record_backprop([tensor]) for tensor in tensors]):
-        record = Record(tensors, results, [array.shape for array in arrays], wanted)
-        tapes.record_operation(
-            "Linwise", results, tensors, functools.partial(_backward, node, task, record)
-        )
+        _put_on_tapes(node, task, Record(tensors, results, [x.shape for x in arrays], wanted))
     return packed(results)
+
+
+def _put_on_tapes(node: Node, task: Task, record: Record) -> None:
+    backward = functools.partial(_backward, node, task, record)
+    tapes.record_operation("Linwise", record.results, record.inputs, backward)
 
 
 def _backward(node: Node, task: Task, record: Record, *given: Any) -> list[Any]:
@@ -70,9 +76,23 @@ def _can_hold_our_op(tensors: Sequence[Any]) -> bool:
 
 
 def _by_framework(node: Node, task: Task, tensors: Sequence[Any]) -> Any:
-    if not task.needs_own_pullback or _have_tangents(tensors):
+    if not task.needs_own_pullback:
         return node.by_framework(task, *tensors)
-    return _with_our_gradient(node, task, lambda x: [*parts(node.by_framework(task, *x))], tensors)
+
+    def compute(inputs: Sequence[Any]) -> list[Any]:
+        return [*parts(node.by_framework(task, *inputs))]
+
+    if not _have_tangents(tensors):
+        return _with_our_gradient(node, task, compute, tensors)
+    # Forward mode needs the gradient at once, before `custom_gradient` has any results.
+    with tapes.stop_recording():
+        results = compute(tensors)
+    token = _is_transposing.set(True)
+    try:
+        _put_on_tapes(node, task, _record_of(tensors, results))
+    finally:
+        _is_transposing.reset(token)
+    return packed(results)
 
 
 def _with_our_gradient(node: Node, task: Task, compute: Runner, tensors: Sequence[Any]) -> Any:
@@ -83,6 +103,10 @@ def _with_our_gradient(node: Node, task: Task, compute: Runner, tensors: Sequenc
 
     # The record has the results that gradients flow through, for the sake of second derivatives.
     results = tf.custom_gradient(differentiable)(*tensors)
-    shapes = [tuple(x.shape) if x.shape.is_fully_defined() else tf.shape(x) for x in tensors]
-    record = Record(tensors, results, shapes, [not x.dtype.is_integer for x in tensors])
+    record = _record_of(tensors, results)
     return packed(results)
+
+
+def _record_of(tensors: Sequence[Any], results: Sequence[Any]) -> Record:
+    shapes = [tuple(x.shape) if x.shape.is_fully_defined() else tf.shape(x) for x in tensors]
+    return Record(tensors, results, shapes, [not x.dtype.is_integer for x in tensors])

@@ -15,6 +15,9 @@ from linwise.functions import xla_rewrites
 from linwise.functions.graphs import ASSERTIONS, STATELESS_DRAWS, op_types
 
 _FAIL_IF_SINGULAR = {"MatrixInverse", "MatrixSolve", "MatrixSolveLs", "Lu", "TridiagonalSolve"}
+_FAIL_IF_SINGULAR |= {"Cholesky"}
+_SIZED_BY_DATA = re.compile(r"Where|Unique.*|ListDiff|Range|NonMaxSuppression.*")
+_ORDER_NAN = re.compile(r".*TopK.*|Bucketize|.*(Segment|Scatter(Nd)?)(Max|Min)")
 _ITERATIONS = {"SelfAdjointEigV2", "Svd"}
 _SAME_DRAWS = {"StatelessRandomUniformFullIntV2", "StatelessRandomUniformIntV2"}
 _SHAPES = {"Shape", "ShapeN", "Size", "Rank", "VariableShape", "ZerosLike", "OnesLike"}
@@ -74,8 +77,10 @@ class _Walk:
         kind = node.op.removeprefix("Stateless")
         if kind == "While":
             return self._loop(node, inputs, is_nested)
-        called = [f.name for x in node.attr.values() for f in (x.func, *x.list.func) if f.name]
+        called = _called_by(node)
         if kind in ("If", "Case"):
+            if inputs[0] and any(map(self._has_indices, called)):
+                raise _Hazard("XLA would not check the indices in a branch that data chooses")
             branches = [self._call(name, inputs[1:], is_nested) for name in called]
             return [inputs[0] or any(each) for each in zip(*branches, strict=True)]
         if kind.endswith("PartitionedCall") or node.op in self._functions:
@@ -85,6 +90,12 @@ class _Walk:
             raise _Hazard(reason)
         has_state = definition.is_stateful and kind != "Const"
         return [kind not in _SHAPES and (has_state or any(inputs))]
+
+    def _has_indices(self, function: str) -> bool:
+        return any(
+            _INDEXING.search(node.op) or any(map(self._has_indices, _called_by(node)))
+            for node in self._functions[function].node_def
+        )
 
     def _loop(self, node: Any, state: list[bool], is_nested: bool) -> list[bool]:
         body, condition = (node.attr[name].func.name for name in ("body", "cond"))
@@ -97,16 +108,27 @@ class _Walk:
             state = after
 
 
+def _called_by(node: Any) -> list[str]:
+    return [f.name for x in node.attr.values() for f in (x.func, *x.list.func) if f.name]
+
+
 def _hazard_of(node: Any, definition: Any, inputs: Sequence[bool], is_nested: bool) -> str | None:
     kind = node.op
     if kind in ASSERTIONS:
         return "XLA would drop the graph's assertions"
     if kind in _FAIL_IF_SINGULAR:
-        return f"XLA's {kind} raises nothing for a singular matrix"
+        return f"XLA's {kind} may give no sign of a singular matrix"
     if kind in _ITERATIONS:
         return f"XLA's {kind} stops short of working precision, and picks other signs"
-    is_extreme = kind in xla_rewrites.EXTREMES and tf.as_dtype(node.attr["T"].type).is_floating
-    if is_nested and (is_extreme or kind in xla_rewrites.DRAWS):
+    dtypes = {name: tf.as_dtype(x.type) for name, x in node.attr.items() if x.type}
+    has_floats = any(inputs) and any(dtype.is_floating for dtype in dtypes.values())
+    if any(inputs) and _SIZED_BY_DATA.fullmatch(kind):
+        return f"XLA would not check what is done with the size of {kind}, which depends on data"
+    if has_floats and _ORDER_NAN.fullmatch(kind):
+        return f"XLA's {kind} orders NaN differently"
+    if has_floats and kind == "Cast" and dtypes["DstT"].is_integer:
+        return "XLA's Cast gives other integers for floats that are out of range"
+    if is_nested and ((has_floats and kind in xla_rewrites.EXTREMES) or kind in xla_rewrites.DRAWS):
         return f"XLA's {kind} would give other results inside another tf.function"
     if STATELESS_DRAWS.fullmatch(kind) and kind not in (*_SAME_DRAWS, *xla_rewrites.DRAWS):
         return f"XLA's {kind} would draw other numbers"

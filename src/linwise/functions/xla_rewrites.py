@@ -119,6 +119,7 @@ def with_rewrites(function: Runner) -> Runner:
         with _Rewriting():
             return function(*args, **kwargs)
 
-    rewriting.__name__ = getattr(function, "__name__", rewriting.__name__)
+    # By a lambda's name, AutoGraph would look for a lambda here.
+    rewriting.__name__ = getattr(function, "__name__", rewriting.__name__).strip("<>")
     vars(rewriting)["__signature__"] = inspect.signature(function)
     return rewriting

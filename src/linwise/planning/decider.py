@@ -226,10 +226,10 @@ class Decider:
     ) -> None:
         """So that `wisdom_only` serves whatever a program has run."""
         facts = {candidate: {"seconds": max(seconds, 1e-9)}}
-        with self.lock, interlock.holding_off_forks():
+        with self.lock:
             if not self.settings.wisdom_only:
                 records = contest.records(Effort.MEASURE, facts, "call")
-                (view or self.view).learn(contest.key, records, contest.is_routed)
+                _safely(lambda: (view or self.view).learn(contest.key, records, contest.is_routed))
 
     def conclude(self, contest: Contest, timings: Mapping[str, Any]) -> Route:
         """Takes the timings that a contest's owner has made on a program's own calls."""
