@@ -111,20 +111,20 @@ def test_a_dropped_planner_frees_its_wisdom_and_still_saves():
 
 def test_a_small_call_costs_a_thread_little_memory():
     script = """
-        import threading, numpy as np, linwise
+        import sys, threading, numpy as np, linwise
         def resident():
             return int(open("/proc/self/status").read().partition("VmRSS:")[2].split()[0]) / 1024
         planner = linwise.Planner(effort="estimate", backends=["cpp"])
         a, barrier = np.eye(30) + 0.1, threading.Barrier(101)
         def work():
-            planner.solve(a, a[0]), barrier.wait(), barrier.wait()
+            sys.argv[1:] and planner.solve(a, a[0]), barrier.wait(), barrier.wait()
         planner.solve(a, a[0])
         before = resident()
         for _ in range(100):
             threading.Thread(target=work).start()
         barrier.wait(), print(resident() - before), barrier.wait()
     """
-    assert float(python(script).stdout) < 30
+    assert float(python(script, "solving").stdout) - float(python(script).stdout) < 27
 
 
 def test_workers_compute_in_the_callers_floating_point_mode():

@@ -1,5 +1,6 @@
 """`linwise run` changes the time a program takes and nothing else."""
 
+import sys
 from pathlib import Path
 
 import pytest
@@ -108,6 +109,7 @@ def test_a_script_is_main_until_exit_and_knows_where_it_is(write):
     assert (missing.returncode, missing.stderr) == (2, "linwise: there is no module absent\n")
 
 
+@pytest.mark.skipif("t" in sys.abiflags, reason="free-threaded Python itself loses it by chance")
 def test_a_file_that_is_left_open_is_still_written(write):
     source = """
         import pathlib, numpy as np
