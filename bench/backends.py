@@ -13,9 +13,9 @@ from linwise.backends import BUILT_IN
 from linwise.planning.explanation import duration
 
 
-def times_by_backend(op, namesake, *args, **kwargs):
+def times_by_backend(op, reference, *args, **kwargs):
     choices = {"planner's choice": None} | {f"`{name}`": [name] for name in BUILT_IN}
-    calls = {"namesake": functools.partial(namesake, *args, **kwargs)}
+    calls = {"reference": functools.partial(reference, *args, **kwargs)}
     for name, backends in choices.items():
         planner = Planner(wisdom=":memory:", effort="patient", backends=backends)
         try:
@@ -38,10 +38,10 @@ def main():
     products = times_by_backend("matmul", np.matmul, *factors)
 
     def cells(times, name):
-        return duration(times[name]), f"{times['namesake'] / times[name]:.2f}"
+        return duration(times[name]), f"{times['reference'] / times[name]:.2f}"
 
     rows = [(name, *cells(solves, name), *cells(products, name)) for name in solves]
-    headline = solves["namesake"] / solves["planner's choice"]
+    headline = solves["reference"] / solves["planner's choice"]
     publish(
         "backends",
         table(["Backend", "Solve", "Speed-up", "Product", "Speed-up"], rows),

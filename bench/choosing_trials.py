@@ -48,13 +48,13 @@ def _held_fixed(key, threads):
     from linwise.executor.calls import Executor
     from linwise.executor.route import Route
     from linwise.ops import read_problem
-    from linwise.timing.op_contest import OpContest
+    from linwise.timing.op_problem import OpProblem
 
-    contest = OpContest(read_problem(key), threads)
+    tuning = OpProblem(read_problem(key), threads)
     for backend in LIGHT:
-        for name, candidate in contest.offer(backend, Effort.MEASURE).candidates.items():
-            route = Route(contest, name, "wisdom", contest.build(candidate), 1.0)
-            yield name, candidate.pool, Executor(contest.op, lambda _, r=route: r).function
+        for name, candidate in tuning.offer(backend, Effort.MEASURE).candidates.items():
+            route = Route(tuning, name, "wisdom", tuning.build(candidate), 1.0)
+            yield name, candidate.pool, Executor(tuning.op, lambda _, r=route: r).function
 
 
 def regret(problem, situation, uses_scipy):
@@ -100,7 +100,7 @@ def headline():
 
     draw = Draw("solve_triangular", "float64", 2048)
     operands = draw.operands()
-    calls = [_call(f, draw, operands) for f in (planner.solve_triangular, draw.namesake())]
+    calls = [_call(f, draw, operands) for f in (planner.solve_triangular, draw.reference())]
     _live(calls[0], SITUATIONS["tight loop"], LEARNING_SECONDS)
     ours, theirs = race(dict(enumerate(calls)), rounds=3).values()
     return theirs / ours
@@ -125,7 +125,7 @@ def short_script(library, seed, calls):
         from linwise import planner
     seconds = 0.0
     for draw in problems:
-        call = _call(getattr(planner, draw.op) if library == "linwise" else draw.namesake(), draw)
+        call = _call(getattr(planner, draw.op) if library == "linwise" else draw.reference(), draw)
         seconds += sum(_live(call, SITUATIONS["tight loop"], 0, fewest=calls))
     return seconds
 

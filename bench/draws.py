@@ -51,7 +51,7 @@ class Draw(NamedTuple):
     def keywords(self):
         return {"lower": self.lower} if self.op in ("solve_triangular", "cholesky") else {}
 
-    def namesake(self):
+    def reference(self):
         import scipy.linalg
 
         return getattr(np.linalg if self.op in ("matmul", "slogdet") else scipy.linalg, self.op)

@@ -16,28 +16,28 @@ from timing import against, close_race, publish, race, race_the_fastest, table
 from linwise import Planner
 from linwise.ops import read_problem
 from linwise.planning.explanation import duration
-from linwise.timing.op_contest import OpContest
+from linwise.timing.op_problem import OpProblem
 
 
-def share_of_limit(case, contest, seconds, peak):
+def share_of_limit(case, tuning, seconds, peak):
     if case.n < 1024 or case.op == "eigh" or case.variant == "f32":
         return ""
     if case.op in ("solve_triangular", "cho_solve", "lu_solve") or case.columns > 1:
         distinct = 4 * case.n**2 * (1 if case.op in ("solve_triangular", "cho_solve") else 2)
         passes = 2 if case.op == "cho_solve" else 1
         return f"{passes * distinct / seconds / bandwidth(distinct):.0%} of bandwidth"
-    return f"{contest.task.flops / seconds / peak:.0%} of peak"
+    return f"{tuning.task.flops / seconds / peak:.0%} of peak"
 
 
-def regret(contest, route, operands):
+def regret(tuning, route, operands):
     """The pick's time over the best candidate's, timed again here rather than by the planner."""
     chosen = route.timings[route.candidate]
     rivals = [name for name, seconds in route.timings.items() if seconds < 1.5 * chosen][:4]
-    runs = {name: contest.build(contest.candidate(name)) for name in {route.candidate, *rivals}}
+    runs = {name: tuning.build(tuning.candidate(name)) for name in {route.candidate, *rivals}}
     if len(runs) == 1:
         return 1.0
     calls = {name: functools.partial(run, *operands) for name, run in runs.items()}
-    is_quiet = contest.rough_seconds < 2e-6 or all(name.startswith("cpp") for name in runs)
+    is_quiet = tuning.rough_seconds < 2e-6 or all(name.startswith("cpp") for name in runs)
     times = close_race(calls) if is_quiet else race(calls)
     return times[route.candidate] / min(times.values())
 
@@ -49,14 +49,14 @@ def measure(case, backends, peak):
     ours()
     (key,) = planner.stats()
     route = planner._decider.current_route(read_problem(key))
-    contest = OpContest(route.problem, planner._decider.profile.threads)
+    tuning = OpProblem(route.problem, planner._decider.profile.threads)
 
     seconds, peer, peer_seconds = race_the_fastest(ours, peers_of(case, operands), case)
     ratio = peer_seconds / seconds
     verdict = "" if case.target is None else against(case.target, ratio >= case.target)
     row = [case, duration(seconds), route.candidate.partition("(")[0], peer, duration(peer_seconds)]
-    row += [f"{ratio:.2f}", verdict, share_of_limit(case, contest, seconds, peak)]
-    return row, ratio, regret(contest, route, operands)
+    row += [f"{ratio:.2f}", verdict, share_of_limit(case, tuning, seconds, peak)]
+    return row, ratio, regret(tuning, route, operands)
 
 
 def main():

@@ -16,7 +16,7 @@ from linwise.core.problem import Problem
 from linwise.ops import OPS
 from linwise.standalone import library
 from linwise.standalone.plan import Choice, Request
-from linwise.timing.op_contest import OpContest
+from linwise.timing.op_problem import OpProblem
 
 _ROOT = Path(__file__).parents[1]
 _STOOD_IN_FOR = {"careful": r"linwise_\w+_carefully", "tuned": r"linwise_(?!\w+_carefully)\w+"}
@@ -37,8 +37,8 @@ def _doubter():
 
 
 def candidates_for(text, threads=3):
-    contest = OpContest(Request.read(text).problem, threads)
-    return list(contest.offer("cpp", Effort.MEASURE).candidates.values())
+    tuning = OpProblem(Request.read(text).problem, threads)
+    return list(tuning.offer("cpp", Effort.MEASURE).candidates.values())
 
 
 def build(text, name, folder, candidate=None):
@@ -93,8 +93,8 @@ class CPlan:
         assert status == 0
         op, pack = self.request.op, self.request.task.pack
         result = tuple(x[()] for x in results) if results[1:] else results[0][()]
-        dress = op.dressing(op.call_of(self.request.problem).flags)
-        return dress(pack(result) if pack else result) if dress else result
+        adapter = op.result_adapter(op.call_of(self.request.problem).flags)
+        return adapter(pack(result) if pack else result) if adapter else result
 
 
 def notation_of(name, *args, **kwargs):
@@ -103,7 +103,7 @@ def notation_of(name, *args, **kwargs):
     call = op.bound(args, kwargs)
     call = call._replace(operands=tuple(np.ascontiguousarray(x) for x in call.operands))
     problem, operands = op.problem_of(call)
-    keywords = dict(problem.keywords + op.manner(call).tolerances)
+    keywords = dict(problem.keywords + op.call_options(call).tolerances)
     return str(Problem.of(name, problem.args, keywords)), operands
 
 

@@ -425,7 +425,7 @@ def _pinv(*args, **kwargs):
     return (_by_columns(found[0]), found[1]) if kwargs.get("return_rank") else _by_columns(found)
 
 
-def namesake(name):
+def reference(name):
     special = {"matmul": np.matmul, "slogdet": np.linalg.slogdet, "qr": _qr, "lstsq": _lstsq}
     if np.lib.NumpyVersion(scipy.__version__) >= "1.18.0":
         # It changed the layout of these results, and the contract is that of 1.17.

@@ -18,7 +18,7 @@ from linwise.core.errors import Declined, Unplanned
 from linwise.executor.calls import Executor
 from linwise.executor.route import Route
 from linwise.ops import OPS
-from linwise.timing.op_contest import OpContest
+from linwise.timing.op_problem import OpProblem
 from linwise.wisdom.document import Document
 from linwise.wisdom.profile import Profile
 from linwise.wisdom.records import Record
@@ -49,14 +49,14 @@ def general_backends():
 def takes(backend, name, dtype):
     args, kwargs, _ = oracle.example(name, {}, np.random.default_rng(0), (), 8, (8, 1), dtype)
     problem, _ = OPS[name].problem_of(OPS[name].bound(args, kwargs))
-    return bool(OpContest(problem, threads=1).offer(backend, Effort.MEASURE).candidates)
+    return bool(OpProblem(problem, threads=1).offer(backend, Effort.MEASURE).candidates)
 
 
 @functools.lru_cache(512)
 def _built(candidate, problem):
     """Shared between tests, since building may mean compiling."""
-    contest = OpContest(problem, threads=3)
-    return contest, contest.build(contest.candidate(candidate))
+    tuning = OpProblem(problem, threads=3)
+    return tuning, tuning.build(tuning.candidate(candidate))
 
 
 class Forced:
@@ -68,19 +68,19 @@ class Forced:
         self._function = Executor(op, self._route).function
 
     def assert_serves(self, problem):
-        contest, run = _built(self.candidate, problem)
-        sample = contest.sample()
-        assert contest.fault(run(*sample), sample) is None, self.candidate
+        tuning, run = _built(self.candidate, problem)
+        sample = tuning.sample()
+        assert tuning.fault(run(*sample), sample) is None, self.candidate
 
     def _route(self, problem):
-        contest, run = _built(self.candidate, problem)
+        tuning, run = _built(self.candidate, problem)
 
         def rerun(*operands, **tolerances):
             self.reruns += 1
             self.redone += math.prod(operands[0].shape[:-2])
-            return contest.reference(*operands, **tolerances)
+            return tuning.reference(*operands, **tolerances)
 
-        route = Route(contest, self.candidate, "measured", run, 1.0)
+        route = Route(tuning, self.candidate, "measured", run, 1.0)
         route.reference = rerun
         return route
 
@@ -98,7 +98,7 @@ def candidates(backend, name, *args, effort=Effort.MEASURE, **kwargs):
         problem, _ = op.problem_of(op.bound(args, kwargs))
     except Unplanned:
         return [Forced(op, "unplanned")]
-    offer = OpContest(problem, threads=3).offer(backend, effort)
+    offer = OpProblem(problem, threads=3).offer(backend, effort)
     assert "broken" not in (offer.declined or "")
     # Each size of these is another compilation; a few sizes show that they work.
     sizes_compiled = problem.operands[0].shape[-1] == 3 and problem.operands[0].dtype == np.float64

@@ -77,7 +77,7 @@ def test_an_ordinary_call_hits_and_enters_no_python_frame(planner, case):
     name, args, kwargs = ORDINARY_CALLS[case]
     function = getattr(planner, name)
     assert frames_entered_by_a_hit(lambda: function(*args, **kwargs)) == []
-    result, expected = function(*args, **kwargs), oracle.namesake(name)(*args, **kwargs)
+    result, expected = function(*args, **kwargs), oracle.reference(name)(*args, **kwargs)
     assert type(result) is type(expected)
     assert_allclose(result, expected, rtol=1e-5, atol=1e-7, strict=True)
 
@@ -139,7 +139,7 @@ def test_other_dtypes_convert_as_in_the_namesake(name, first):
         special = {"cho_solve": ((a, True), b), "lu_solve": ((a, np.arange(2)), b)}
         args = special.get(name, (a, b) if "solve" in name or name in ("matmul", "lstsq") else (a,))
         try:
-            expected = oracle.namesake(name)(*args)
+            expected = oracle.reference(name)(*args)
         except TypeError:
             with pytest.raises(TypeError):
                 getattr(planner, name)(*args)
@@ -196,10 +196,10 @@ def test_a_lower_triangle_with_lower_omitted_warns_once(planner):
 
 
 def test_right_hand_sides_that_share_a_matrix_are_one_system():
-    contest = Planner()._decider.contest(
+    tuning = Planner()._decider.tuning_problem(
         linwise.ops.read_problem("solve(f64[3,1,8,8], f64[50,8,2])")
     )
-    assert (contest.task.count, contest.task.results[0].cols) == (3, 100)
+    assert (tuning.task.count, tuning.task.results[0].cols) == (3, 100)
 
 
 def test_the_table_is_bounded():
@@ -262,7 +262,7 @@ def test_signatures_match_the_namesake_the_stubs_and_help(name):
     function = getattr(Planner(), name)
     if name != "matmul":
         errors = "errors", inspect.Parameter.KEYWORD_ONLY, "raise"
-        assert parameters(function) == [*parameters(oracle.namesake(name)), errors]
+        assert parameters(function) == [*parameters(oracle.reference(name)), errors]
     stubs = {}
     source = (Path(linwise.__file__).parent / "api/routines.pyi").read_text()
     exec(compile(ast.parse(source), "routines.pyi", "exec"), stubs)

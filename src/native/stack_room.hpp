@@ -9,16 +9,16 @@ namespace linwise {
 constexpr std::size_t kStackForOurKernels = 48 << 10;
 // OpenBLAS's threaded routines keep a table of over 512 KiB on the stack.
 constexpr std::size_t kStackForLibraries = 768 << 10;
-constexpr std::size_t kRoomyStack = 8 << 20;
+constexpr std::size_t kLargeStack = 8 << 20;
 
-inline bool has_stack_room(std::size_t bytes) {
+inline bool has_stack_left(std::size_t bytes) {
   thread_local const std::uintptr_t floor = stack_floor();
   return reinterpret_cast<std::uintptr_t>(__builtin_frame_address(0)) - floor >= bytes;
 }
 
 template <class Body>
-void run_on_roomy_stack(Body body) {
-  if (!run_on_new_stack(kRoomyStack, body)) body();
+void run_on_large_stack(Body body) {
+  if (!run_on_new_stack(kLargeStack, body)) body();
 }
 
 }  // namespace linwise

@@ -9,9 +9,9 @@ from support import candidates, python
 
 import linwise
 from linwise.ops import OPS
-from linwise.ops.base import Manner
+from linwise.ops.base import CallOptions
 from linwise.ops.forms import axis_order
-from linwise.timing.op_contest import OpContest
+from linwise.timing.op_problem import OpProblem
 
 s, n = scipy.linalg, np.linalg
 VECTOR = np.arange(1, 6, dtype=np.int8)
@@ -68,13 +68,13 @@ def maker(stack, dtype, order):
 
 def outcome(function, *args):
     args, kwargs = (args[:-1], args[-1]) if type(args[-1]) is dict else (args, {})
-    with warnings.catch_warnings(record=True) as heard:
+    with warnings.catch_warnings(record=True) as captured:
         warnings.simplefilter("always")
         try:
             result = function(*args, **kwargs)
         except (TypeError, ValueError) as error:
             result = str(error)
-    return result, [(x.category, str(x.message)) for x in heard]
+    return result, [(x.category, str(x.message)) for x in captured]
 
 
 def assert_same_form(ours, theirs):
@@ -103,11 +103,11 @@ def test_a_routed_call_is_like_the_original(default_planner, name):
     given = [CALLS[name](maker(*kind)) for kind in kinds]
     expected = [outcome(*call) for call in given]
     with linwise.install(any_signs=True):
-        for kind, call, (result, heard) in zip(kinds, given, expected, strict=True):
+        for kind, call, (result, captured) in zip(kinds, given, expected, strict=True):
             before = calls(planner)
             for _ in ("miss", "hit"):
-                assert_same_form(outcome(*call), (result, heard))
-            is_usual = kind[1] in "dF" and not heard and not isinstance(result, str)
+                assert_same_form(outcome(*call), (result, captured))
+            is_usual = kind[1] in "dF" and not captured and not isinstance(result, str)
             assert calls(planner) >= before + 2 or not is_usual, kind
 
 
@@ -130,12 +130,12 @@ LATER_RELEASE = """
     s.lu_factor = _decomp_lu.lu_factor
 
     a = np.array([[2.0, 1], [0, 4]])
-    with linwise.install(), warnings.catch_warnings(record=True, action="always") as heard:
+    with linwise.install(), warnings.catch_warnings(record=True, action="always") as captured:
         for _ in range(2):
             (inverse,) = s.inv(a)
             assert inverse.flags.f_contiguous and inverse[0, 1] == -0.125
             assert s.det(a) == -8 and s.svdvals(a).shape == (2, 1) and s.lu_factor(a)[0] is a
-    print(len(heard), *linwise.planner.stats())
+    print(len(captured), *linwise.planner.stats())
 """
 
 
@@ -178,5 +178,5 @@ def test_qr_of_an_ordinary_matrix_is_not_doubted(dtype):
         a = (a if dtype in "FD" else a.real).astype(dtype)
         problem, _ = OPS["qr"].problem_of(OPS["qr"].bound([a], {"mode": "economic"}))
         for function in candidates("cpp", "qr", a, mode="economic"):
-            manner = Manner(False, OPS["qr"].routed_tolerances)
-            assert type(OpContest(problem, 3).build_in(manner, function.candidate)(a)) is tuple
+            options = CallOptions(False, OPS["qr"].routed_tolerances)
+            assert type(OpProblem(problem, 3).build_with(options, function.candidate)(a)) is tuple

@@ -163,8 +163,8 @@ TROUBLE = {
 def test_errors_warnings_and_odd_results_are_numpys(planner, trouble):
     for name, (_, call) in [*CALLS.items()] * 2:
         expected, warned = outcome(call, np.linalg, TROUBLE[trouble])
-        found, heard = outcome(call, linalg, TROUBLE[trouble])
-        assert (name, heard) == (name, warned)
+        found, captured = outcome(call, linalg, TROUBLE[trouble])
+        assert (name, captured) == (name, warned)
         if isinstance(expected, str | int):
             assert (name, found) == (name, expected)
         else:

@@ -32,7 +32,7 @@ def turns(planner, monkeypatch, ours, theirs, size=101):
 
         return call
 
-    monkeypatch.setattr(Route, "run_in", lambda route, manner: delayed(route.run, "o", ours))
+    monkeypatch.setattr(Route, "runner_with", lambda route, options: delayed(route.run, "o", ours))
     original, gate = delayed(np.linalg.det, "T", theirs), _Gate(planner._decider, "numpy.linalg")
     det = stand_in(original, translations.det, gate, False, gate.turnstile)
     assert [det(-np.eye(size)) for _ in range(12)] == [(-1) ** size] * 12

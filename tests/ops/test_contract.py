@@ -107,7 +107,7 @@ def test_contract(backend, name, dtype, pytestconfig):
     for (shape, flags), alike in itertools.groupby(rows, lambda row: row[:2]):
         plain, kwargs, judge = oracle.example(name, flags, random, *shape, dtype)
         plain = laid_out(plain, "C")
-        expected = oracle.namesake(name)(*plain, **kwargs)
+        expected = oracle.reference(name)(*plain, **kwargs)
         for *_, layout in alike:
             args = laid_out(plain, layout)
             # `exhaustive` adds each instruction set that this processor can run.
@@ -136,7 +136,7 @@ def test_threads_and_block_sizes_on_large_matrices(name, dtype):
     flags = itertools.cycle(oracle.FLAGS[name])
     for n, columns, layout in [(403, 1, "C"), (403, 4, "F"), (290, 275, "C"), (200, 7, "block")]:
         plain, kwargs, judge = oracle.example(name, next(flags), random, (), n, (n, columns), dtype)
-        args, expected = laid_out(plain, layout), oracle.namesake(name)(*plain, **kwargs)
+        args, expected = laid_out(plain, layout), oracle.reference(name)(*plain, **kwargs)
         for function in candidates("cpp", name, *args, effort=Effort.EXHAUSTIVE, **kwargs):
             check_call(function, args, kwargs, judge, expected)
 
@@ -144,7 +144,7 @@ def test_threads_and_block_sizes_on_large_matrices(name, dtype):
 @pytest.mark.parametrize("shape", [(1001, 1001), (700, 170), (170, 700)])
 def test_lu_in_place_and_of_large_oblongs(shape):
     a = oracle.gaussian(np.random.default_rng(5), shape, np.float64)
-    expected = oracle.namesake("lu_factor")(a)
+    expected = oracle.reference("lu_factor")(a)
     for function in candidates("cpp", "lu_factor", a):
         factors, pivots = function(a)
         assert np.array_equal(pivots, expected[1]) and function.reruns == 0

@@ -1,7 +1,7 @@
-"""Every candidate against its namesake, on hard families, alone and in a stack.
+"""Every candidate against its reference, on hard families, alone and in a stack.
 
-Over a family, its worst forward error may be 10 times the namesake's, or n epsilon. It fails where
-the namesake fails on an exactly singular matrix, and keeps the symmetry that the namesake keeps.
+Over a family, its worst forward error may be 10 times the reference's, or n epsilon. It fails where
+the reference fails on an exactly singular matrix, and keeps the symmetry that the reference keeps.
 """
 
 import functools
@@ -168,10 +168,10 @@ def trials(family, n, dtype, count=families.COUNT, columns=2):
 def compare(backend, trial, n, may_defer):
     """Returns how many candidates it compared."""
     op, args, kwargs, error, rivals = trial
-    namesake = oracle.namesake(op)
-    references = [namesake, *(rivals if backend in NATIVE else ())]
+    reference = oracle.reference(op)
+    references = [reference, *(rivals if backend in NATIVE else ())]
     if op.startswith("eig"):
-        references = [functools.partial(namesake, driver="evd")]
+        references = [functools.partial(reference, driver="evd")]
     # SciPy misreads a complex field of a record array.
     packed = map_leaves(lambda x: x.copy() if isinstance(x, np.ndarray) else x, args)
     theirs = min(error(one_by_one(function, packed, kwargs)) for function in references)
@@ -295,7 +295,7 @@ def test_fails_where_the_namesake_fails(op, dtype, backend):
             families.singular(f, random, count, n, dtype, op == "cholesky")
             for f in families.SINGULAR
         ]
-        bad = [a for a in np.concatenate(kinds) if failures(op, oracle.namesake(op), a)]
+        bad = [a for a in np.concatenate(kinds) if failures(op, oracle.reference(op), a)]
         assert bad
         for benign in (sound, sound[0]):
             args = (benign, benign[..., :1])[: 1 + (op == "solve")]
@@ -321,7 +321,7 @@ def test_only_the_doubtful_matrices_are_redone(backend, shape, op):
     for laid_out in (a, np.asfortranarray(a)):
         for function in each_candidate(backend, op, (laid_out,), {}):
             for _ in ("miss", "hit"):
-                result, expected = function(laid_out), oracle.namesake(op)(a)
+                result, expected = function(laid_out), oracle.reference(op)(a)
                 np.testing.assert_allclose(result, expected, rtol=1e-12)
                 np.testing.assert_array_equal(result[doubtful], expected[doubtful])
             assert function.redone == 4
@@ -372,7 +372,7 @@ def test_exact_symmetry_is_kept(backend, dtype):
         cases += [("inv", (indefinite,), {"assume_a": x}, oracle.h) for x in (None, "her")]
         for op, stack, kwargs, image in cases:
             for args in (stack, member(stack, 0)):
-                expected = oracle.namesake(op)(*args, **kwargs)
+                expected = oracle.reference(op)(*args, **kwargs)
                 for function in each_candidate(backend, op, args, kwargs):
                     result = function(*args, **kwargs)
                     assert np.array_equal(result, image(result)), (op, kwargs, function.candidate)

@@ -250,8 +250,8 @@ def test_cho_solve_takes_a_list_of_flags_for_a_stack(calls):
 def test_a_repeated_row_gives_the_namesakes_exact_zeros(backend):
     for a in np.random.default_rng(0).integers(1, 100, (20, 8, 8)).astype(float):
         a[-1] = a[0]
-        for name, namesake in (("det", scipy.linalg.det), ("slogdet", np.linalg.slogdet)):
-            assert all(f(a) == namesake(a) for f in proven_candidates(backend, name, a))
+        for name, reference in (("det", scipy.linalg.det), ("slogdet", np.linalg.slogdet)):
+            assert all(f(a) == reference(a) for f in proven_candidates(backend, name, a))
 
 
 @pytest.mark.parametrize("backend", ["cpp", "scipy"])

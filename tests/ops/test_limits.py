@@ -7,14 +7,14 @@ from numpy.testing import assert_allclose, assert_array_equal
 from support import installed_backends
 
 from linwise import NoBackendError, Planner
-from linwise.core import namesakes
+from linwise.core import references
 from linwise.core.effort import Effort
 from linwise.ops import read_problem
-from linwise.timing.op_contest import OpContest
+from linwise.timing.op_problem import OpProblem
 
 
 def offer(backend, problem):
-    return OpContest(read_problem(problem), 2).offer(backend, Effort.EXHAUSTIVE)
+    return OpProblem(read_problem(problem), 2).offer(backend, Effort.EXHAUSTIVE)
 
 
 @pytest.mark.parametrize("trans", ["c", 7, None, 1.5])
@@ -52,7 +52,7 @@ def test_syevd_is_not_offered_where_its_workspace_overflows():
 def test_the_planner_may_take_its_namesakes_place(monkeypatch):
     planner, singular = Planner(backends=["cpp", "scipy"]), np.ones((2, 2))
     for name in ("solve", "inv", "det", "cholesky", "cho_solve", "lu_factor", "lu_solve", "eigh"):
-        assert namesakes.scipy_linalg(name).__code__ is getattr(scipy.linalg, name).__code__
+        assert references.scipy_linalg(name).__code__ is getattr(scipy.linalg, name).__code__
         monkeypatch.setattr(scipy.linalg, name, getattr(planner, name))
     monkeypatch.setattr(np.linalg, "slogdet", planner.slogdet)
     monkeypatch.setattr(np, "matmul", planner.matmul)

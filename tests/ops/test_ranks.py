@@ -260,7 +260,7 @@ def test_a_failure_is_told_from_a_low_rank(backend):
 def test_right_hand_sides_that_share_a_matrix(backend, shape):
     random = np.random.default_rng(5)
     a, b = random.random((2, 1, *shape)), random.random((40, shape[0], 3))
-    expected = oracle.namesake("lstsq")(a, b)
+    expected = oracle.reference("lstsq")(a, b)
     for result in served(backend, "lstsq", a, b):
         for ours, theirs in zip(result, expected, strict=True):
             assert_allclose(ours, theirs, atol=1e-12, strict=True)

@@ -11,7 +11,7 @@ from linwise import NoBackendError, Planner
 from linwise.backends.tvm.schedule import schedule_for
 from linwise.core.effort import Effort
 from linwise.ops import read_problem
-from linwise.timing.op_contest import OpContest
+from linwise.timing.op_problem import OpProblem
 
 pytestmark = pytest.mark.skipif("tvm" not in installed_backends(), reason="needs TVM")
 
@@ -82,16 +82,16 @@ def test_other_lengths_are_right_and_compile_nothing_new():
 
 
 def test_generated_code_is_never_given_other_sizes():
-    contest = OpContest(read_problem("matmul(f64[100,3], f64[3,3])"), 1)
-    assert contest.stretch()
-    run = contest.build(contest.candidate("tvm.tiled(threads=1)"))
+    tuning = OpProblem(read_problem("matmul(f64[100,3], f64[3,3])"), 1)
+    assert tuning.stretch()
+    run = tuning.build(tuning.candidate("tvm.tiled(threads=1)"))
     assert run(np.ones((100, 3)), np.eye(3)).all() and run(np.ones((90, 3)), np.eye(3)) is None
 
 
 def test_it_takes_real_products_at_exhaustive_or_by_name(monkeypatch):
-    contest = OpContest(read_problem(KEY), 2)
-    assert "tvm" in contest.backend_names(Effort.EXHAUSTIVE)
-    assert "tvm" not in contest.backend_names(Effort.PATIENT)
+    tuning = OpProblem(read_problem(KEY), 2)
+    assert "tvm" in tuning.backend_names(Effort.EXHAUSTIVE)
+    assert "tvm" not in tuning.backend_names(Effort.PATIENT)
     with pytest.raises(NoBackendError, match="no complex types"):
         Planner(backends=["tvm"]).matmul(np.eye(2) * 1j, np.eye(2))
     monkeypatch.setenv("CXX", "no-such-compiler")

@@ -11,7 +11,7 @@ from support import installed_backends, python, record, stored, write_wisdom
 from linwise import NoBackendError, Planner, WisdomWarning
 from linwise.backends import backend_named
 from linwise.ops import read_problem
-from linwise.timing.op_contest import OpContest
+from linwise.timing.op_problem import OpProblem
 from linwise.timing.stopwatch import Stopwatch
 
 KEY = "matmul(f64[90,90], f64[90,90])"
@@ -238,6 +238,6 @@ def test_xla_aot_stands_aside_without_a_compiler(monkeypatch):
 
 
 def test_a_call_that_stalls_once_is_timed_again(monkeypatch):
-    stopwatch, calls = Stopwatch(OpContest(read_problem("inv(f64[4,4])"), threads=1)), iter([9e-3])
+    stopwatch, calls = Stopwatch(OpProblem(read_problem("inv(f64[4,4])"), threads=1)), iter([9e-3])
     monkeypatch.setattr(stopwatch, "_time", lambda name, count: next(calls, 3e-5))
     assert set(stopwatch.samples("cpp.lanes", duration=1e-3)) == {3e-5}

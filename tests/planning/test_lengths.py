@@ -9,7 +9,7 @@ from linwise import Planner, UsageError, WisdomMiss
 from linwise.backends import LIGHT
 from linwise.core.effort import Effort
 from linwise.ops import OPS
-from linwise.timing.op_contest import OpContest
+from linwise.timing.op_problem import OpProblem
 
 ANCHOR, LENGTHS = 40, [40, 20, 21, 33, 47, 64, 79, 80]
 
@@ -17,10 +17,10 @@ ANCHOR, LENGTHS = 40, [40, 20, 21, 33, 47, 64, 79, 80]
 def planners_for(name, args, kwargs):
     """For each light candidate, a planner whose only wisdom is that one, at this one length."""
     problem, _ = OPS[name].problem_of(OPS[name].bound(args, kwargs))
-    contest = OpContest(problem, Planner()._decider.profile.threads)
+    tuning = OpProblem(problem, Planner()._decider.profile.threads)
     for backend in LIGHT:
-        for candidate in contest.offer(backend, Effort.MEASURE).candidates:
-            path = write_wisdom("w.json", {contest.key: {candidate: 1e-6}})
+        for candidate in tuning.offer(backend, Effort.MEASURE).candidates:
+            path = write_wisdom("w.json", {tuning.key: {candidate: 1e-6}})
             yield Planner(wisdom=path, wisdom_only=True)
 
 
@@ -29,7 +29,7 @@ def planners_for(name, args, kwargs):
 def test_every_length_in_a_band_is_right_and_needs_no_new_route(name, dtype, monkeypatch):
     random, flags = np.random.default_rng(0), oracle.FLAGS[name][-1]
     examples = [oracle.example(name, flags, random, (k,), 5, (k, 5, 2), dtype) for k in LENGTHS]
-    monkeypatch.setattr(OpContest, "reference", lambda *_: pytest.fail("the kernel gave up"))
+    monkeypatch.setattr(OpProblem, "reference", lambda *_: pytest.fail("the kernel gave up"))
     for planner in planners_for(name, *examples[0][:2]):
         for args, kwargs, judge in examples * 2:
             assert judge(getattr(planner, name)(*args, **kwargs)) < 30
@@ -79,7 +79,7 @@ def test_other_shapes_with_a_length(make):
     for planner in planners_for(name, operands, {}):
         for length in LENGTHS * 2:
             _, *operands = make(random, length)
-            expected = oracle.namesake(name)(*operands)
+            expected = oracle.reference(name)(*operands)
             np.testing.assert_allclose(getattr(planner, name)(*operands), expected, 1e-11, 1e-13)
 
 

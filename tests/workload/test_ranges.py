@@ -14,7 +14,7 @@ from linwise.planning.settings import Settings
 from linwise.timing.stopwatch import Stopwatch
 from linwise.timing.tuner import Tuner
 from linwise.workload.reader import read_line
-from linwise.workload.tuning import Tuning
+from linwise.workload.tuning import BulkTuner
 
 LENGTHS = "inv(f32[k,5,5]) for k in range(1, 5001)"
 SIZES = "solve(f64[n,n], f64[n]) for n in range(2, 121)"
@@ -57,15 +57,15 @@ def test_a_range_of_lengths_is_small_and_serves_every_member():
 
 def test_a_spell_of_noise_leaves_no_island_in_a_range(monkeypatch):
     def samples(stopwatch, name, duration):
-        key = stopwatch._contest.key
+        key = stopwatch._tuning.key
         is_spoilt = key == "inv(f32[16,5,5])" and key not in finished
         return [2e-6 if "lanes" not in name else 4e-6 if is_spoilt else 1e-6] * 3
 
     finished, finish = set(), Tuner._finish
     monkeypatch.setattr(Stopwatch, "samples", samples)
-    monkeypatch.setattr(Tuner, "_finish", lambda t: (finished.add(t._contest.key), finish(t)))
+    monkeypatch.setattr(Tuner, "_finish", lambda t: (finished.add(t._tuning.key), finish(t)))
     decider = Decider(Settings.resolve("w.json", backends=["cpp"], threads=1))
-    (outcome,) = Tuning(decider, None).outcomes([*read_line(LENGTHS.replace("5001", "65"))])
+    (outcome,) = BulkTuner(decider, None).outcomes([*read_line(LENGTHS.replace("5001", "65"))])
     assert [stretch.candidate for stretch in outcome.stretches] == ["cpp.lanes(threads=1)"]
     assert 11 in outcome.stretches[0].timed
 

@@ -8,8 +8,8 @@ import numpy as np
 
 from linwise.api.default import default_decider
 from linwise.core.errors import LinwiseError
-from linwise.core.namesakes import numpy_linalg
 from linwise.core.problem import Array, Problem
+from linwise.core.references import numpy_linalg
 from linwise.executor.route import Route
 from linwise.executor.stand_in import stand_in
 from linwise.ops.numpy.derived import Function, derived_from

@@ -26,7 +26,7 @@ class _PlanExecutor(Executor):
         problem: Problem,
         route_for: Callable[[Problem], Route],
         host: Host,
-        manner: dict[str, Any],
+        options: dict[str, Any],
     ) -> None:
         def route_if_same(posed: Problem) -> Route:
             if posed != problem:
@@ -34,18 +34,18 @@ class _PlanExecutor(Executor):
             return route_for(problem)
 
         super().__init__(op_named(problem.op), route_if_same, host)
-        self._problem, self._manner = problem, manner
+        self._problem, self._options = problem, options
         self._parameters = list(inspect.signature(self.op.bind).parameters)
 
     def needs_advice(self, args: Sequence[Any], kwargs: Flags) -> bool:
-        return self._manner["gives_advice"] and super().needs_advice(args, kwargs)
+        return self._options["gives_advice"] and super().needs_advice(args, kwargs)
 
     def bind(self, args: Sequence[Any], kwargs: Flags) -> Call:
         positional = self._parameters[: len(args)]
-        given = (*self._problem.keywords, *self._manner["tolerances"])
+        given = (*self._problem.keywords, *self._options["tolerances"])
         flags = {name: value for name, value in given if name not in positional}
         if self.op.can_fail:
-            flags["errors"] = self._manner["errors"]
+            flags["errors"] = self._options["errors"]
         return super().bind(args, {**flags, **kwargs})
 
     def unplanned(self, call: Call, reason: Unplanned) -> Runner:
@@ -74,16 +74,16 @@ class Plan(Forwarder):
         self.backend, self.source, self.timings = route.backend, route.source, dict(route.timings)
         self._replan = replan
         # What the problem's notation does not say.
-        self._manner = {"gives_advice": gives_advice, "errors": errors, "tolerances": tolerances}
-        self._function = _PlanExecutor(route.problem, route_for, host, self._manner).function
+        self._options = {"gives_advice": gives_advice, "errors": errors, "tolerances": tolerances}
+        self._function = _PlanExecutor(route.problem, route_for, host, self._options).function
         compiling.make_traceable(self, vars(self._function)["_traced"])
         self.__signature__ = _SIGNATURE
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return self._replan, (self.problem,), self._manner
+        return self._replan, (self.problem,), self._options
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        self._manner.update(state)
+        self._options.update(state)
 
     def __repr__(self) -> str:
         return f"<Plan {self.problem} on {self.backend} ({self.source})>"

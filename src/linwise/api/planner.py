@@ -85,7 +85,7 @@ class Planner(Routines):
         needs_advice, call = named.needs_advice(args, kwargs), named.bound(args, kwargs)
         route = self._decider.plan(problem)
         pinned = functools.partial(self._decider.pinned, candidate=route.candidate)
-        tolerances = named.manner(call).tolerances
+        tolerances = named.call_options(call).tolerances
         return Plan(self.plan, route, pinned, self._host, needs_advice, call.errors, tolerances)
 
     def explain(self, op: str | Callable[..., Any], /, *args: Any, **kwargs: Any) -> str:
@@ -97,9 +97,9 @@ class Planner(Routines):
 
         try:
             if isinstance(op, str):
-                contest = self._decider.contest(self._problem(op, args, kwargs))
-            elif hasattr(op, "contest"):
-                contest = op.contest(*args, **kwargs)
+                tuning = self._decider.tuning_problem(self._problem(op, args, kwargs))
+            elif hasattr(op, "tuning_problem"):
+                tuning = op.tuning_problem(*args, **kwargs)
             else:
                 raise UsageError("give an op's name or a decorated function")
         except Invalid:
@@ -107,9 +107,9 @@ class Planner(Routines):
         except Unplanned as reason:
             return str(unplanned(getattr(op, "__name__", str(op)), reason))
         with self._decider.lock:
-            route = self._decider.current_route(contest.problem)
+            route = self._decider.current_route(tuning.problem)
             measured = bool(route and route.source == "measured")
-            return str(explain(self._decider, contest, measured))
+            return str(explain(self._decider, tuning, measured))
 
     def tunable(
         self, function: Callable[..., Any] | None = None, /, *, rtol: float | None = None

@@ -18,7 +18,7 @@ _ERRORS_DOC = (
 )
 
 
-def _dress(function: Callable[..., Any], op: Op) -> Callable[..., Any]:
+def _documented(function: Callable[..., Any], op: Op) -> Callable[..., Any]:
     """`help` and `inspect` then show the op's own name, signature and docstring."""
     bind = type(op).bind
     signature = inspect.signature(bind).replace(return_annotation=inspect.Signature.empty)
@@ -45,10 +45,10 @@ class _Routine:
     def __get__(self, planner: Any, owner: type) -> Callable[..., Any]:
         name = self._name
         if planner is None:
-            return _dress(lambda self, *args, **kw: getattr(self, name)(*args, **kw), self._op)
+            return _documented(lambda self, *args, **kw: getattr(self, name)(*args, **kw), self._op)
         if compiling.is_dynamo_tracing():
             return functools.partial(planner._host.stand_in, name)
-        function = _dress(planner._function_for(self._op), self._op)
+        function = _documented(planner._function_for(self._op), self._op)
         vars(function)["__reduce_ex__"] = lambda protocol: (getattr, (planner, name))
         kept: Callable[..., Any] = vars(planner).setdefault(name, function)
         return kept

@@ -34,7 +34,7 @@ class Kind(Library):
     states: ClassVar[tuple[Callable[[], bool], ...]] = ()
     attributes: ClassVar[tuple[str, ...]] = ()
     # Whether results of plain tensors may have shapes that depend on their values, as SciPy's do.
-    dresses_as_scipy: ClassVar[bool] = False
+    has_scipys_results: ClassVar[bool] = False
 
     @abstractmethod
     def tensor(self, value: Any, beside: Any) -> Any:
@@ -118,7 +118,7 @@ class Kind(Library):
 
     def primitive(self, name: str, a: Any, *others: Any) -> Any:
         result = super().primitive(name, a, *others)
-        if name != "solve_triangular" or self.is_forgiving:
+        if name != "solve_triangular" or self.replaces_failures:
             return result
         # A substitution may skip the division of a zero, and so never meet a zero pivot.
         return self.xp.where(~self.has_zero_on_diagonal(a)[..., None, None], result, np.nan)
@@ -134,14 +134,14 @@ class Kind(Library):
 
     def node_or_nan(self, task: Task, tensors: Sequence[Any], may_be_infinite: bool) -> Any:
         """A matrix that fails is replaced before it can, so it adds nothing to any gradient."""
-        library = self.forgiving()
+        library = self.replacing_failures()
         matrices = [
-            x if block.dtype.kind == "i" else library.forgive(x, ~self.is_finite(x))
+            x if block.dtype.kind == "i" else library.with_identity_at(x, ~self.is_finite(x))
             for block, x in zip(task.inputs, task.as_matrices(tensors), strict=True)
         ]
         pairs = zip(task.results, task.formula(library, *matrices), strict=True)
         results = [(block, block.from_matrices(value)) for block, value in pairs]
-        is_sound = ~library.forgiven()
+        is_sound = ~library.replaced()
         for block, value in () if may_be_infinite else results:
             if block.dtype.kind != "i" and not block.may_be_nan:
                 is_sound = is_sound & self.is_finite(block.as_matrices(value))

@@ -13,7 +13,7 @@ from linwise.arrays.base import Kind, OutOfReach
 from linwise.arrays.node import Node
 from linwise.arrays.torch_own import usable_on
 from linwise.core.errors import UsageError
-from linwise.core.interruptions import own
+from linwise.core.interruptions import unless_interrupted
 from linwise.core.problem import Array, DType
 from linwise.tasks.base import Runner, Task
 
@@ -29,7 +29,7 @@ class _Torch(Kind):
     singular = (torch.linalg.LinAlgError,)
     states = torch.is_grad_enabled, torch._C._are_functorch_transforms_active
     attributes = "requires_grad", "shape", "dtype", "is_cpu"
-    is_mutable = dresses_as_scipy = True
+    is_mutable = has_scipys_results = True
 
     def tensor(self, value: Any, beside: Any) -> Any:
         if isinstance(value, _TENSOR):
@@ -53,7 +53,7 @@ class _Torch(Kind):
     def memory(self, tensor: Any) -> Array:
         try:
             array: Array = (tensor.detach() if tensor.requires_grad else tensor).numpy()
-        except own(RuntimeError, TypeError):
+        except unless_interrupted(RuntimeError, TypeError):
             # It is off the CPU, belongs to a transform such as vmap, or has a lazy sign.
             if tensor.is_cpu and (tensor.is_conj() or tensor.is_neg()):
                 return self.memory(tensor.resolve_conj().resolve_neg())
@@ -78,7 +78,7 @@ class _Torch(Kind):
         if type(value) is _TENSOR and not value.requires_grad and forward_ad._current_level < 0:
             try:
                 return value.numpy()
-            except own(RuntimeError, TypeError):
+            except unless_interrupted(RuntimeError, TypeError):
                 pass
         return super().view(value)
 

@@ -7,7 +7,7 @@ import warnings
 from linwise.backends.base import Backend, Candidate, Search
 from linwise.core.effort import Effort
 from linwise.core.errors import Declined, WisdomWarning, one_line, unknown
-from linwise.core.interruptions import own
+from linwise.core.interruptions import unless_interrupted
 from linwise.tasks.base import Task
 
 __all__ = ["Backend", "Candidate", "Declined", "Effort", "Search", "Task"]
@@ -49,7 +49,7 @@ def plug_ins() -> tuple[dict[str, Backend], dict[str, str]]:
             if entry.name in BUILT_IN and entry.name not in _ONCE_FREE:
                 raise ValueError("a built-in backend has that name")
             working[entry.name] = backend
-        except own(Exception) as error:
+        except unless_interrupted(Exception) as error:
             broken[entry.name] = one_line(error)
             message = f"skipping the linwise plug-in {entry.name!r}: {one_line(error)}"
             warnings.warn(message, WisdomWarning, stacklevel=2)

@@ -10,7 +10,7 @@ import platformdirs
 from filelock import FileLock, Timeout
 
 from linwise.core import system
-from linwise.core.interruptions import own
+from linwise.core.interruptions import unless_interrupted
 
 _BUILD_SECONDS = 90
 
@@ -43,7 +43,7 @@ def cached(folder: Path, stem: str, suffix: str, make: Callable[[Path], None]) -
         try:
             # Processes that start together share one build, but none waits longer than its own.
             held.enter_context(FileLock(folder / f"{stem}.lock", timeout=_BUILD_SECONDS))
-        except own(Timeout):
+        except unless_interrupted(Timeout):
             pass
         if path := intact():
             return path

@@ -10,7 +10,7 @@ import numpy as np
 from linwise.backends import numba_kernels
 from linwise.core import system
 from linwise.core.errors import WisdomWarning, one_line
-from linwise.core.interruptions import own
+from linwise.core.interruptions import unless_interrupted
 from linwise.core.problem import DType
 from linwise.tasks.base import Runner
 from linwise.tasks.matrices import real_dtype
@@ -45,7 +45,7 @@ def compiled(name: str, dtype: DType, size: int) -> Runner:
     jit = functools.partial(numba.njit, [signature], **options)
     try:
         runner: Runner = jit(cache=True)(kernel)
-    except own(Exception) as error:
+    except unless_interrupted(Exception) as error:
         runner = jit()(kernel)
         _warn_once(one_line(error))
     return runner

@@ -20,10 +20,10 @@ from linwise.backends.base import (
     require_primitive,
     require_room_for_evd,
 )
-from linwise.core import blas, namesakes, native
+from linwise.core import blas, native, references
 from linwise.core.effort import Effort
-from linwise.core.namesakes import numpy_linalg
 from linwise.core.problem import Array, DType
+from linwise.core.references import numpy_linalg
 from linwise.tasks.base import Runner, Task
 from linwise.tasks.blocks import Block
 
@@ -110,8 +110,8 @@ def _substitutions(task: Task, search: Search) -> Iterable[Candidate]:
 
 def _products(task: Task, search: Search) -> Iterator[Candidate]:
     """The ufunc needs no guard, unless input that is not finite must be noticed."""
-    ufunc, is_guarded = functools.partial(namesakes.matmul, order="C"), task.check_finite
-    run = ufunc if is_guarded else functools.partial(native.call_with_room, ufunc)
+    ufunc, is_guarded = functools.partial(references.matmul, order="C"), task.check_finite
+    run = ufunc if is_guarded else functools.partial(native.call_with_stack, ufunc)
     yield Candidate(
         "numpy.matmul", lambda: run, is_guarded, "numpy", prior=1, takes_any_length=not is_guarded
     )

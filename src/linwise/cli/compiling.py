@@ -44,7 +44,7 @@ def compile_plan(
         choice = choose(decider, request)
     library.write(request, choice)
     if not quiet:
-        contest = decider.contest(request.problem)
-        output.print_explanation(explain(decider, contest, choice.source == "measured"))
+        tuning = decider.tuning_problem(request.problem)
+        output.print_explanation(explain(decider, tuning, choice.source == "measured"))
         print("wrote {} and {}".format(*library.paths))
         print(f"{declaration(name, request.task)};")

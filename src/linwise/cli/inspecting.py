@@ -94,7 +94,7 @@ def explain(
     if Family.is_key(problem):
         raise UsageError("explain takes one problem; `check` and `tune` take a range")
     try:
-        outcome = explanation.explain(decider, decider.contest(read_problem(problem)))
+        outcome = explanation.explain(decider, decider.tuning_problem(read_problem(problem)))
     except Invalid:
         raise
     except Unplanned as reason:

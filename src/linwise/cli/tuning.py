@@ -72,7 +72,7 @@ def tune(
         if not as_json and not quiet:
             output.print_explanation(outcome)
 
-    profiles, had_setbacks = 0, False
+    profiles, had_transient_failures = 0, False
     try:
         for settings in each:
             decider, left = Decider(settings), max(deadline - time.monotonic(), 1e-9)
@@ -83,13 +83,13 @@ def tune(
                 continue
             profiles += 1
             with blas.limited_to(settings.threads if each[1:] else None):
-                run = tuning.Tuning(decider, left, forecast)
+                run = tuning.BulkTuner(decider, left, forecast)
                 steps = run.outcomes(items)
                 for outcome in _with_progress(
                     decider, items, steps, not quiet, forecast.seconds_left
                 ):
                     show(decider.profile if each[1:] else None, outcome)
-                had_setbacks |= run.had_setbacks
+                had_transient_failures |= run.had_transient_failures
     except KeyboardInterrupt:
         print("linwise: interrupted; what was finished is saved", file=sys.stderr)
         raise Exit(130) from None
@@ -100,7 +100,7 @@ def tune(
         print(printable(summary), file=sys.stderr if as_json else sys.stdout, flush=True)
     completions = Counter(outcome.problem for outcome in outcomes if outcome.is_complete)
     if unfinished := [str(item) for item in items if completions[str(item)] < profiles]:
-        cause = "failures that may pass left" if had_setbacks else "out of time with"
+        cause = "failures that may pass left" if had_transient_failures else "out of time with"
         news = f"linwise: {cause} {len(unfinished)} unfinished; run it again to resume:"
         print(news, *map(printable, unfinished), sep="\n  ", file=sys.stderr)
     if untuned := [str(x) for x in functions if audit.fault_in(planning, x, retime=False)]:

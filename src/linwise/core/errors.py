@@ -1,4 +1,4 @@
-"""Everything linwise raises or warns of that its namesakes do not."""
+"""Everything linwise raises or warns of that its references do not."""
 
 from collections.abc import Iterable
 

@@ -11,8 +11,8 @@ from typing import TypeVar
 _Error = TypeVar("_Error", bound=BaseException)
 
 
-def own(*kinds: type[_Error]) -> tuple[type[_Error], ...]:
-    """`except own(OSError):` is `except OSError:`, but lets an interruption through."""
+def unless_interrupted(*kinds: type[_Error]) -> tuple[type[_Error], ...]:
+    """`except unless_interrupted(OSError):` is `except OSError:`, but lets an interruption through."""
     error = sys.exception()
     return () if isinstance(error, kinds) and _is_interruption(error) else kinds
 

@@ -10,20 +10,20 @@ import numpy as np
 
 from linwise.core import system
 from linwise.core.errors import Declined
-from linwise.core.interruptions import own
+from linwise.core.interruptions import unless_interrupted
 
 try:
     from linwise import _native
 
     extension = _native
     Forwarder = _native.Forwarder
-    call_with_room: Callable[..., Any] = _native.call_with_room
+    call_with_stack: Callable[..., Any] = _native.call_with_stack
     may_route: Callable[[], bool] = _native.may_route
     empty_for_tensor: Callable[..., Any] = _native.empty_for_tensor
     load_failure = None
     _native.run_workers_on(tuple(system.cores_before_binding()))
 except ImportError as error:
-    call_with_room, may_route, empty_for_tensor = operator.call, True.__bool__, np.empty
+    call_with_stack, may_route, empty_for_tensor = operator.call, True.__bool__, np.empty
     load_failure = f"the native extension did not load: {error}"
 
     class Forwarder:  # type: ignore[no-redef]
@@ -40,7 +40,7 @@ def kernel_libraries() -> dict[str, object]:
     for name in () if load_failure else extension.instruction_sets:
         try:
             libraries[name] = importlib.import_module(f"linwise._kernels_{name}")
-        except own(ImportError):
+        except unless_interrupted(ImportError):
             continue
     return libraries
 

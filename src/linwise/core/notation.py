@@ -12,7 +12,7 @@ import numpy as np
 
 from linwise.core import system
 from linwise.core.errors import ImpossibleShapeError, UsageError, unknown
-from linwise.core.interruptions import own
+from linwise.core.interruptions import unless_interrupted
 from linwise.core.problem import Layout, Operand, Problem, dtype_name
 
 LONGEST_PROBLEM = 1000
@@ -53,7 +53,9 @@ def reading(text: str) -> Iterator[None]:
         yield
     except UsageError:
         raise
-    except own(SyntaxError, ValueError, OverflowError, RecursionError, MemoryError) as error:
+    except unless_interrupted(
+        SyntaxError, ValueError, OverflowError, RecursionError, MemoryError
+    ) as error:
         cause = error.msg if isinstance(error, SyntaxError) else str(error)
         text = " ".join(text.split())
         raise UsageError(f"cannot read {text!r}: {cause}; write it like {_EXAMPLE}") from None

@@ -10,7 +10,7 @@ import sys
 from collections.abc import Callable, Iterator
 from pathlib import Path, PurePosixPath
 
-from linwise.core.interruptions import own
+from linwise.core.interruptions import unless_interrupted
 
 _ROOT = Path("/")
 _VECTOR_FLAGS = ("sse2", "avx", "avx2", "fma", "avx512f", "amx_tile", "asimd", "sve", "sve2")
@@ -41,7 +41,7 @@ after_fork(lambda: inherited_modules.update(sys.modules))
 def _read(path: Path) -> str:
     try:
         return path.read_text(errors="replace").strip()
-    except own(OSError):
+    except unless_interrupted(OSError):
         return ""
 
 

@@ -18,7 +18,7 @@ from linwise.core.errors import TriangleWarning, Unplanned
 from linwise.core.problem import Array, DType, Problem, leaves, map_leaves
 from linwise.executor import compiling
 from linwise.executor.route import Band, Route, new_meter
-from linwise.ops.base import Call, Dress, Flags, Op
+from linwise.ops.base import Call, Flags, Op, ResultAdapter
 from linwise.ops.recovery import recovery
 from linwise.tasks.base import Partial, Runner
 
@@ -37,7 +37,7 @@ class Entry(NamedTuple):
     out: Array | None  # For a kernel to write to.
     run: Runner
     recover: Runner  # Given what `run` returned, if that is None or a `Partial`, and the operands.
-    dress: Dress | None
+    adapter: ResultAdapter | None
     meter: Array
     review: Callable[[], None] | None = None  # Called when the meter reaches its limit.
     band: Band | None = None
@@ -47,7 +47,9 @@ class Entry(NamedTuple):
         result = self.run(*operands)
         if result is None or type(result) is Partial:
             result = self.recover(result, *operands)
-        return self.dress(result) if self.dress and type(result) in (np.ndarray, tuple) else result
+        return (
+            self.adapter(result) if self.adapter and type(result) in (np.ndarray, tuple) else result
+        )
 
 
 class Executor:
@@ -57,11 +59,11 @@ class Executor:
         self, op: Op, route_for: Callable[[Problem], Route], host: "Host | None" = None
     ) -> None:
         self.op, self.route_for, self.host = op, route_for, host
-        self._start("numpy", op.dressing)
+        self._start("numpy", op.result_adapter)
         compiling.make_traceable(self.function, compiling.stand_in_for(self))
 
-    def _start(self, kind: str, dressing: Callable[[Flags], Dress | None]) -> None:
-        self._kind, self._dressing = kind, dressing
+    def _start(self, kind: str, result_adapter: Callable[[Flags], ResultAdapter | None]) -> None:
+        self._kind, self._result_adapter = kind, result_adapter
         self._entrances: dict[str, Entrance] = {}
         self._advised: set[tuple[Any, ...]] = set()
         self._table = None
@@ -69,10 +71,12 @@ class Executor:
             self._table = native.extension.Dispatcher(self.miss, Partial)
         self.function: Callable[..., Any] = self._table or functools.partial(self.miss)
 
-    def for_views(self, kind: str, dressing: Callable[[Flags], Dress | None]) -> "Executor":
+    def for_views(
+        self, kind: str, result_adapter: Callable[[Flags], ResultAdapter | None]
+    ) -> "Executor":
         """One that takes NumPy arrays for views of that kind's tensors."""
         twin = copy.copy(self)
-        twin._start(kind, dressing)
+        twin._start(kind, result_adapter)
         return twin
 
     def entrance(self, kind: str) -> "Entrance":
@@ -104,7 +108,7 @@ class Executor:
                 self._table.entrances[type(args[0])] = gate
             return gate.enter(*args, **kwargs)
         call = self.bind(args, kwargs)
-        dress = self._dressing(call.flags)
+        adapter = self._result_adapter(call.flags)
         try:
             problem, arrays = self.op.problem_of(call, self._kind)
         except Unplanned as reason:
@@ -114,17 +118,19 @@ class Executor:
         if route is None:
             if call.out is not None:
                 return run(*call.operands, out=call.out)
-            entry = Entry((), (), None, run, _as_returned, dress, new_meter())
+            entry = Entry((), (), None, run, _as_returned, adapter, new_meter())
             # The table hands on plain arrays, which would not do for a subclass.
             if all(type(operand) in (np.ndarray, list, tuple) for operand in call.operands):
                 self._remember(args, kwargs, entry)
             return entry.serve(call.operands)
 
         self.advise(problem, call._replace(operands=tuple(arrays)), args, kwargs)
-        run = route.run_in(manner := self.op.manner(call))
-        reference = functools.partial(route.reference, **dict(manner.tolerances))
+        run = route.runner_with(options := self.op.call_options(call))
+        reference = functools.partial(route.reference, **dict(options.tolerances))
         dtypes, recover = tuple(x.dtype for x in arrays), self.recovery(call, reference)
-        entry = Entry((), dtypes, None, run, recover, dress, route.meter, route.review, route.band)
+        entry = Entry(
+            (), dtypes, None, run, recover, adapter, route.meter, route.review, route.band
+        )
         route.count_call(arrays)
         if call.out is None:
             self._remember(args, kwargs, entry)

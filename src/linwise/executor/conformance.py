@@ -14,16 +14,16 @@ import numpy as np
 from msgspec.structs import replace
 
 from linwise.backends import LIGHT
-from linwise.core import native, overhearing
+from linwise.core import captured_warnings, native
 from linwise.core.effort import Effort
 from linwise.core.errors import Unplanned, one_line
-from linwise.core.interruptions import own
+from linwise.core.interruptions import unless_interrupted
 from linwise.core.problem import Array, DType, Operand, map_leaves
-from linwise.ops.base import Dress
+from linwise.ops.base import ResultAdapter
 from linwise.ops.forms import axis_order, conversion, flattened
 from linwise.ops.translation import Translate, Translation, translated
 from linwise.tasks.base import Partial
-from linwise.timing.op_contest import OpContest
+from linwise.timing.op_problem import OpProblem
 
 _HARMLESS_TOLERANCE = 1e-3
 
@@ -97,50 +97,50 @@ def _made(argument: _Argument) -> Any:
 
 def _form_for(
     original: Callable[..., Any], translate: Translate, *call: Any
-) -> tuple[Dress | None, bool] | str:
+) -> tuple[ResultAdapter | None, bool] | str:
     """`conversion` and `by_rows` of a `Translation`, or the reason why there are none."""
     try:
         with np.errstate(all="ignore"):
-            form: tuple[Dress | None, bool] = native.call_with_room(
+            form: tuple[ResultAdapter | None, bool] = native.call_with_stack(
                 _compared, original, translate, *call
             )
-    except own(Exception) as error:
+    except unless_interrupted(Exception) as error:
         return str(error) if isinstance(error, Unplanned) else f"a trial gave {one_line(error)}"
     return form
 
 
 def _compared(
     original: Callable[..., Any], translate: Translate, described: Any, named: Any, names: Any
-) -> tuple[Dress | None, bool]:
+) -> tuple[ResultAdapter | None, bool]:
     args, values = map_leaves(_made, (described, named))
     kwargs = dict(zip(names, values, strict=True))
     translation, problem, arrays = translated(translate, args, kwargs, any_signs=True)
     for given, array in zip(translation.call.operands, arrays, strict=True):
         if array.dtype.kind == "i":  # Pivots, which must be row numbers.
             given[...] = array[...] = array.shape[-1] - 1
-    contest = OpContest(problem, threads=1)
-    name = next(name for x in LIGHT for name in contest.offer(x, Effort.MEASURE).candidates)
-    ours = translation.adapted(contest.build_in(translation.manner, name))(*arrays)
+    tuning = OpProblem(problem, threads=1)
+    name = next(name for x in LIGHT for name in tuning.offer(x, Effort.MEASURE).candidates)
+    ours = translation.on_operands(tuning.build_with(translation.call_options, name))(*arrays)
     if (
         ours is None
         or type(ours) is Partial
-        or (ours := translation.dressed(ours)) is NotImplemented
+        or (ours := translation.adapted(ours)) is NotImplemented
     ):
         raise Unplanned("no kernel would answer a trial")
 
     if isinstance(original, FunctionType):
-        original = overhearing.copy_of(original)
-    heard = overhearing.Heard()
-    theirs = overhearing.listening(heard, functools.partial(original, *args, **kwargs))
-    if heard:
-        raise Unplanned(f"the installed library gives a {heard[0][1].__name__}")
+        original = captured_warnings.copy_of(original)
+    captured = captured_warnings.Captured()
+    theirs = captured_warnings.capture(captured, functools.partial(original, *args, **kwargs))
+    if captured:
+        raise Unplanned(f"the installed library gives a {captured[0][1].__name__}")
 
     convert, pairs = conversion(ours, theirs), [*zip(*map(flattened, (ours, theirs)), strict=True)]
     if not all(_agree(x, y, arrays[0].dtype, translation.has_free_signs) for x, y in pairs):
         raise Unplanned("the installed library's results have other values")
     first, wanted = map(axis_order, pairs[0])
     is_reordered = first != wanted == sorted(wanted) and not translation.is_transposed
-    return convert, is_reordered and contest.task.takes_any_order
+    return convert, is_reordered and tuning.task.takes_any_order
 
 
 def _agree(ours: Any, theirs: Any, dtype: DType, has_free_signs: bool) -> bool:

@@ -21,7 +21,7 @@ _LONGEST_UNTHREADED_SIDE = 100
 def duel_for(route: Route, operands: Sequence[Array]) -> Array | None:
     """The counters of `Duel` in meter.hpp. They do nothing until `start_duel`."""
     is_large = max(operands[0].shape[-2:], default=0) > _LONGEST_UNTHREADED_SIDE
-    return np.zeros(6) if is_large and route.contest.is_routed and not route.is_trial else None
+    return np.zeros(6) if is_large and route.tuning.is_routed and not route.is_trial else None
 
 
 def start_duel(duel: Array | None, our_seconds: float) -> None:

@@ -5,7 +5,7 @@ from typing import Any
 import torch
 
 from linwise.core.errors import UsageError
-from linwise.core.interruptions import own
+from linwise.core.interruptions import unless_interrupted
 from linwise.executor.compiling import callees
 
 _NUMBERS = int, float  # PyTorch 2.6 cannot trace `int | float`.
@@ -48,7 +48,7 @@ def _filled_in(outline: Any) -> Any:
 def _needs_scipy(token: str, args: Any, names: Any, values: Any) -> bool:
     try:
         _call(token, *_filled_in(args), **dict(zip(names, _filled_in(values), strict=True)))
-    except own(Exception) as error:
+    except unless_interrupted(Exception) as error:
         return type(error) is UsageError  # Any other comes again from the real call, if at all.
     return False
 

@@ -85,13 +85,13 @@ class Embeddings:
         run: Runner = functools.partial(node.by_framework, task)
         if may_leave and is_planned:
             run = kind.embedding(node, task, call.operands)
-        dress = self._op.dressing(call.flags, for_tensors=True)
-        if not dress and [*map(kind.dtype_name, call.operands)] == [x.name for x in dtypes]:
+        adapter = self._op.result_adapter(call.flags, for_tensors=True)
+        if not adapter and [*map(kind.dtype_name, call.operands)] == [x.name for x in dtypes]:
             return run
 
         def converting(*tensors: Any) -> Any:
             result = run(*map(kind.cast, tensors, dtypes))
-            return dress(result) if dress else result
+            return adapter(result) if adapter else result
 
         return converting
 
@@ -111,7 +111,10 @@ class Embeddings:
             tuple(x.shape)[len(x.shape) - n :] for x, n in zip(call.operands, cores, strict=True)
         ]
         if not all(isinstance(side, int) for pair in sides for side in pair):
-            shapes, is_planned = op.stand_ins([tuple(x.shape) for x in call.operands]), False
+            shapes, is_planned = (
+                op.placeholder_shapes([tuple(x.shape) for x in call.operands]),
+                False,
+            )
         try:
             task = op.task(call._replace(operands=tuple(map(Operand, dtypes, shapes))))
             if task.beyond_formula:

@@ -33,7 +33,7 @@ def sizes_of(tensor: Any, unknown: Sequence[int] = ()) -> Shape:
 
 
 class OpNode(Node):
-    """`on_views` is the op on NumPy arrays, with its results undressed."""
+    """`on_views` is the op on NumPy arrays, with its results as the task gives them."""
 
     def __init__(
         self, host: "Host", kind: Kind, op: Op, call: Call, on_views: Callable[..., Any]
@@ -110,7 +110,7 @@ class OpNode(Node):
         if is_folded or (task.is_fused and not self.insists and not is_long_stack(task)):
             return None
         route = self._route(operands)
-        if not (route and (winner := route.contest.candidate(route.candidate)) and winner.kernel):
+        if not (route and (winner := route.tuning.candidate(route.candidate)) and winner.kernel):
             return None
         route.count_call()
         task = task.checking_finite() if self.spares_failed else task

@@ -9,9 +9,9 @@ from typing import Any, Literal, NamedTuple, TypeAlias
 import numpy as np
 
 from linwise.core.problem import Array
-from linwise.ops.base import USUAL, Manner
+from linwise.ops.base import USUAL, CallOptions
 from linwise.tasks.base import Runner
-from linwise.timing.contest import Contest
+from linwise.timing.problem import TuningProblem
 from linwise.wisdom.records import backend_of
 
 Source: TypeAlias = Literal["measured", "wisdom", "nearby", "estimate", "untuned"]
@@ -51,32 +51,32 @@ class Route:
     on_first_call: Callable[[float], None] | None = None  # Is told how long it took.
 
     def __init__(
-        self, contest: Contest, candidate: str, source: Source, run: Runner, seconds: float
+        self, tuning: TuningProblem, candidate: str, source: Source, run: Runner, seconds: float
     ) -> None:
-        self.problem, self.candidate, self.source = contest.problem, candidate, source
-        self.contest, self.run, self.reference = contest, run, contest.reference
-        self.runner_for: Callable[[Manner], Runner] = functools.partial(
-            contest.build_in, name=candidate
+        self.problem, self.candidate, self.source = tuning.problem, candidate, source
+        self.tuning, self.run, self.reference = tuning, run, tuning.reference
+        self.runner_for: Callable[[CallOptions], Runner] = functools.partial(
+            tuning.build_with, name=candidate
         )
-        self._unusual: dict[Manner, Runner] = {}
+        self._unusual: dict[CallOptions, Runner] = {}
         self.seconds = seconds  # A call's time, measured or guessed.
         self.timings: dict[str, float] = {}
         self._earlier_calls: Counter[str] = Counter()  # Those of the routes that it replaced.
         self.meter = new_meter()
         self._counts = self.meter.data  # Python reads a memoryview several times faster.
 
-    def run_in(self, manner: Manner) -> Runner:
-        if manner == USUAL:
+    def runner_with(self, options: CallOptions) -> Runner:
+        if options == USUAL:
             return self.run
-        if (run := self._unusual.get(manner)) is None:
+        if (run := self._unusual.get(options)) is None:
             if len(self._unusual) >= MOST_MANNERS:
                 self._unusual.clear()
-            run = self._unusual[manner] = self.runner_for(manner)
+            run = self._unusual[options] = self.runner_for(options)
         return run
 
     def serving_by(self, run: Runner, band: Band | None) -> "Route":
         """A new route for the same choice."""
-        route = Route(self.contest, self.candidate, self.source, run, self.seconds)
+        route = Route(self.tuning, self.candidate, self.source, run, self.seconds)
         route.timings, route.band = self.timings, band and band._replace(tally={})
         return route
 
@@ -90,11 +90,11 @@ class Route:
     def calls_by_problem(self) -> Counter[str]:
         calls = self._earlier_calls.copy()
         tally = self.band.tally.copy() if self.band else {}
-        if length := self.contest.length:
+        if length := self.tuning.length:
             calls.update({length.template.key(n): count for n, count in tally.items()})
         # The loop behind `@` counts calls, but not their lengths.
         if (untallied := self.calls - sum(tally.values())) > 0 or not self.band:
-            calls[self.contest.key] += untallied
+            calls[self.tuning.key] += untallied
         return calls
 
     @property

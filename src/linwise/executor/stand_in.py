@@ -59,7 +59,10 @@ def stand_in(
             table.remember(refusal, *given, **named)
             return NotImplemented
 
-        run, recover = translation.adapted(route.run_in(translation.manner)), translation.recovery()
+        run, recover = (
+            translation.on_operands(route.runner_with(translation.call_options)),
+            translation.recovery(),
+        )
         operands, dtypes = translation.call.operands, tuple(array.dtype for array in arrays)
         entry = Entry(
             operands, dtypes, None, run, recover, translation.finishing(), route.meter, route.review

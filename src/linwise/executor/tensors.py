@@ -62,8 +62,10 @@ class Entrance:
         kind, embedded, ndarray = self._kind, self.embeddings.serve, np.ndarray
         view, wrap = kind.view, kind.wrap
         is_traced = kind.is_traced if kind.states else None
-        dressing = functools.partial(self._op.dressing, for_tensors=not kind.dresses_as_scipy)
-        on_views = self._executor.for_views(kind.name, dressing).function
+        result_adapter = functools.partial(
+            self._op.result_adapter, for_tensors=not kind.has_scipys_results
+        )
+        on_views = self._executor.for_views(kind.name, result_adapter).function
 
         def wrapped(result: Any) -> Any:
             if isinstance(result, tuple):

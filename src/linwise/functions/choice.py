@@ -14,7 +14,7 @@ from tensorflow.python.eager.record import could_possibly_record
 from linwise.core.effort import Effort
 from linwise.core.errors import NoBackendError, WisdomMiss
 from linwise.executor.route import Route
-from linwise.functions.mode_contest import ModeContest, Subject
+from linwise.functions.mode_problem import ModeProblem, Subject
 from linwise.functions.modes import GRAPH, XLA
 from linwise.functions.rehearsal import Disagreement
 from linwise.functions.runners import Runners
@@ -32,11 +32,11 @@ _MOST_UNFIT = 8
 class Choice:
     """A function without effects is timed at once. One with them goes on trial."""
 
-    def __init__(self, subject: Subject, contest: ModeContest) -> None:
-        self._decider, self.contest = subject.decider, contest
+    def __init__(self, subject: Subject, tuning: ModeProblem) -> None:
+        self._decider, self.tuning = subject.decider, tuning
         self.lock = threading.RLock()  # No other call may run while an eager one is being undone.
         self.route = self._first_route()
-        self.is_open = contest.has_effects and self._may_be_tried()
+        self.is_open = tuning.has_effects and self._may_be_tried()
         self._unchecked = self._challengers()
         self._suspects: set[str] = set()
         self._calls: Counter[Hashable] = Counter()
@@ -46,8 +46,8 @@ class Choice:
         self._count = self._unfit = 0  # Of all calls, and of those that could not be rehearsed.
 
     def _first_route(self) -> Route:
-        decider, contest = self._decider, self.contest
-        decide = functools.partial(decider.route, contest.problem, contest=lambda: contest)
+        decider, tuning = self._decider, self.tuning
+        decide = functools.partial(decider.route, tuning.problem, tuning=lambda: tuning)
         try:
             # A gradient tape would record every timed call. To pause it would also pause any that
             # the function opens, but each thread has its own.
@@ -56,24 +56,24 @@ class Choice:
                     return elsewhere.submit(decide).result()
             return decide()
         except (WisdomMiss, NoBackendError):
-            return decider.untuned(contest, GRAPH)
+            return decider.untuned(tuning, GRAPH)
 
     def _entrants(self) -> list[str]:
-        names = self.contest.permits(self._decider.settings.backends)
-        names = names or self.contest.backend_names(Effort.MEASURE)
-        return [n for n in names if self.contest.candidate(n) and n not in self.contest.failures]
+        names = self.tuning.permits(self._decider.settings.backends)
+        names = names or self.tuning.backend_names(Effort.MEASURE)
+        return [n for n in names if self.tuning.candidate(n) and n not in self.tuning.failures]
 
     def _may_be_tried(self) -> bool:
         settings = self._decider.settings
         if settings.wisdom_only or settings.effort == Effort.ESTIMATE:
             return False
         with self._decider.lock:
-            return bool(self._decider.ranking(self.contest).untried(Effort.MEASURE))
+            return bool(self._decider.ranking(self.tuning).untried(Effort.MEASURE))
 
     @property
     def mode(self) -> str:
         """For a call that is no part of the trial."""
-        is_usable = not self.is_open and self.contest.candidate(self.route.candidate)
+        is_usable = not self.is_open and self.tuning.candidate(self.route.candidate)
         return self.route.candidate if is_usable else GRAPH
 
     def try_out(self, member: Hashable, runners: Runners, arguments: Any, otherwise: Call) -> Any:
@@ -105,7 +105,7 @@ class Choice:
     def _check(self, runners: Runners, arguments: Any) -> Any:
         if XLA in self._unchecked and runners.is_xla_unsafe:
             self._unchecked.remove(XLA)
-            self.contest.failures[XLA] = Rejected("a gradient tape cannot follow its loops")
+            self.tuning.failures[XLA] = Rejected("a gradient tape cannot follow its loops")
         result, faults = runners.rehearsed(self._unchecked, arguments)
         if faults is None:
             self._unfit += 1
@@ -115,7 +115,7 @@ class Choice:
         doubted = {m for m, fault in faults.items() if type(fault) is Disagreement} - self._suspects
         self._suspects |= doubted
         self._unchecked = sorted(doubted)
-        self.contest.failures |= {m: fault for m, fault in faults.items() if m not in doubted}
+        self.tuning.failures |= {m: fault for m, fault in faults.items() if m not in doubted}
         if not self._unchecked:
             self._trial = Trial(self._entrants() or [GRAPH])
         return result
@@ -123,13 +123,13 @@ class Choice:
     def _give_up(self) -> None:
         """The mode that has served the other sizes meanwhile goes on doing so."""
         mode, reason = self.mode, Rejected("the sizes repeat too seldom to compare it")
-        self.contest.failures |= {other: reason for other in self._entrants() if other != mode}
+        self.tuning.failures |= {other: reason for other in self._entrants() if other != mode}
         self._conclude({mode: {"seconds": median(self._others)}})
 
     def _conclude(self, timings: Mapping[str, Any]) -> None:
         self.is_open = False
         self._calls.clear()
         try:
-            self.route = self._decider.conclude(self.contest, timings)
+            self.route = self._decider.conclude(self.tuning, timings)
         except NoBackendError:
-            self.route = self._decider.untuned(self.contest, GRAPH)
+            self.route = self._decider.untuned(self.tuning, GRAPH)

@@ -11,11 +11,11 @@ import tensorflow as tf
 from linwise.core.errors import Unplanned
 from linwise.executor.route import Route
 from linwise.functions.choice import Choice
-from linwise.functions.mode_contest import ModeContest, Subject
+from linwise.functions.mode_problem import ModeProblem, Subject
 from linwise.functions.modes import AHEAD_OF_TIME, EAGER, GRAPH, XLA, is_numpy
 from linwise.functions.runners import Runners
 from linwise.tasks.base import Runner
-from linwise.timing.variant_contest import FARTHEST_BATCH, VariantContest
+from linwise.timing.variant_problem import FARTHEST_BATCH, VariantProblem
 
 Sizes: TypeAlias = tuple[tuple[int, ...], ...]
 
@@ -81,26 +81,26 @@ class Family:
             pairs = [*zip(sizes, theirs, strict=True)]
             is_alike = self._subject.modes.is_for_any_size or all(x[1:] == y[1:] for x, y in pairs)
             low, high = sorted(1 + sum(map(math.prod, each)) for each in (sizes, theirs))
-            if choice.contest.has_effects or (is_alike and high <= FARTHEST_BATCH * low):
+            if choice.tuning.has_effects or (is_alike and high <= FARTHEST_BATCH * low):
                 return choice
         return None
 
     def _new_choice(self, sizes: Sizes, args: Any, kwargs: Any) -> Choice | None:
-        if self._is_untuned or (contest := self._contest(args, kwargs)) is None:
+        if self._is_untuned or (tuning := self._tuning_problem(args, kwargs)) is None:
             # Tracing again at each new size would cost more than any call.
             self._is_untuned = not self._choices
             return None
-        self._choices.append((sizes, choice := Choice(self._subject, contest)))
+        self._choices.append((sizes, choice := Choice(self._subject, tuning)))
         return choice
 
-    def _contest(self, args: Any, kwargs: Any) -> ModeContest | None:
+    def _tuning_problem(self, args: Any, kwargs: Any) -> ModeProblem | None:
         try:
-            contest = ModeContest(self._subject, args, kwargs)
+            tuning = ModeProblem(self._subject, args, kwargs)
         except Unplanned:
             return None
-        self._runners.has_effects |= contest.has_effects
-        self._runners.has_loops |= contest.has_loops
-        return contest
+        self._runners.has_effects |= tuning.has_effects
+        self._runners.has_loops |= tuning.has_loops
+        return tuning
 
     def _unsettled(self, member: _Member, key: Hashable, args: Any, kwargs: Any) -> Any:
         if (choice := member.choice) is None:
@@ -117,20 +117,20 @@ class Family:
 
     def _untuned(self, args: Any, kwargs: Any) -> Any:
         if self._untuned_route is None:
-            contest = VariantContest(self._subject.problem(args, kwargs), [])
+            tuning = VariantProblem(self._subject.problem(args, kwargs), [])
             mode = XLA if self._subject.modes.jit_compile else GRAPH
-            self._untuned_route = self._subject.decider.untuned(contest, mode)
+            self._untuned_route = self._subject.decider.untuned(tuning, mode)
         self._untuned_route.count_call()
         return self._runners.plain(args, kwargs)
 
     def _settle(self, member: _Member, choice: Choice, args: Any, kwargs: Any) -> Any:
-        contest, mode = choice.contest, choice.mode
+        tuning, mode = choice.tuning, choice.mode
         first = next((m for m in self._members.values() if m.choice is choice), None)
         is_its_own = member is first and not self._runners.lifted
-        if not (contest.has_effects or is_its_own or self._runners.lifted):
+        if not (tuning.has_effects or is_its_own or self._runners.lifted):
             return self._settle_borrowed(member, choice, args, kwargs)
-        if mode == AHEAD_OF_TIME and is_its_own and (winner := contest.candidate(mode)):
-            member.runners[mode] = contest.build(winner)
+        if mode == AHEAD_OF_TIME and is_its_own and (winner := tuning.candidate(mode)):
+            member.runners[mode] = tuning.build(winner)
         result = self._in_mode(member, args, kwargs, mode)
         member.run, member.route = member.runners[mode], choice.route
         return result
@@ -138,19 +138,19 @@ class Family:
     def _settle_borrowed(self, member: _Member, lender: Choice, args: Any, kwargs: Any) -> Any:
         """Its own wisdom comes first. Else it leaves a record, so that `wisdom_only` serves it."""
         decider, mode = self._subject.decider, lender.mode
-        if (contest := self._contest(args, kwargs)) is None:
+        if (tuning := self._tuning_problem(args, kwargs)) is None:
             member.choice = None
             return self._unsettled(member, None, args, kwargs)
         with decider.lock:
-            is_known = any(decider.ranking(contest).serving_order())
-        if is_known or contest.has_effects or not contest.candidate(mode):
-            contest.is_timed_on_samples = not is_known and not contest.has_effects
-            member.choice = Choice(self._subject, contest)
+            is_known = any(decider.ranking(tuning).serving_order())
+        if is_known or tuning.has_effects or not tuning.candidate(mode):
+            tuning.is_timed_on_samples = not is_known and not tuning.has_effects
+            member.choice = Choice(self._subject, tuning)
             return self._unsettled(member, None, args, kwargs)
         start = perf_counter()
         result = self._in_mode(member, args, kwargs, mode)
         if lender.route.source not in ("estimate", "untuned"):
-            decider.note_call(contest, mode, perf_counter() - start)
+            decider.note_call(tuning, mode, perf_counter() - start)
         member.run, member.route = member.runners[mode], lender.route
         return result
 

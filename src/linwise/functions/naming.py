@@ -7,8 +7,8 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeAlias
 
-from linwise.core.interruptions import own
-from linwise.core.rewiring import names_in
+from linwise.core.code_swap import names_in
+from linwise.core.interruptions import unless_interrupted
 
 _Function: TypeAlias = Callable[..., Any]
 
@@ -38,7 +38,7 @@ def filed_name(function: _Function) -> str:
 def fingerprint(function: _Function) -> str:
     try:
         text = inspect.getsource(function)
-    except own(OSError, TypeError):
+    except unless_interrupted(OSError, TypeError):
         code = getattr(function, "__code__", None)
         constants = code and [value for value in code.co_consts if not inspect.iscode(value)]
         text = repr(code and (code.co_code, code.co_names, constants))

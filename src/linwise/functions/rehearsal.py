@@ -10,11 +10,11 @@ import tensorflow as tf
 from tensorflow.python.eager.record import stop_recording
 
 from linwise.core.errors import one_line
-from linwise.core.interruptions import own
+from linwise.core.interruptions import unless_interrupted
 from linwise.core.problem import Array
 from linwise.functions import graphs
-from linwise.timing.failures import Rejected, Setback, may_pass
-from linwise.timing.variant_contest import agree
+from linwise.timing.failures import Rejected, TransientFailure, may_pass
+from linwise.timing.variant_problem import agree
 
 _JOSTLES = 3
 _NOISE_MARGIN = 16
@@ -48,7 +48,7 @@ def faults_of(
         expected = state.outcome_from(before, reference)
     except tf.errors.OpError:
         return None
-    except own(TypeError, ValueError) as error:
+    except unless_interrupted(TypeError, ValueError) as error:
         return dict.fromkeys(modes, Rejected(one_line(error)))
     for mode, run in modes.items():
         if not isinstance(run, Traced) and state.variables and threading.active_count() > 1:
@@ -58,8 +58,8 @@ def faults_of(
             continue
         try:
             outcomes[mode] = state.outcome_from(before, run)
-        except own(Exception) as error:
-            faults[mode] = (Setback if may_pass(error) else Rejected)(one_line(error))
+        except unless_interrupted(Exception) as error:
+            faults[mode] = (TransientFailure if may_pass(error) else Rejected)(one_line(error))
 
     noise: list[float] = []
     is_random = state.left_to_chance(graph, len(given))

@@ -9,9 +9,9 @@ import tensorflow as tf
 from tensorflow.python.eager.record import could_possibly_record
 
 from linwise.arrays.tensorflow_graphs import why_xla_must_not_compile
-from linwise.core.interruptions import own
+from linwise.core.interruptions import unless_interrupted
 from linwise.functions import floats, graphs
-from linwise.functions.mode_contest import Subject
+from linwise.functions.mode_problem import Subject
 from linwise.functions.modes import AHEAD_OF_TIME, EAGER, GRAPH, XLA
 from linwise.functions.rehearsal import Run, Traced, faults_of
 from linwise.functions.xla_hazards import has_indices, why_xla_would_differ
@@ -57,7 +57,7 @@ class Runners:
         try:
             args, kwargs = self._for_graphs(arguments)
             return Traced(self._graphs[mode].get_concrete_function(*args, **kwargs), args, kwargs)
-        except own(Exception):
+        except unless_interrupted(Exception):
             return None
 
     @property

@@ -13,13 +13,13 @@ from linwise.executor.route import Route
 from linwise.functions.arguments import described
 from linwise.functions.decorated import Decorated
 from linwise.functions.family import Family
-from linwise.functions.mode_contest import ModeContest, Subject
+from linwise.functions.mode_problem import ModeProblem, Subject
 from linwise.functions.modes import EAGER, GRAPH, Modes
 from linwise.functions.naming import dotted_name, fingerprint
 from linwise.functions.signatures import brief_signature, signature
 from linwise.planning.decider import Decider
 from linwise.tasks.base import Runner
-from linwise.timing.contest import Contest
+from linwise.timing.problem import TuningProblem
 
 _MOST_KEPT = 1024
 _FREE_STEPS = 8
@@ -71,11 +71,11 @@ class _Tuned:
         self._met_once.add(key)
         return True
 
-    def contest(self, /, *args: Any, **kwargs: Any) -> Contest:
+    def tuning_problem(self, /, *args: Any, **kwargs: Any) -> TuningProblem:
         """Raises `Unplanned`, with the reason, for a call that must run untuned."""
         if self._modes.specs is not None:
             args, kwargs = self._modes.conformed(args, kwargs)
-        return ModeContest(self._subject, args, kwargs)
+        return ModeProblem(self._subject, args, kwargs)
 
     def get_concrete_function(self, /, *args: Any, **kwargs: Any) -> Any:
         """That of `tf.function`: a graph, whichever mode serves calls."""

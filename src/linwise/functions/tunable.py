@@ -14,8 +14,8 @@ from linwise.functions.decorated import Decorated
 from linwise.functions.naming import dotted_name, fingerprint
 from linwise.planning.decider import Decider
 from linwise.tasks.base import Runner
-from linwise.timing.contest import Contest
-from linwise.timing.variant_contest import Variant, VariantContest
+from linwise.timing.problem import TuningProblem
+from linwise.timing.variant_problem import Variant, VariantProblem
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 
@@ -61,12 +61,12 @@ class Tunable(Decorated):
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         args, kwargs = self._canonical(args, kwargs)
         problem = self._problem(args, kwargs)
-        route = self._decider.route(problem, contest=lambda: self.contest(*args, **kwargs))
+        route = self._decider.route(problem, tuning=lambda: self.tuning_problem(*args, **kwargs))
         route.count_call()
         # Closures of one definition share a route, so it may have been built for another.
         return self._functions.get(route.candidate, self._first)(*args, **kwargs)
 
-    def contest(self, /, *args: Any, **kwargs: Any) -> Contest:
+    def tuning_problem(self, /, *args: Any, **kwargs: Any) -> TuningProblem:
         args, kwargs = self._canonical(args, kwargs)
 
         def sample() -> tuple[Any, ...]:
@@ -88,9 +88,9 @@ class Tunable(Decorated):
             for name, function in self._functions.items()
         ]
         problem = self._problem(args, kwargs)
-        contest = VariantContest(problem, variants, sample, self._tolerance, self._name)
-        contest.trusts_expired_checks = False
-        return contest
+        tuning = VariantProblem(problem, variants, sample, self._tolerance, self._name)
+        tuning.trusts_expired_checks = False
+        return tuning
 
     def _problem(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Problem:
         """A profile describes only the CPU, so any other device is part of the problem."""

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from linwise.core import blas
-from linwise.core.interruptions import own
+from linwise.core.interruptions import unless_interrupted
 from linwise.core.problem import Array, Operand, Problem
 from linwise.executor.route import Route
 from linwise.executor.stand_in import Source
@@ -78,7 +78,7 @@ def _ran_cleanly(route: Route, a: Array, b: Array, product: Array) -> bool:
     with np.errstate(over="call", invalid="call", call=lambda *trouble: troubles.append(trouble)):
         try:
             result = route.timed_if_first(lambda operands: route.run(*operands), (a, b))
-        except own(MemoryError):
+        except unless_interrupted(MemoryError):
             return False
     if troubles or type(result) is not np.ndarray:
         return False

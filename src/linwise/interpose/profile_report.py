@@ -98,9 +98,9 @@ def _total(counts: list[Count]) -> Count:
 def _saving(decider: Decider, problem: Problem, count: Count) -> float:
     try:
         route = decider.route(problem)
-        route.contest.require_room()
+        route.tuning.require_room()
     except LinwiseError:
         return 0
-    sample, each = route.contest.sample(), count.seconds / count.calls
+    sample, each = route.tuning.sample(), count.seconds / count.calls
     times = timeit.repeat(lambda: route.run(*sample), number=1, repeat=1 if each > 0.3 else 5)
     return max(count.seconds - count.calls * statistics.median(times), 0)

@@ -12,8 +12,8 @@ import numpy as np
 
 from linwise.core import native, system
 from linwise.core.errors import Unplanned
-from linwise.core.namesakes import matmul
 from linwise.core.problem import Array, Operand
+from linwise.core.references import matmul
 from linwise.executor.conformance import Conformance
 from linwise.interpose.products import operands_of, problem_of
 from linwise.interpose.tally import Line, Tally
@@ -89,7 +89,7 @@ class Profiler:
             call = functools.partial(original, *args, **kwargs)
             before, start = self._thread.accounted, perf_counter()
             try:
-                return native.call_with_room(call) if target.translate else call()
+                return native.call_with_stack(call) if target.translate else call()
             finally:
                 end = perf_counter()
                 self._add(

@@ -8,8 +8,8 @@ import numpy as np
 
 from linwise.core import native
 from linwise.core.errors import LinwiseError, NoBackendError, WisdomMiss
-from linwise.core.namesakes import matmul
 from linwise.core.problem import Array, Problem
+from linwise.core.references import matmul
 from linwise.executor.route import Route
 from linwise.executor.stand_in import stand_in
 from linwise.executor.turnstile import FREE_PROBLEMS, Turnstile

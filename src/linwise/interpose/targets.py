@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from linwise.core import floors, native, rewiring
-from linwise.core.namesakes import matmul, scipy_module_of
+from linwise.core import code_swap, floors, native
+from linwise.core.references import matmul, scipy_module_of
 from linwise.interpose.startup.after_import import AfterImport
 from linwise.ops.numpy import translations as of_numpy
 from linwise.ops.numpy.derived import Function, implementation_of
@@ -54,7 +54,7 @@ def replace_all(replace: Replace, also: Iterable[Target] = ()) -> None:
     def replace_each(targets: Iterable[Target]) -> None:
         for target in targets:
             if isinstance(target.function, FunctionType):
-                rewiring.rewire(target.function, functools.partial(replace, target))
+                code_swap.swap(target.function, functools.partial(replace, target))
 
     replace_each([*_numpys(), *also])
     _awaited.append(AfterImport("scipy.linalg", lambda: replace_each(_scipys())))
@@ -63,6 +63,6 @@ def replace_all(replace: Replace, also: Iterable[Target] = ()) -> None:
 def restore_all() -> None:
     while _awaited:
         _awaited.pop().cancel()
-    rewiring.restore_all()
+    code_swap.restore_all()
     if not native.load_failure:
         native.extension.restore_products(matmul)

@@ -12,7 +12,7 @@ from linwise.tasks.base import Task
 
 Flags: TypeAlias = Mapping[str, Any]
 Errors: TypeAlias = Literal["raise", "nan"]
-Dress: TypeAlias = Callable[[Any], Any]
+ResultAdapter: TypeAlias = Callable[[Any], Any]
 
 _ERRORS: dict[str, Errors] = {"raise": "raise", "nan": "nan"}
 
@@ -26,7 +26,7 @@ class Call(NamedTuple):
     errors: Errors = "raise"  # No part of the problem.
 
 
-class Manner(NamedTuple):
+class CallOptions(NamedTuple):
     """What a call asks of its runner beyond its problem."""
 
     checks_finite: bool = False  # It must doubt all input that is not finite.
@@ -34,7 +34,7 @@ class Manner(NamedTuple):
     by_rows: bool = False  # Its results are wanted in C order.
 
 
-USUAL = Manner()
+USUAL = CallOptions()
 
 
 def lapack_dtype(*dtypes: DType) -> DType:
@@ -60,7 +60,7 @@ class Op(ABC):
     takes_out: ClassVar[bool] = False  # As its third argument.
     may_be_infinite: ClassVar[bool] = False  # Otherwise `errors="nan"` counts that as a failure.
 
-    # A static method with the namesake's signature and the public docstring. It only sorts its
+    # A static method with the reference's signature and the public docstring. It only sorts its
     # arguments and checks flags: the operands may be descriptions rather than arrays.
     bind: ClassVar[Callable[..., Call]]
 
@@ -70,7 +70,7 @@ class Op(ABC):
 
     @abstractmethod
     def reference(self, *operands: Any, **flags: Any) -> Any:
-        """The namesake's answer, error or warning. Never writes to an operand."""
+        """The reference's answer, error or warning. Never writes to an operand."""
 
     def surely_fails(self, *stacks: Array, **flags: Any) -> Any:
         """A mask over the stack: matrices that the reference need not be asked about."""
@@ -80,12 +80,12 @@ class Op(ABC):
         """Those of the reference's results that are finite unless a matrix has failed."""
         return results
 
-    def manner(self, call: Call) -> Manner:
+    def call_options(self, call: Call) -> CallOptions:
         given = tuple((name, call.flags[name]) for name in self.tolerances if name in call.flags)
-        return Manner(call.errors == "nan", given)
+        return CallOptions(call.errors == "nan", given)
 
-    def dressing(self, flags: Flags, for_tensors: bool = False) -> Dress | None:
-        """What turns a plain array or tuple into the result that the namesake gives."""
+    def result_adapter(self, flags: Flags, for_tensors: bool = False) -> ResultAdapter | None:
+        """What turns a plain array or tuple into the result that the reference gives."""
         return None
 
     def bound(self, args: Sequence[Any], kwargs: Flags) -> Call:
@@ -107,7 +107,7 @@ class Op(ABC):
         return array
 
     def dtypes(self, given: Sequence[DType]) -> Sequence[DType]:
-        """What the namesake converts each operand to."""
+        """What the reference converts each operand to."""
         return [lapack_dtype(*given)] * len(given)
 
     def convert(self, arrays: Sequence[Array]) -> list[Array]:
@@ -134,7 +134,7 @@ class Op(ABC):
         """How many of each operand's last axes are not its stack's."""
         return [min(operand.ndim, 2) for operand in operands]
 
-    def stand_ins(self, shapes: Sequence[tuple[Any, ...]]) -> list[Shape]:
+    def placeholder_shapes(self, shapes: Sequence[tuple[Any, ...]]) -> list[Shape]:
         """For shapes that a tracer knows in part. Most formulas need only the number of axes."""
         return [(1,) * len(shape) for shape in shapes]
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from linwise.core.errors import Unplanned
 from linwise.core.problem import Array
-from linwise.ops.base import Dress
+from linwise.ops.base import ResultAdapter
 
 
 def flattened(result: Any) -> list[Any]:
@@ -24,7 +24,7 @@ def axis_order(array: Any) -> list[int]:
     return [next(by_stride) if axis in long else axis for axis in range(array.ndim)]
 
 
-def conversion(ours: Any, theirs: Any) -> Dress | None:
+def conversion(ours: Any, theirs: Any) -> ResultAdapter | None:
     """What turns any result like the first into one like the second. Raises `Unplanned`."""
     parts, wanted = flattened(ours), flattened(theirs)
     if [*map(np.shape, parts)] != [*map(np.shape, wanted)]:
@@ -40,7 +40,7 @@ def _containers(result: Any) -> object:
     return (type(result), *map(_containers, result)) if isinstance(result, tuple | list) else None
 
 
-def _builder(model: Any, steps: Iterator[Dress | None]) -> Callable[[Iterator[Any]], Any]:
+def _builder(model: Any, steps: Iterator[ResultAdapter | None]) -> Callable[[Iterator[Any]], Any]:
     if not isinstance(model, tuple | list):
         step = next(steps)
         return (lambda parts: step(next(parts))) if step else next
@@ -49,7 +49,7 @@ def _builder(model: Any, steps: Iterator[Dress | None]) -> Callable[[Iterator[An
     return lambda parts: make([build(parts) for build in items])
 
 
-def _step(ours: Any, theirs: Any) -> Dress | None:
+def _step(ours: Any, theirs: Any) -> ResultAdapter | None:
     if isinstance(theirs, np.generic | int | float | complex | None):
         return None if type(ours) is type(theirs) else type(theirs)
     if type(theirs) is not np.ndarray:

@@ -10,9 +10,9 @@ from typing import Any
 
 import numpy as np
 
-from linwise.core import native, overhearing
+from linwise.core import captured_warnings, native
+from linwise.core.captured_warnings import Captured
 from linwise.core.errors import Invalid, Unplanned
-from linwise.core.overhearing import Heard
 from linwise.core.problem import Array
 from linwise.ops.base import Call, Flags, Op
 from linwise.ops.members import Members
@@ -34,10 +34,12 @@ class _Recovery:
     def __init__(self, op: Op, flags: Flags, reference: Runner) -> None:
         self._op, self._flags, self._reference = op, flags, reference
 
-    def _ask(self, operands: Sequence[Any]) -> tuple[Any, Heard]:
-        heard: Heard = []
-        result = native.call_with_room(overhearing.listening, heard, self._reference, *operands)
-        return result, heard
+    def _ask(self, operands: Sequence[Any]) -> tuple[Any, Captured]:
+        captured: Captured = []
+        result = native.call_with_stack(
+            captured_warnings.capture, captured, self._reference, *operands
+        )
+        return result, captured
 
     def _members(self, operands: Sequence[Any]) -> Members:
         arrays = [np.asarray(operand) for operand in operands]
@@ -46,7 +48,7 @@ class _Recovery:
 
 
 class _Raising(_Recovery):
-    """The namesake's errors and warnings, with the place of the matrix that they are about."""
+    """The reference's errors and warnings, with the place of the matrix that they are about."""
 
     def __call__(self, outcome: Partial | None, *operands: Any) -> Any:
         if outcome is None:
@@ -58,15 +60,15 @@ class _Raising(_Recovery):
 
     def _answer(self, chosen: Sequence[Any], operands: Sequence[Any], outcome: Any) -> Any:
         try:
-            result, heard = self._ask(chosen)
+            result, captured = self._ask(chosen)
         except ValueError as error:
             if not _is_failure(error):
                 raise
             # Kept itself, it would hold this frame, and the stack's results, until a collection.
             kind, message = type(error), str(error)
         else:
-            for category in {category for _, category in heard}:
-                first = next(text for text, found in heard if found is category)
+            for category in {category for _, category in captured}:
+                first = next(text for text, found in captured if found is category)
                 _warn(self._naming(first, category, operands, outcome), category)
             return result
         raise kind(self._naming(message, kind, operands, outcome))
@@ -96,20 +98,20 @@ class _Raising(_Recovery):
     ) -> Iterator[tuple[int, str]]:
         for number in numbers:
             try:
-                _, heard = self._ask(members.at(members.index([number])))
+                _, captured = self._ask(members.at(members.index([number])))
             except ValueError as error:
                 if not _is_failure(error):
                     raise
-                heard = [(str(error), type(error))]  # type: ignore[list-item]
-            for message in islice((text for text, found in heard if found is kind), 1):
+                captured = [(str(error), type(error))]  # type: ignore[list-item]
+            for message in islice((text for text, found in captured if found is kind), 1):
                 yield number, message
 
 
 class _Blanking(_Recovery):
-    """NaN for each matrix that is not finite, or on which the namesake raises. Nothing warns."""
+    """NaN for each matrix that is not finite, or on which the reference raises. Nothing warns."""
 
     def __call__(self, outcome: Partial | None, *operands: Any) -> Any:
-        # Only the namesake knows whether it takes masked arrays and the like.
+        # Only the reference knows whether it takes masked arrays and the like.
         is_unusual = outcome is None and not self._are_plain(operands)
         if is_unusual and (answer := self._answer_if_any(operands)) is not None:
             return answer

@@ -5,11 +5,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from linwise.core import native, overhearing
+from linwise.core import captured_warnings, native
 from linwise.core.errors import Unplanned
-from linwise.core.interruptions import own
+from linwise.core.interruptions import unless_interrupted
 from linwise.core.problem import Array, DType, Problem
-from linwise.ops.base import Call, Dress, Manner, Op
+from linwise.ops.base import Call, CallOptions, Op, ResultAdapter
 from linwise.ops.members import Members
 from linwise.tasks.base import Partial, Runner
 
@@ -17,20 +17,24 @@ from linwise.tasks.base import Partial, Runner
 class Translation(NamedTuple):
     op: Op
     call: Call  # Its operands are the very arguments.
-    dress: Dress | None  # Turns the task's results into the function's, or into NotImplemented.
+    adapter: (
+        ResultAdapter | None
+    )  # Turns the task's results into the function's, or into NotImplemented.
     reference: Runner  # The function, on some of the matrices.
     dtype: DType | None = None  # To compute in, if the op's rule is not the function's.
-    reference_is_dressed: bool = True
+    reference_is_adapted: bool = True
     is_transposed: bool = False  # The op is given the operand's transpose.
     has_free_signs: bool = False
     tolerances: tuple[tuple[str, float], ...] = ()  # Those that the op's signature lacks.
-    conversion: Dress | None = None  # After `dress`, to the form of the installed version.
+    conversion: ResultAdapter | None = (
+        None  # After `adapter`, to the form of the installed version.
+    )
     by_rows: bool = False  # Which spares `conversion` a copy.
 
     @property
-    def manner(self) -> Manner:
-        given = self.op.manner(self.call).tolerances
-        return Manner(False, given + self.op.routed_tolerances + self.tolerances, self.by_rows)
+    def call_options(self) -> CallOptions:
+        given = self.op.call_options(self.call).tolerances
+        return CallOptions(False, given + self.op.routed_tolerances + self.tolerances, self.by_rows)
 
     def posed(self) -> tuple[Problem, list[Array]]:
         """The problem, and the operands converted. Raises `Unplanned`."""
@@ -39,7 +43,7 @@ class Translation(NamedTuple):
         problem, given = self.op.problem_of(self.call._replace(operands=tuple(given)))
         return problem, [array.mT for array in given] if self.is_transposed else given
 
-    def adapted(self, run: Runner) -> Runner:
+    def on_operands(self, run: Runner) -> Runner:
         return (lambda a: run(a.mT)) if self.is_transposed else run
 
     def recovery(self) -> Runner:
@@ -51,26 +55,26 @@ class Translation(NamedTuple):
         members = Members(operands, self.op.core_axes(operands))
         if outcome is None or 2 * len(outcome.doubtful) > members.count:
             return NotImplemented
-        where, heard = members.index(outcome.doubtful), overhearing.Heard()
+        where, captured = members.index(outcome.doubtful), captured_warnings.Captured()
         try:
-            redone = native.call_with_room(
-                overhearing.listening, heard, self.reference, *members.at(where)
+            redone = native.call_with_stack(
+                captured_warnings.capture, captured, self.reference, *members.at(where)
             )
-        except own(ValueError):
+        except unless_interrupted(ValueError):
             return NotImplemented
-        if heard:
+        if captured:
             return NotImplemented
-        if not self.reference_is_dressed:
+        if not self.reference_is_adapted:
             members.write(outcome.result, where, redone)
             return self.finished(outcome.result)
         with np.errstate(all="ignore"):  # The doubtful entries may be anything.
-            result = self.dressed(outcome.result)
+            result = self.adapted(outcome.result)
         if result is not NotImplemented:
             members.write(result, where, redone)
         return self._converted(result)
 
-    def dressed(self, result: Any) -> Any:
-        return self.dress(result) if self.dress else result
+    def adapted(self, result: Any) -> Any:
+        return self.adapter(result) if self.adapter else result
 
     def _converted(self, result: Any) -> Any:
         return (
@@ -78,13 +82,13 @@ class Translation(NamedTuple):
         )
 
     def finished(self, result: Any) -> Any:
-        return self._converted(self.dressed(result))
+        return self._converted(self.adapted(result))
 
-    def finishing(self) -> Dress | None:
+    def finishing(self) -> ResultAdapter | None:
         """`finished`, with no needless Python frame, and without the call's operands."""
-        if self.dress and self.conversion:
+        if self.adapter and self.conversion:
             return self._replace(call=Call((), {})).finished
-        return self.dress or self.conversion
+        return self.adapter or self.conversion
 
 
 # Has the function's signature. It may raise `TypeError` or `ValueError`, which `Unplanned` is.
@@ -106,7 +110,7 @@ def translated(
         problem, arrays = translation.posed()
     except Unplanned:
         raise
-    except own(TypeError, ValueError, AttributeError) as error:
+    except unless_interrupted(TypeError, ValueError, AttributeError) as error:
         raise Unplanned("its arguments are unusual") from error
     if translation.has_free_signs and not any_signs:
         raise FreeSigns(problem)

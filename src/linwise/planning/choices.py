@@ -8,8 +8,8 @@ from linwise.core.effort import Effort
 from linwise.executor.route import Source
 from linwise.planning.ranking import Ranking
 from linwise.planning.settings import Settings
-from linwise.timing.contest import Contest
-from linwise.timing.failures import Setback
+from linwise.timing.failures import TransientFailure
+from linwise.timing.problem import TuningProblem
 from linwise.wisdom import shipped
 from linwise.wisdom.view import View
 
@@ -30,31 +30,33 @@ def choices(
         yield Choice(name, "measured" if measured else "wisdom", ranking.basis)
     if settings.wisdom_only:
         return
-    for choice in _guesses(settings, view, ranking.contest):
+    for choice in _guesses(settings, view, ranking.tuning):
         record = ranking.entry.get(choice.candidate)
         is_rejected = record and record.rejected and not ranking.has_expired(choice.candidate)
-        if not is_rejected and choice.candidate not in ranking.contest.failures:
+        if not is_rejected and choice.candidate not in ranking.tuning.failures:
             yield choice
 
 
-def _guesses(settings: Settings, view: View, contest: Contest) -> Iterator[Choice]:
-    yield from borrowed(settings, view, contest, CLOSE)
-    if contest.is_routed and (incumbent := contest.incumbent) and contest.candidate(incumbent):
+def _guesses(settings: Settings, view: View, tuning: TuningProblem) -> Iterator[Choice]:
+    yield from borrowed(settings, view, tuning, CLOSE)
+    if tuning.is_routed and (incumbent := tuning.incumbent) and tuning.candidate(incumbent):
         yield Choice(incumbent, "estimate")
-    yield from borrowed(settings, view, contest, _INDICATIVE)
+    yield from borrowed(settings, view, tuning, _INDICATIVE)
     if settings.effort == Effort.ESTIMATE:
-        for key, entry in shipped.near(contest.key, _INDICATIVE):
-            theirs = Ranking(contest, entry, settings.backends, accepts_expired=True)
+        for key, entry in shipped.near(tuning.key, _INDICATIVE):
+            theirs = Ranking(tuning, entry, settings.backends, accepts_expired=True)
             for name in filter(theirs.is_at_hand, theirs.serving_order()):
                 yield Choice(name, "estimate", key)
-    for name in Ranking(contest, {}, settings.backends).by_prior(settings.effort):
+    for name in Ranking(tuning, {}, settings.backends).by_prior(settings.effort):
         yield Choice(name, "estimate")
 
 
-def borrowed(settings: Settings, view: View, contest: Contest, factor: float) -> Iterator[Choice]:
-    for key, entry in view.near(contest.key, factor):
+def borrowed(
+    settings: Settings, view: View, tuning: TuningProblem, factor: float
+) -> Iterator[Choice]:
+    for key, entry in view.near(tuning.key, factor):
         if factor <= CLOSE or any(record.evidence != "call" for record in entry.values()):
-            theirs = Ranking(contest, entry, settings.backends)
+            theirs = Ranking(tuning, entry, settings.backends)
             for name in filter(theirs.is_at_hand, theirs.serving_order()):
                 yield Choice(name, "nearby", key)
 
@@ -63,10 +65,10 @@ def last_resorts(ranking: Ranking) -> Iterator[Choice]:
     """Neither a stored rejection nor a passing failure may leave a problem unserved."""
     from linwise.timing.tuner import Tuner
 
-    contest = ranking.contest
+    tuning = ranking.tuning
     for candidate in ranking.condemned_on_hearsay():
-        if Tuner(contest, Effort.MEASURE, math.inf).passes_check(candidate):
+        if Tuner(tuning, Effort.MEASURE, math.inf).passes_check(candidate):
             yield Choice(candidate.name, "estimate")
-    for name, failure in contest.failures.items():
-        if isinstance(failure, Setback) and ranking.is_at_hand(name):
+    for name, failure in tuning.failures.items():
+        if isinstance(failure, TransientFailure) and ranking.is_at_hand(name):
             yield Choice(name, "estimate")

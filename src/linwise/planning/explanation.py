@@ -12,7 +12,7 @@ from linwise.core.family import Family
 from linwise.planning import measuring
 from linwise.planning.decider import Decider
 from linwise.planning.ranking import Ranking
-from linwise.timing.contest import Contest
+from linwise.timing.problem import TuningProblem
 from linwise.wisdom.profile import Profile
 from linwise.wisdom.records import backend_of
 
@@ -86,8 +86,8 @@ def duration(seconds: float) -> str:
     return f"{seconds / 1e-9:.3g} ns"
 
 
-def explain(decider: Decider, contest: Contest, measured: bool = False) -> Explanation:
-    ranking = decider.ranking(contest)
+def explain(decider: Decider, tuning: TuningProblem, measured: bool = False) -> Explanation:
+    ranking = decider.ranking(tuning)
     winner, source, basis = next(decider.choices(ranking, measured), (None, None, None))
     reason = None
     if source not in ("wisdom", "measured"):
@@ -107,14 +107,14 @@ def explain(decider: Decider, contest: Contest, measured: bool = False) -> Expla
         standings.append(Standing(name, record.seconds, record.spread, ratio, note))
     untried = [candidate.name for candidate in measuring.untried(decider.settings, ranking)]
     notes = dict.fromkeys(untried, "not timed yet")
-    notes |= {name: f"failed this time: {why}" for name, why in contest.failures.items()}
+    notes |= {name: f"failed this time: {why}" for name, why in tuning.failures.items()}
     standings += [Standing(n, note=note) for n, note in notes.items() if n not in ranking.entry]
     standings += [
         Standing(n, note=f"declined: {why}")
         for n, why in ranking.declined(decider.settings.effort).items()
     ]
     backend = winner and backend_of(winner)
-    return Explanation(contest.key, winner, backend, source, reason, standings, not untried)
+    return Explanation(tuning.key, winner, backend, source, reason, standings, not untried)
 
 
 def explain_range(

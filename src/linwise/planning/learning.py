@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 from linwise.backends import SPIN_SECONDS, Candidate
 from linwise.core.effort import Effort
 from linwise.executor.route import MOST_MANNERS, Route
-from linwise.ops.base import USUAL, Manner
+from linwise.ops.base import USUAL, CallOptions
 from linwise.planning import allowance, measuring
 from linwise.planning.lineup import Lineup
 from linwise.planning.ranking import Ranking
@@ -60,12 +60,12 @@ class Learner:
             if self._bout.has_ended:
                 self._conclude(route, self._bout)
             return
-        is_routed = route.contest.is_routed
+        is_routed = route.tuning.is_routed
         budget = (allowance.for_routed_problem if is_routed else allowance.for_busy_problem)(worked)
         route.review_after(route.calls / 4 + 1)  # In case the budget falls short.
         if is_routed and budget < _SECONDS_TO_SET_UP:
             return
-        ranking = self._decider.ranking(route.contest, self._view, exact=True)
+        ranking = self._decider.ranking(route.tuning, self._view, exact=True)
         if ranking.is_thorough:
             self._measure_the_rest(route, ranking, budget)
         else:
@@ -92,7 +92,7 @@ class Learner:
             field, has_more = [c for c in field if c.build_seconds <= budget], True
         if field or self._may_have_collapsed(route):
             cost = len(field) * (_SECONDS_A_CHECK + _CALLS_LOST * route.seconds)
-            if field and is_crowded and route.contest.is_routed and not route.contest.is_brief:
+            if field and is_crowded and route.tuning.is_routed and not route.tuning.is_brief:
                 cost += SPIN_SECONDS / 2  # The bout waits for a quiet that may never come.
             if cost <= budget:
                 self._start(route, field, is_crowded)
@@ -100,23 +100,23 @@ class Learner:
             route.stop_reviews()
 
     def _may_have_collapsed(self, route: Route) -> bool:
-        holder = route.contest.candidate(route.candidate)
+        holder = route.tuning.candidate(route.candidate)
         may_collapse = holder is not None and holder.pool not in (None, "numpy")
         return may_collapse and not self._has_timed_holder
 
     def _start(self, route: Route, challengers: list[Candidate], is_crowded: bool) -> None:
         from linwise.timing.bout import Bout, Scene
 
-        contest, band = route.contest, route.band
-        holder = contest.candidate(route.candidate)
+        tuning, band = route.tuning, route.band
+        holder = tuning.candidate(route.candidate)
         assert holder
         if not all(candidate.takes_any_length for candidate in challengers):
             band = None
 
         def weight(operands: Sequence[Any]) -> float:
-            return band.length_of(operands) / contest.length.size if band and contest.length else 1
+            return band.length_of(operands) / tuning.length.size if band and tuning.length else 1
 
-        runners, scene = _Runners(route), Scene(self._born, contest.is_brief, is_crowded)
+        runners, scene = _Runners(route), Scene(self._born, tuning.is_brief, is_crowded)
         bout = Bout(holder, challengers, runners.of, runners.admit, weight, scene)
         trial = route.serving_by(functools.partial(bout.serve, USUAL), band)
         trial.runner_for = functools.partial(functools.partial, bout.serve)
@@ -127,15 +127,15 @@ class Learner:
         self._decider.install(self._key, trial)
 
     def _conclude(self, route: Route, bout: "Bout") -> None:
-        contest, timings = route.contest, bout.timings or {}
+        tuning, timings = route.tuning, bout.timings or {}
         self._has_timed_holder = True
-        timed = filter(None, map(contest.candidate, timings))
+        timed = filter(None, map(tuning.candidate, timings))
         self._lineup.note_bout(self._challenged, {c: timings[c.name].seconds for c in timed})
         allowance.spend(bout.seconds_lost)
         if self._challenged:
             facts = {name: timing._asdict() for name, timing in timings.items()}
-            if results := contest.records(Effort.MEASURE, facts, evidence="program"):
-                self._view.learn(contest.key, results, contest.is_routed)
+            if results := tuning.records(Effort.MEASURE, facts, evidence="program"):
+                self._view.learn(tuning.key, results, tuning.is_routed)
         elif now := timings.get(route.candidate):
             self._lineup.doubts_verdict = collapses(route.seconds, now.seconds)
         self._reroute(route)
@@ -144,7 +144,7 @@ class Learner:
     def _reroute(self, route: Route) -> None:
         self._calls_before += route.calls
         successor = self._decider.choose(
-            route.contest, self._view, measured=bool(self._lineup.tried)
+            route.tuning, self._view, measured=bool(self._lineup.tried)
         )
         self.follow(successor)
         self._decider.install(self._key, successor)
@@ -154,17 +154,17 @@ class _Runners:
     """One bout's. They outlast it, since another thread's call may still be on its way in."""
 
     def __init__(self, route: Route) -> None:
-        self._contest, self._plain = route.contest, {route.candidate: route.run}
-        self._unusual = functools.lru_cache(4 * MOST_MANNERS)(route.contest.build_in)
+        self._tuning, self._plain = route.tuning, {route.candidate: route.run}
+        self._unusual = functools.lru_cache(4 * MOST_MANNERS)(route.tuning.build_with)
 
-    def of(self, candidate: Candidate, manner: Manner) -> Runner:
+    def of(self, candidate: Candidate, options: CallOptions) -> Runner:
         name = candidate.name
-        return self._plain[name] if manner == USUAL else self._unusual(manner, name)
+        return self._plain[name] if options == USUAL else self._unusual(options, name)
 
     def admit(self, candidate: Candidate) -> bool:
         from linwise.timing.vetting import vetted
 
         with allowance.spending():
-            if run := vetted(self._contest, candidate):
+            if run := vetted(self._tuning, candidate):
                 self._plain[candidate.name] = run
         return run is not None

@@ -36,7 +36,7 @@ class Lineup:
         has_more = False
         if "scipy" in names and blas.is_loaded("scipy"):
             scipy = self._open(route, ranking, ["scipy"])
-            has_more = bool(scipy) and not (may_wake_scipy or route.contest.is_brief)
+            has_more = bool(scipy) and not (may_wake_scipy or route.tuning.is_brief)
             field += [] if has_more else scipy
         elif "scipy" in names and _is_scipy_worth_loading(route, ranking):
             # Loading it sets its threads spinning, which would spoil the others' bout.
@@ -49,14 +49,14 @@ class Lineup:
         return Field(self._rematch if perf_counter() > self._rematch_at else [], True)
 
     def _open(self, route: Route, ranking: Ranking, names: Sequence[str]) -> list[Candidate]:
-        contest = route.contest
-        backends = [b for b in map(contest.backend, names) if b and not b.would_hang()]
+        tuning = route.tuning
+        backends = [b for b in map(tuning.backend, names) if b and not b.would_hang()]
         at_hand = [b.name for b in backends if self._are_named or not b.module or b.is_loaded()]
         return [
             candidate
             for backend in at_hand
-            for name, candidate in contest.offer(backend, Effort.MEASURE).candidates.items()
-            if name not in (route.candidate, *self.tried, *contest.failures)
+            for name, candidate in tuning.offer(backend, Effort.MEASURE).candidates.items()
+            if name not in (route.candidate, *self.tried, *tuning.failures)
             and self._has_a_case(name, route, ranking)
         ]
 
@@ -84,7 +84,7 @@ class Lineup:
 
 
 def _is_scipy_worth_loading(route: Route, ranking: Ranking) -> bool:
-    if route.contest.is_routed:
+    if route.tuning.is_routed:
         return False
     by_numpy = [cost for name, cost in ranking.costs.items() if backend_of(name) == "numpy"]
     holder = ranking.costs.get(route.candidate)

@@ -4,8 +4,8 @@ from collections.abc import Iterator, Sequence
 
 from linwise.backends import Backend, Candidate
 from linwise.core.effort import Effort
-from linwise.timing.contest import Contest
 from linwise.timing.failures import sounds_passing
+from linwise.timing.problem import TuningProblem
 from linwise.wisdom.records import Entry, Record, backend_of, collapses, cost_of
 
 HEAVY_MARGIN = 1.25
@@ -28,19 +28,19 @@ class Ranking:
 
     def __init__(
         self,
-        contest: Contest,
+        tuning: TuningProblem,
         entry: Entry,
         named: Sequence[str] | None,
         accepts_expired: bool = False,
         basis: str | None = None,
     ) -> None:
-        self.contest, self.entry = contest, entry
-        self.basis = basis  # The problem whose entry it is, if not the contest's.
-        self._named, self._accepts_expired = contest.permits(named), accepts_expired
+        self.tuning, self.entry = tuning, entry
+        self.basis = basis  # The problem whose entry it is, if not the tuning problem's.
+        self._named, self._accepts_expired = tuning.permits(named), accepts_expired
         self.costs = {name: cost_of(record) for name, record in entry.items() if record.seconds}
 
     def backends(self, effort: Effort, with_plug_ins: bool = True) -> Sequence[str]:
-        return self._named or self.contest.backend_names(effort, with_plug_ins)
+        return self._named or self.tuning.backend_names(effort, with_plug_ins)
 
     def serving_order(self) -> Iterator[str]:
         if not self.costs:
@@ -70,7 +70,7 @@ class Ranking:
         return [
             candidate
             for backend in self.backends(effort, with_plug_ins)
-            for name, candidate in self.contest.offer(backend, effort).candidates.items()
+            for name, candidate in self.tuning.offer(backend, effort).candidates.items()
             if name not in self.entry
             or self.has_expired(name)
             or Effort.named(self.entry[name].effort) < effort
@@ -82,7 +82,7 @@ class Ranking:
         """The backends' own guess, for want of any timing. Most calls need ask only the first."""
         later = []
         for backend in self.backends(effort, False):
-            for name, candidate in self.contest.offer(backend, Effort.MEASURE).candidates.items():
+            for name, candidate in self.tuning.offer(backend, Effort.MEASURE).candidates.items():
                 if candidate.prior > _BEST_BUILT_IN_PRIOR or self._named:
                     later.append(candidate)
                 elif not self.obstacle(name):
@@ -91,9 +91,9 @@ class Ranking:
         yield from (candidate.name for candidate in later if not self.obstacle(candidate.name))
 
     def declined(self, effort: Effort) -> dict[str, str]:
-        offers = {name: self.contest.offer(name, Effort.MEASURE) for name in self.backends(effort)}
+        offers = {name: self.tuning.offer(name, Effort.MEASURE) for name in self.backends(effort)}
         reasons = {name: offer.declined for name, offer in offers.items() if offer.declined}
-        backends = filter(None, map(self.contest.backend, offers))
+        backends = filter(None, map(self.tuning.backend, offers))
         return reasons | {backend.name: _FORKED for backend in backends if backend.would_hang()}
 
     def objections(self) -> dict[str, str]:
@@ -102,15 +102,15 @@ class Ranking:
     def condemned_on_hearsay(self) -> list[Candidate]:
         """Those that only a stored rejection keeps from serving."""
         rejected = [name for name, record in self.entry.items() if record.rejected]
-        names = [n for n in rejected if n not in self.contest.failures and not self.obstacle(n)]
-        return sorted(filter(None, map(self.contest.candidate, names)), key=lambda c: c.prior)
+        names = [n for n in rejected if n not in self.tuning.failures and not self.obstacle(n)]
+        return sorted(filter(None, map(self.tuning.candidate, names)), key=lambda c: c.prior)
 
     def has_expired(self, name: str) -> bool:
         return self.why_expired(name) is not None
 
     def why_expired(self, name: str) -> str | None:
-        version = self.contest.offer(backend_of(name), Effort.MEASURE).version
-        return why_expired(self.entry[name], version, self.contest.backend(backend_of(name)))
+        version = self.tuning.offer(backend_of(name), Effort.MEASURE).version
+        return why_expired(self.entry[name], version, self.tuning.backend(backend_of(name)))
 
     def objection(self, name: str) -> str | None:
         """Why a candidate with a record cannot serve."""
@@ -136,11 +136,11 @@ class Ranking:
         """What rules a candidate out, however fast it is."""
         if self._named is not None and backend_of(name) not in self._named:
             return "not among the backends named"
-        if declined := self.contest.offer(backend_of(name), Effort.MEASURE).declined:
+        if declined := self.tuning.offer(backend_of(name), Effort.MEASURE).declined:
             return declined
-        if self.contest.candidate(name) is None:
+        if self.tuning.candidate(name) is None:
             return "its backend does not offer it here"
-        if (backend := self.contest.backend(backend_of(name))) and backend.would_hang():
+        if (backend := self.tuning.backend(backend_of(name))) and backend.would_hang():
             return _FORKED
         if name in self.entry and not self._accepts_expired and (why := self.why_expired(name)):
             return f"expired: {why}"
@@ -148,7 +148,7 @@ class Ranking:
 
     def is_at_hand(self, name: str) -> bool:
         """Whether using it loads nothing that the user has not asked for."""
-        backend = self.contest.backend(backend_of(name))
+        backend = self.tuning.backend(backend_of(name))
         return not backend or not backend.is_heavy or backend.is_loaded() or bool(self._named)
 
     def _may_serve(self, name: str) -> bool:
@@ -162,9 +162,9 @@ class Ranking:
 
     def _needs_long_build(self, name: str) -> bool:
         """Beyond the one for the size that was timed."""
-        if not self.basis or not (candidate := self.contest.candidate(name)):
+        if not self.basis or not (candidate := self.tuning.candidate(name)):
             return False
-        length = self.contest.length
+        length = self.tuning.length
         is_same = candidate.takes_any_length and length and length.template.size_in(self.basis)
         return candidate.build_seconds > _LONGEST_BORROWED_BUILD and not is_same
 
@@ -176,7 +176,7 @@ class Ranking:
         )
 
     def _threads(self, name: str) -> int:
-        candidate = self.contest.candidate(name)
+        candidate = self.tuning.candidate(name)
         if candidate and candidate.pool in (None, "linwise"):
             return candidate.threads
-        return self.contest.threads
+        return self.tuning.threads

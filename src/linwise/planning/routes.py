@@ -26,7 +26,7 @@ class Routes(dict[Key, Route]):
         elif len(self) >= MOST_ROUTES:
             self.pop(next(iter(self))).retire()
         self[key] = route
-        if route.band and (length := route.contest.length):
+        if route.band and (length := route.tuning.length):
             self._banded[length.template, key[1]][length.size] = route
 
     def _bands(self, template: Template, circumstance: int | str) -> list[Route]:

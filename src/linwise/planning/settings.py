@@ -11,7 +11,7 @@ import platformdirs
 from linwise.backends import backend_named
 from linwise.core.effort import Effort
 from linwise.core.errors import UsageError, WisdomWarning, unknown
-from linwise.core.interruptions import own
+from linwise.core.interruptions import unless_interrupted
 from linwise.wisdom.store import Store
 
 PathLike: TypeAlias = str | os.PathLike[str]
@@ -77,7 +77,7 @@ def _store(wisdom: PathLike | None) -> Path | None:
     try:
         path = Path(wisdom or platformdirs.user_data_path("linwise") / _FILE_NAME)
         return path.expanduser().absolute()
-    except own(RuntimeError):
+    except unless_interrupted(RuntimeError):
         message = "there is no home folder, so wisdom is not saved; name a file in LINWISE_WISDOM"
         warnings.warn(message, WisdomWarning, stacklevel=4)
         return Path(os.devnull)

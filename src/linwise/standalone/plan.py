@@ -39,7 +39,7 @@ class Request(NamedTuple):
         if odd := [x for x in problem.operands if (x.layout, x.kind) != ("C", "numpy")]:
             raise UsageError(f"a C plan's arrays are plain and row-major, unlike {odd[0]}")
         op = OPS[problem.op]
-        tolerances, call = op.manner(op.call_of(typed)).tolerances, op.call_of(problem)
+        tolerances, call = op.call_options(op.call_of(typed)).tolerances, op.call_of(problem)
         task = op.task(call._replace(flags={**call.flags, **dict(tolerances)}))
         if task.count > MOST_MATRICES:
             raise UsageError(f"a C plan's stack may hold {MOST_MATRICES:,} matrices")
@@ -59,7 +59,7 @@ class Choice(NamedTuple):
 def choose(decider: Decider, request: Request) -> Choice:
     """Tunes, unless wisdom knows. The decider's only backend is `cpp`."""
     route = decider.plan(request.problem)
-    winner = route.contest.candidate(route.candidate)
+    winner = route.tuning.candidate(route.candidate)
     if not (winner and winner.kernel):
         raise NoBackendError(f"there is no native kernel for {request}")
     return Choice(winner.name, route.source, winner.kernel)

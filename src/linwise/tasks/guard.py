@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from linwise.core.native import call_with_room
+from linwise.core.native import call_with_stack
 from linwise.core.problem import Array
 from linwise.tasks.base import Partial, Runner, Screened, Task
 from linwise.tasks.blocks import Block
@@ -44,9 +44,9 @@ def guarded(task: Task, primitive: Runner) -> Runner:
         except PrimitiveFailed:
             if task.count == 1:
                 raise
-        forgiving = library.forgiving()
-        values, is_doubtful = task.screened(forgiving, *matrices)
-        return values, is_doubtful | forgiving.forgiven()
+        replacing = library.replacing_failures()
+        values, is_doubtful = task.screened(replacing, *matrices)
+        return values, is_doubtful | replacing.replaced()
 
     @np.errstate(all="ignore")
     def run(*operands: Array) -> Any:
@@ -61,4 +61,4 @@ def guarded(task: Task, primitive: Runner) -> Runner:
         is_doubtful = is_doubtful | is_unfit | not_finite(task.results, results)
         return outcome(task, results[0] if len(results) == 1 else tuple(results), is_doubtful)
 
-    return functools.partial(call_with_room, run)
+    return functools.partial(call_with_stack, run)

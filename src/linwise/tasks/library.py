@@ -68,32 +68,32 @@ class Library(ABC):
     def is_indefinite(self, a: Any) -> Any:
         """A mask over the stack: whether Cholesky fails on the lower triangle."""
 
-    def forgiving(self) -> Self:
+    def replacing_failures(self) -> Self:
         """A library that puts the identity in place of each matrix that it would fail on."""
         library = copy.copy(self)
         library._failures = []
         return library
 
     @property
-    def is_forgiving(self) -> bool:
+    def replaces_failures(self) -> bool:
         return self._failures is not None
 
-    def forgiven(self) -> Any:
+    def replaced(self) -> Any:
         return functools.reduce(operator.or_, self._failures or [False])
 
-    def forgive(self, a: Any, has_failed: Any) -> Any:
+    def with_identity_at(self, a: Any, has_failed: Any) -> Any:
         assert self._failures is not None
         self._failures.append(has_failed)
         return self.xp.where(~has_failed[..., None, None], a, self.identity(a))
 
     def primitive(self, name: str, a: Any, *others: Any) -> Any:
-        if self.is_forgiving:
+        if self.replaces_failures:
             if name == "solve_triangular":
-                a = self.forgive(a, self.has_zero_on_diagonal(a))
+                a = self.with_identity_at(a, self.has_zero_on_diagonal(a))
             elif name == "cholesky":
-                a = self.forgive(a, self.is_indefinite(a))
+                a = self.with_identity_at(a, self.is_indefinite(a))
             elif name in self.fails_if_singular:
-                a = self.forgive(a, self.is_singular(a))
+                a = self.with_identity_at(a, self.is_singular(a))
         return self.call(name, a, *others)
 
     def exchanged(self, b: Any, pivots: Any, undo: bool) -> Any:

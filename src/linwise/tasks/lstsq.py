@@ -7,8 +7,8 @@ from typing import Any, Self
 import numpy as np
 
 from linwise.core.errors import Invalid
-from linwise.core.namesakes import numpy_linalg
 from linwise.core.problem import Array
+from linwise.core.references import numpy_linalg
 from linwise.tasks.algebra import Algebra, Point
 from linwise.tasks.base import Random, Screened
 from linwise.tasks.blocks import Block, Shaped, common_stack, matrix

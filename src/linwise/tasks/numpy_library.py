@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from linwise.core.namesakes import numpy_linalg
 from linwise.core.problem import Array, DType
+from linwise.core.references import numpy_linalg
 from linwise.tasks.library import Library
 from linwise.tasks.pivots import permuted_rows, row_order
 

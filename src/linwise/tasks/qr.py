@@ -6,8 +6,8 @@ from typing import Any, Literal
 
 import numpy as np
 
-from linwise.core.namesakes import numpy_linalg
 from linwise.core.problem import Array
+from linwise.core.references import numpy_linalg
 from linwise.tasks.algebra import Algebra, Point
 from linwise.tasks.base import Random, Screened, Task
 from linwise.tasks.blocks import Block, Shaped, matrix

@@ -16,7 +16,7 @@ RANK = np.dtype(np.int64)
 
 # In epsilons of the largest singular value: what rounding may leave of one that should be zero.
 # A matrix that would keep a value this small is doubted, so that none has a higher rank for us
-# than it has for the namesake.
+# than it has for the reference.
 _NOISE = 8
 
 

@@ -13,8 +13,8 @@ from time import perf_counter
 from typing import Any, NamedTuple, TypeAlias
 
 from linwise.backends import SPIN_SECONDS, SPINNING_POOLS, Candidate
-from linwise.core.interruptions import own
-from linwise.ops.base import Manner
+from linwise.core.interruptions import unless_interrupted
+from linwise.ops.base import CallOptions
 from linwise.tasks.base import Runner
 from linwise.timing.crowding import Crowding, note_disturbance, quiet_at
 from linwise.wisdom.records import collapses
@@ -71,7 +71,7 @@ class Bout:
         self,
         holder: Candidate,
         challengers: Sequence[Candidate],
-        runner_of: Callable[[Candidate, Manner], Runner],
+        runner_of: Callable[[Candidate, CallOptions], Runner],
         admit: Callable[[Candidate], bool],
         weight: Callable[[Sequence[Any]], float],
         scene: Scene,
@@ -96,23 +96,23 @@ class Bout:
     def has_ended(self) -> bool:
         return self._schedule is None
 
-    def serve(self, manner: Manner, *operands: Any) -> Any:
+    def serve(self, options: CallOptions, *operands: Any) -> Any:
         # Calls from other threads meanwhile are not part of the comparison.
         if self._schedule is None or self._lock.locked():
-            return self._runner_of(self._holder, manner)(*operands)
+            return self._runner_of(self._holder, options)(*operands)
         with self._lock:
             if self._schedule and inspect.getgeneratorstate(self._schedule) == inspect.GEN_CREATED:
                 self._advance(next)
             candidate = self._serving
-            run = self._runner_of(candidate, manner)
+            run = self._runner_of(candidate, options)
             start = perf_counter()
             try:
                 result = run(*operands)
-            except own(Exception):
+            except unless_interrupted(Exception):
                 if candidate is self._holder:
                     raise
                 self._advance(lambda schedule: schedule.throw(_WithdrawnError))
-                return self._runner_of(self._holder, manner)(*operands)
+                return self._runner_of(self._holder, options)(*operands)
             end = perf_counter()
             # A runner in doubt may have stopped early.
             if result is not None:

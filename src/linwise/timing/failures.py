@@ -20,7 +20,7 @@ class Crash(Rejected):
     """A candidate took its worker down."""
 
 
-class Setback(Rejected):
+class TransientFailure(Rejected):
     """A candidate did not run this time. That is never stored."""
 
 

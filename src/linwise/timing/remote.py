@@ -11,9 +11,9 @@ from typing import Any
 from linwise.backends import Backend
 from linwise.core import blas, interlock, system
 from linwise.core.errors import one_line
-from linwise.core.interruptions import own
-from linwise.timing.contest import Contest
-from linwise.timing.failures import Crash, OutOfTime, Rejected, Setback
+from linwise.core.interruptions import unless_interrupted
+from linwise.timing.failures import Crash, OutOfTime, Rejected, TransientFailure
+from linwise.timing.problem import TuningProblem
 from linwise.timing.worker import LINGER
 
 _SLOWEST_TOLERATED = 2000  # Times the rough estimate.
@@ -63,10 +63,10 @@ system.at_exit(_stop_idle_workers)
 class RemoteStopwatch:
     """The methods of `Stopwatch`, for one backend."""
 
-    def __init__(self, contest: Contest, backend: Backend, deadline: float) -> None:
-        self._contest, self._deadline = contest, deadline
+    def __init__(self, tuning: TuningProblem, backend: Backend, deadline: float) -> None:
+        self._tuning, self._deadline = tuning, deadline
         self._kind = backend.module or backend.name, blas.thread_counter()()
-        self._timeout = backend.timeout + _SLOWEST_TOLERATED * contest.rough_seconds
+        self._timeout = backend.timeout + _SLOWEST_TOLERATED * tuning.rough_seconds
         self._worker: _Worker | None = None
         self._checked: set[str] = set()
 
@@ -87,7 +87,7 @@ class RemoteStopwatch:
         if worker := self._worker:
             try:
                 worker.connection.send(None)
-            except own(OSError):
+            except unless_interrupted(OSError):
                 pass
             worker.idle_since, worker.has_a_past, self._worker = time.monotonic(), True, None
             if _idle.setdefault(self._kind, worker) is not worker:
@@ -100,9 +100,9 @@ class RemoteStopwatch:
             worker = None
         try:
             worker = worker or _Worker(self._kind[1])
-            worker.connection.send((self._contest.problem, self._contest.threads))
-        except own(OSError) as error:
-            raise Setback(f"no worker could be started: {one_line(error)}") from None
+            worker.connection.send((self._tuning.problem, self._tuning.threads))
+        except unless_interrupted(OSError) as error:
+            raise TransientFailure(f"no worker could be started: {one_line(error)}") from None
         self._worker = worker
         return self._worker
 
@@ -113,7 +113,7 @@ class RemoteStopwatch:
         worker = self._worker or self._hire()
         try:
             return self._exchange(worker, (method, name, *arguments))
-        except (Crash, Setback):
+        except (Crash, TransientFailure):
             if not worker.has_a_past:
                 raise
         # What earlier problems leaked may be to blame, so only a new worker's failure counts.
@@ -136,11 +136,11 @@ class RemoteStopwatch:
                     raise OutOfTime
                 raise Rejected(f"it hung: no answer in {self._timeout:.0f} s")
             answer = worker.connection.recv()
-        except own(EOFError, OSError):
+        except unless_interrupted(EOFError, OSError):
             status = worker.process.wait()
             cause = signal.strsignal(-status) if status < 0 else f"exit status {status}"
             if -status in _SENT_SIGNALS:
-                raise Setback(f"the worker was stopped: {cause}") from None
+                raise TransientFailure(f"the worker was stopped: {cause}") from None
             raise Crash(f"it crashed the worker: {cause}") from None
         finally:
             if answer is None:

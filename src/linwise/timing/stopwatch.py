@@ -1,4 +1,4 @@
-"""Checks and times a contest's candidates in this process."""
+"""Checks and times a tuning problem's candidates in this process."""
 
 import itertools
 import statistics
@@ -9,12 +9,12 @@ from typing import Any
 
 import numpy as np
 
-from linwise.core import namesakes
+from linwise.core import references
 from linwise.core.errors import one_line
-from linwise.core.interruptions import own
+from linwise.core.interruptions import unless_interrupted
 from linwise.tasks.base import Runner
-from linwise.timing.contest import Contest
-from linwise.timing.failures import Rejected, Setback, may_pass
+from linwise.timing.failures import Rejected, TransientFailure, may_pass
+from linwise.timing.problem import TuningProblem
 
 _SHORTEST_SAMPLE = 2e-5  # Short calls are timed in groups, so the clock's own cost vanishes.
 _MOST_SAMPLES = 25
@@ -29,8 +29,8 @@ def _fingerprint(operands: Sequence[Any]) -> list[int]:
 
 
 class Stopwatch:
-    def __init__(self, contest: Contest) -> None:
-        self._contest = contest
+    def __init__(self, tuning: TuningProblem) -> None:
+        self._tuning = tuning
         self._runners: dict[str, Runner] = {}
         self._timed: set[str] = set()
         self._sample: Sequence[Any] | None = None
@@ -38,7 +38,7 @@ class Stopwatch:
     @property
     def _operands(self) -> Sequence[Any]:
         if self._sample is None:
-            self._sample = self._contest.sample()
+            self._sample = self._tuning.sample()
         return self._sample
 
     def check(self, name: str) -> float:
@@ -48,32 +48,32 @@ class Stopwatch:
             try:
                 fault, seconds = self._judge(name)
                 break
-            except own(Exception) as error:
+            except unless_interrupted(Exception) as error:
                 fault, self._sample = one_line(error), None
                 if may_pass(error):
-                    raise Setback(fault) from None
+                    raise TransientFailure(fault) from None
         if fault:
             self._sample = None
             raise Rejected(fault)
         return seconds
 
     def _judge(self, name: str) -> tuple[str | None, float]:
-        if self._contest.tolerates_writes:
+        if self._tuning.tolerates_writes:
             self._sample = None
         operands = self._operands
         before = _fingerprint(operands)
-        candidate = self._contest.candidate(name)
+        candidate = self._tuning.candidate(name)
         if candidate is None:
             raise LookupError("its backend no longer offers it")
-        self._runners[name] = run = self._contest.build(candidate)
+        self._runners[name] = run = self._tuning.build(candidate)
         start = perf_counter()
         result = run(*operands)
         seconds = perf_counter() - start
         if _fingerprint(operands) != before:
             return "it wrote to its input", seconds
-        if fault := self._contest.fault(result, operands):
+        if fault := self._tuning.fault(result, operands):
             # Short of memory, NumPy 2.0 returns garbage. This raises the error that it should have.
-            np.empty(2 * self._contest.nbytes, np.uint8)
+            np.empty(2 * self._tuning.nbytes, np.uint8)
         return fault, seconds
 
     def _time(self, name: str, calls: int) -> float:
@@ -83,8 +83,8 @@ class Stopwatch:
             for _ in itertools.repeat(None, calls):
                 run(*operands)
             return max((perf_counter() - start) / calls, 1e-9)
-        except own(Exception) as error:
-            raise Setback(one_line(error)) from None
+        except unless_interrupted(Exception) as error:
+            raise TransientFailure(one_line(error)) from None
 
     def samples(self, name: str, duration: float) -> list[float]:
         """Seconds a call, several times over."""
@@ -104,7 +104,7 @@ class Stopwatch:
 
         def product() -> float:
             start = perf_counter()
-            namesakes.matmul(matrix, matrix)
+            references.matmul(matrix, matrix)
             return perf_counter() - start
 
         pairs = [(product(), self._time(name, 1)) for _ in range(turns + 1)]

@@ -1,4 +1,4 @@
-"""Runs a contest: check everyone, drop the clear losers, re-time the finalists in turn."""
+"""Runs a tuning problem: check everyone, drop the clear losers, re-time the finalists in turn."""
 
 import contextlib
 import statistics
@@ -10,10 +10,10 @@ from typing import TYPE_CHECKING
 from linwise.backends import SPIN_SECONDS, SPINNING_POOLS, Candidate
 from linwise.core import interlock
 from linwise.core.effort import Effort
-from linwise.core.interruptions import own
-from linwise.timing.contest import Contest
+from linwise.core.interruptions import unless_interrupted
 from linwise.timing.crowding import note_disturbance
 from linwise.timing.failures import OutOfTime, Rejected
+from linwise.timing.problem import TuningProblem
 from linwise.timing.stopwatch import Stopwatch
 from linwise.wisdom.records import Entry, backend_of, collapses
 
@@ -43,17 +43,17 @@ class Tuner:
 
     def __init__(
         self,
-        contest: Contest,
+        tuning: TuningProblem,
         effort: Effort,
         deadline: float,
         progress: Progress = lambda step: None,
         hurry: bool = False,
     ) -> None:
-        self._contest, self._effort, self._deadline = contest, effort, deadline
+        self._tuning, self._effort, self._deadline = tuning, effort, deadline
         self._progress, self._hurry = progress, hurry
-        care = max(effort, contest.least_care)
+        care = max(effort, tuning.least_care)
         self._burst, self._rounds, self._contended_calls = _THOROUGHNESS[care]
-        self._local = Stopwatch(contest)
+        self._local = Stopwatch(tuning)
         self._remote: dict[str, RemoteStopwatch] = {}
         self._candidates: dict[str, Candidate] = {}
         self._samples: dict[str, list[float]] = {}
@@ -64,7 +64,7 @@ class Tuner:
 
     def run(self, candidates: Sequence[Candidate]) -> None:
         """Whatever stops it, `results` then holds what was finished."""
-        self._contest.prepare()
+        self._tuning.prepare()
         self._candidates = {candidate.name: candidate for candidate in candidates}
         try:
             for _, names in groupby(self._candidates, backend_of):
@@ -83,14 +83,14 @@ class Tuner:
                 self._try_beside_numpy(field)
         except OutOfTime:
             self._samples = self._stand_ins | self._samples
-        except own(MemoryError):
+        except unless_interrupted(MemoryError):
             pass  # The caller's own problem may still fit.
         finally:
             self._finish()
 
     def passes_check(self, candidate: Candidate) -> bool:
         """Times nothing."""
-        self._contest.prepare()
+        self._tuning.prepare()
         self._candidates = {candidate.name: candidate}
         try:
             with self._turn(candidate.name, "checking") as stopwatch:
@@ -102,7 +102,7 @@ class Tuner:
         return not self._failures
 
     def _finish(self) -> None:
-        self._contest.failures |= self._failures
+        self._tuning.failures |= self._failures
         note_disturbance()
         for stopwatch in self._remote.values():
             stopwatch.close()
@@ -115,7 +115,7 @@ class Tuner:
             spread = (quartiles[-1] - quartiles[0]) / median if len(samples) > 1 else None
             contended = max(self._contended[name], 1e-9) if name in self._contended else None
             timings[name] = {"seconds": max(median, 1e-9), "spread": spread, "contended": contended}
-        return self._contest.records(self._effort, timings)
+        return self._tuning.records(self._effort, timings)
 
     def _qualify(self, names: list[str]) -> None:
         """Checking multiplies with NumPy, so a backend's checks all come before its timings."""
@@ -123,7 +123,7 @@ class Tuner:
             with self._turn(name, "checking") as stopwatch:
                 first_call = stopwatch.check(name)
                 # A first call may include compiling, so it stands in only if time runs out.
-                if self._contest.uses_worker and not self._is_heavy(name):
+                if self._tuning.uses_worker and not self._is_heavy(name):
                     self._stand_ins[name] = [first_call]
             self._woken["numpy"] = time.monotonic()
         for name in names:
@@ -242,14 +242,14 @@ class Tuner:
                 self._stopwatch(name).samples(name, min(wait, self._burst))
 
     def _stopwatch(self, name: str) -> "Stopwatch | RemoteStopwatch":
-        backend = self._contest.backend(backend_of(name))
-        if backend is None or not (backend.is_heavy and self._contest.uses_worker):
+        backend = self._tuning.backend(backend_of(name))
+        if backend is None or not (backend.is_heavy and self._tuning.uses_worker):
             return self._local
         group = backend.module or backend.name
         if group not in self._remote:
             from linwise.timing.remote import RemoteStopwatch
 
-            self._remote[group] = RemoteStopwatch(self._contest, backend, self._deadline)
+            self._remote[group] = RemoteStopwatch(self._tuning, backend, self._deadline)
         return self._remote[group]
 
     def _is_heavy(self, name: str) -> bool:

@@ -3,33 +3,33 @@
 from linwise.backends import BUILT_IN, Candidate
 from linwise.core import interlock, native
 from linwise.core.errors import one_line
-from linwise.core.interruptions import own
+from linwise.core.interruptions import unless_interrupted
 from linwise.tasks.base import Runner
-from linwise.timing.contest import Contest
-from linwise.timing.failures import Rejected, Setback
+from linwise.timing.failures import Rejected, TransientFailure
+from linwise.timing.problem import TuningProblem
 from linwise.timing.stopwatch import Stopwatch
 from linwise.wisdom.records import backend_of
 
 
-def vetted(contest: Contest, candidate: Candidate) -> Runner | None:
-    """Its runner. If it fails, the contest's `failures` say why."""
+def vetted(tuning: TuningProblem, candidate: Candidate) -> Runner | None:
+    """Its runner. If it fails, the tuning problem's `failures` say why."""
     with interlock.holding_off_forks():
         try:
-            run: Runner = native.call_with_room(_check_and_build, contest, candidate)
+            run: Runner = native.call_with_stack(_check_and_build, tuning, candidate)
         except Rejected as rejection:
-            contest.failures[candidate.name] = type(rejection)(*rejection.args)
-        except own(Exception) as error:
-            contest.failures[candidate.name] = Setback(one_line(error))
+            tuning.failures[candidate.name] = type(rejection)(*rejection.args)
+        except unless_interrupted(Exception) as error:
+            tuning.failures[candidate.name] = TransientFailure(one_line(error))
         else:
             return run
     return None
 
 
-def _check_and_build(contest: Contest, candidate: Candidate) -> Runner:
+def _check_and_build(tuning: TuningProblem, candidate: Candidate) -> Runner:
     """Our own kernels are tested at every size, so a small check shows that they work here."""
-    small = contest.miniature()
+    small = tuning.miniature()
     if backend_of(candidate.name) not in BUILT_IN or not small.candidate(candidate.name):
-        contest.require_room()
-        small = contest
+        tuning.require_room()
+        small = tuning
     Stopwatch(small).check(candidate.name)
-    return contest.build(candidate)
+    return tuning.build(candidate)

@@ -4,7 +4,7 @@ import sys
 from multiprocessing.connection import Connection
 
 from linwise.timing.failures import Rejected
-from linwise.timing.op_contest import OpContest
+from linwise.timing.op_problem import OpProblem
 from linwise.timing.stopwatch import Stopwatch
 
 # Between contests the worker leaves after this long, rather than hold TensorFlow's memory.
@@ -13,7 +13,7 @@ LINGER = 60
 
 def serve(connection: Connection) -> None:
     while connection.poll(LINGER):
-        stopwatch = Stopwatch(OpContest(*connection.recv()))
+        stopwatch = Stopwatch(OpProblem(*connection.recv()))
         for method, *arguments in iter(connection.recv, None):
             try:
                 connection.send(getattr(stopwatch, method)(*arguments))

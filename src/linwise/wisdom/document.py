@@ -10,7 +10,7 @@ from msgspec import Raw, Struct
 
 from linwise.core.errors import WisdomError, cause_of
 from linwise.core.family import Family
-from linwise.core.interruptions import own
+from linwise.core.interruptions import unless_interrupted
 from linwise.core.textfile import read_text
 from linwise.wisdom.profile import Profile
 from linwise.wisdom.records import Entry, Record, merged
@@ -72,7 +72,7 @@ class Document:
             text = read_text(path, LARGEST_FILE)
         except UnicodeError as error:
             raise DamagedError(f"{path} is not a wisdom file: {error}") from None
-        except own(OSError, ValueError) as error:
+        except unless_interrupted(OSError, ValueError) as error:
             raise WisdomError(f"cannot read {path}: {cause_of(error)}") from None
         return cls.parse(text, path, on_damage)
 
@@ -89,7 +89,7 @@ class Document:
                     continue
                 for key, body in machine.problems.items():
                     document.add(machine.profile, key, document._decoded(key, body))
-        except own(*_UNREADABLE) as error:
+        except unless_interrupted(*_UNREADABLE) as error:
             cause = "it is nested too deeply" if isinstance(error, RecursionError) else error
             cause = cause if text.strip() else "it is empty"
             raise DamagedError(f"{origin} is not a wisdom file: {cause}") from None
@@ -143,7 +143,7 @@ class Document:
             return body
         try:
             return _entry_decoder.decode(body)
-        except own(*_UNREADABLE) as error:
+        except unless_interrupted(*_UNREADABLE) as error:
             self._on_damage(DamagedError(f"{self._origin} has a damaged entry for {key}: {error}"))
         records = _sound(body, dict[str, Raw]) or {}
         return {name: record for name in records if (record := _sound(records[name], Record))}
@@ -196,7 +196,7 @@ def _as_strict_json(text: str | bytes) -> bytes | None:
     """Python's `json` writes NaN and lone surrogates, which then spoil only their own record."""
     try:
         strict = json.dumps(json.loads(text, parse_constant=str), ensure_ascii=False)
-    except own(ValueError):
+    except unless_interrupted(ValueError):
         return None
     return None if text == (data := strict.encode(errors="replace")) else data
 
@@ -204,7 +204,7 @@ def _as_strict_json(text: str | bytes) -> bytes | None:
 def _sound(text: Raw, kind: type[_Body]) -> _Body | None:
     try:
         return msgspec.json.decode(text, type=kind)
-    except own(*_UNREADABLE):
+    except unless_interrupted(*_UNREADABLE):
         return None
 
 

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from linwise.core import interlock
-from linwise.core.interruptions import own
+from linwise.core.interruptions import unless_interrupted
 
 # Seconds to wait for a lock while its file does not change.
 NO_WAIT, BRIEF_WAIT, LONG_WAIT = 0, 2, 30
@@ -29,7 +29,7 @@ def stamp_of(path: Path) -> tuple[int, int, int] | None:
         return None
     try:
         status = path.stat()
-    except own(OSError):
+    except unless_interrupted(OSError):
         return None
     return status.st_ino, status.st_mtime_ns, status.st_size
 
@@ -63,7 +63,7 @@ def locked(path: Path, patience: float = LONG_WAIT) -> Iterator[None]:
             stamp = stamp_of(path)
             try:
                 held.enter_context(lock.acquire(patience))
-            except own(Timeout):
+            except unless_interrupted(Timeout):
                 if patience and stamp == stamp_of(path):
                     _stuck[path] = stamp
                 elif patience and time.monotonic() < deadline:

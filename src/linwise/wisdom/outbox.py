@@ -12,7 +12,7 @@ from pathlib import Path
 
 from linwise.core import system
 from linwise.core.errors import WisdomError, WisdomWarning, cause_of
-from linwise.core.interruptions import own
+from linwise.core.interruptions import unless_interrupted
 from linwise.wisdom import files
 from linwise.wisdom.document import LARGEST_FILE, DamagedError, Document
 from linwise.wisdom.profile import Profile
@@ -27,7 +27,7 @@ def writing(path: Path, patience: float = files.LONG_WAIT) -> Iterator[None]:
     try:
         with files.locked(path, patience):
             yield
-    except own(OSError) as error:
+    except unless_interrupted(OSError) as error:
         raise WisdomError(f"cannot write {path}: {cause_of(error)}") from error
 
 

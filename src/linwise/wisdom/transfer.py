@@ -7,7 +7,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from linwise.core.errors import WisdomError, cause_of
-from linwise.core.interruptions import own
+from linwise.core.interruptions import unless_interrupted
 from linwise.wisdom.document import Document
 from linwise.wisdom.profile import Profile
 from linwise.wisdom.records import Entry
@@ -43,7 +43,7 @@ def export_file(store: Store, path: _Target, write: Callable[[_Target, bytes], N
     whole = store.everything()
     try:
         write(path, whole.to_bytes())
-    except own(OSError) as error:
+    except unless_interrupted(OSError) as error:
         raise WisdomError(f"cannot write {path}: {cause_of(error)}") from None
     return len(whole)
 

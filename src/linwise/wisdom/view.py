@@ -10,11 +10,11 @@ from linwise.wisdom.store import Store
 
 
 class View:
-    """It learns for `profile`. Where that has no entry, the first stand-in that has one speaks."""
+    """It learns for `profile`. Where that has no entry, the first fallback that has one is used."""
 
-    def __init__(self, store: Store, profile: Profile, stand_ins: Sequence[Profile] = ()) -> None:
+    def __init__(self, store: Store, profile: Profile, fallbacks: Sequence[Profile] = ()) -> None:
         self.store, self.profile = store, profile
-        self._on_these_cores = list(dict.fromkeys([profile, *stand_ins]))
+        self._on_these_cores = list(dict.fromkeys([profile, *fallbacks]))
 
     @property
     def profiles(self) -> list[Profile]:

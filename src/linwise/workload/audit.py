@@ -7,7 +7,7 @@ from linwise.core.family import Family
 from linwise.planning.decider import Decider
 from linwise.planning.explanation import duration
 from linwise.planning.ranking import Ranking
-from linwise.timing.contest import Contest
+from linwise.timing.problem import TuningProblem
 from linwise.timing.tuner import Tuner
 from linwise.workload import ranges
 from linwise.workload.reader import Item
@@ -18,18 +18,18 @@ DRIFT = 1.25
 def fault_in(decider: Decider, item: Item, retime: bool) -> str | None:
     """The decider should be `wisdom_only`, as in production. Nothing is written."""
     if not isinstance(item, Family):
-        return _fault_in(decider, decider.contest(item), retime and not item.is_users)
+        return _fault_in(decider, decider.tuning_problem(item), retime and not item.is_users)
     decider.store.refresh()
     known = decider.view.sizes(item.template)
     for size in ranges.landmarks(item, known):
-        contest = decider.contest(ranges.member(item, size))
-        if fault := _fault_in(decider, contest, retime and size in known):
+        tuning = decider.tuning_problem(ranges.member(item, size))
+        if fault := _fault_in(decider, tuning, retime and size in known):
             return f"at {item.template.name} = {size}, {fault}"
     return None
 
 
-def _fault_in(decider: Decider, contest: Contest, retime: bool) -> str | None:
-    ranking = decider.ranking(contest)
+def _fault_in(decider: Decider, tuning: TuningProblem, retime: bool) -> str | None:
+    ranking = decider.ranking(tuning)
     if (winner := next(ranking.serving_order(), None)) is None:
         return f"no wisdom: {decider.why_missing(ranking)}"
     if why := ranking.why_expired(winner):
@@ -38,14 +38,14 @@ def _fault_in(decider: Decider, contest: Contest, retime: bool) -> str | None:
 
 
 def _drift(decider: Decider, ranking: Ranking, winner: str) -> str | None:
-    contest = ranking.contest
-    contest.require_room()
+    tuning = ranking.tuning
+    tuning.require_room()
     names = [n for n, record in ranking.entry.items() if record.seconds and not ranking.obstacle(n)]
-    tuner = Tuner(contest, Effort.PATIENT, math.inf, decider.progress)
-    tuner.run([candidate for candidate in map(contest.candidate, names) if candidate])
-    fresh = Ranking(contest, tuner.results(), decider.settings.backends)
+    tuner = Tuner(tuning, Effort.PATIENT, math.inf, decider.progress)
+    tuner.run([candidate for candidate in map(tuning.candidate, names) if candidate])
+    fresh = Ranking(tuning, tuner.results(), decider.settings.backends)
     if winner not in fresh.costs:
-        return f"drifted: {winner} is now rejected: {contest.failures.get(winner)}"
+        return f"drifted: {winner} is now rejected: {tuning.failures.get(winner)}"
     best = next(fresh.serving_order())
     if fresh.costs[winner] <= DRIFT * fresh.costs[best]:
         return None

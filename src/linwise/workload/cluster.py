@@ -19,7 +19,7 @@ from linwise.wisdom.profile import Profile
 from linwise.wisdom.records import Entry
 from linwise.wisdom.view import View
 from linwise.workload.reader import Item
-from linwise.workload.tuning import Tuning, costliest_first
+from linwise.workload.tuning import BulkTuner, costliest_first
 
 try:
     import distributed
@@ -63,7 +63,7 @@ def _tune_there(
     for key, entry in known.items():
         decider.view.learn(key, entry)
     items = costliest_first(decider, Counter([item]))
-    outcomes = list(Tuning(decider, time_limit).outcomes(items))
+    outcomes = list(BulkTuner(decider, time_limit).outcomes(items))
     return _entries_for(item, decider.view), outcomes
 
 

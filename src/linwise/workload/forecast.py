@@ -48,4 +48,7 @@ class Forecast:
     def _weight(self, item: Item) -> float:
         if isinstance(item, Family):
             return sum(self._weight(ranges.member(item, n)) for n in ranges.first_probes(item))
-        return _OVERHEAD[self._decider.settings.effort] + self._decider.contest(item).rough_seconds
+        return (
+            _OVERHEAD[self._decider.settings.effort]
+            + self._decider.tuning_problem(item).rough_seconds
+        )

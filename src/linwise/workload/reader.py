@@ -13,7 +13,7 @@ from typing import NamedTuple, TypeAlias
 from linwise.core import notation
 from linwise.core.errors import UsageError, cause_of
 from linwise.core.family import Family, Template, fault_in
-from linwise.core.interruptions import own
+from linwise.core.interruptions import unless_interrupted
 from linwise.core.problem import Problem, Verbatim
 from linwise.core.textfile import read_text
 from linwise.ops import problem_from
@@ -43,7 +43,7 @@ def read_workload(name: Path) -> Workload:
     try:
         # Only a comment can validly hold a byte that is not ASCII.
         text = read_text(path, LARGEST_FILE, errors="replace")
-    except own(OSError, ValueError) as error:
+    except unless_interrupted(OSError, ValueError) as error:
         raise UsageError(f"cannot read {path}: {cause_of(error)}") from None
     return workload_in(text, path)
 

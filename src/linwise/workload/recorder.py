@@ -9,7 +9,7 @@ from pathlib import Path
 from linwise.core import system
 from linwise.core.errors import WisdomWarning, cause_of
 from linwise.core.family import Family
-from linwise.core.interruptions import own
+from linwise.core.interruptions import unless_interrupted
 from linwise.core.problem import Problem
 from linwise.core.textfile import read_text
 from linwise.executor.route import Route
@@ -88,7 +88,7 @@ def record_calls(
     try:
         with locked(path, patience):
             return _add_calls(path, calls)
-    except own(OSError, ValueError) as error:
+    except unless_interrupted(OSError, ValueError) as error:
         if isinstance(error, BusyError) and not patience:
             raise
         warnings.warn(f"cannot record to {path}: {cause_of(error)}", WisdomWarning, stacklevel=2)

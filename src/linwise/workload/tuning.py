@@ -10,8 +10,8 @@ from linwise.planning import measuring
 from linwise.planning.decider import Decider
 from linwise.planning.explanation import Explanation, explain, explain_range
 from linwise.planning.ranking import Ranking
-from linwise.timing.contest import Contest
-from linwise.timing.failures import OutOfTime, Setback
+from linwise.timing.failures import OutOfTime, TransientFailure
+from linwise.timing.problem import TuningProblem
 from linwise.workload import ranges
 from linwise.workload.forecast import Forecast
 from linwise.workload.reader import Item, Workload
@@ -22,14 +22,14 @@ def costliest_first(decider: Decider, workload: Workload) -> list[Item]:
     costs = {}
     for item, calls in workload.items():
         largest = ranges.member(item, item.sizes[-1]) if isinstance(item, Family) else item
-        contest = decider.contest(largest)
-        contest.require_room()
+        tuning = decider.tuning_problem(largest)
+        tuning.require_room()
         members = len(item.sizes) / 2 if isinstance(item, Family) else 1
-        costs[item] = contest.rough_seconds * calls * members
+        costs[item] = tuning.rough_seconds * calls * members
     return sorted(costs, key=lambda item: -costs[item])
 
 
-class Tuning:
+class BulkTuner:
     """What is known already is not timed again, unless it came from another machine."""
 
     def __init__(
@@ -37,7 +37,7 @@ class Tuning:
     ) -> None:
         self._decider, self._forecast = decider, forecast
         self._deadline = time.monotonic() + (time_limit or math.inf)
-        self.had_setbacks = False
+        self.had_transient_failures = False
 
     def outcomes(self, items: list[Item]) -> Iterator[Explanation]:
         """Of each one that is reached in time."""
@@ -48,34 +48,36 @@ class Tuning:
                 if isinstance(item, Family):
                     yield self._tune_range(item)
                 else:
-                    contest = self._decider.contest(item)
-                    yield explain(self._decider, contest, self._tune(contest))
+                    tuning = self._decider.tuning_problem(item)
+                    yield explain(self._decider, tuning, self._tune(tuning))
         except OutOfTime:
             return
 
-    def _own_ranking(self, contest: Contest) -> Ranking:
+    def _own_ranking(self, tuning: TuningProblem) -> Ranking:
         self._decider.store.refresh()
-        entry = self._decider.view.own_entry(contest.key)
+        entry = self._decider.view.own_entry(tuning.key)
         timed_here = {name: record for name, record in entry.items() if not record.adopted}
-        return Ranking(contest, timed_here, self._decider.settings.backends)
+        return Ranking(tuning, timed_here, self._decider.settings.backends)
 
-    def _tune(self, contest: Contest) -> bool:
-        ranking = self._own_ranking(contest)
+    def _tune(self, tuning: TuningProblem) -> bool:
+        ranking = self._own_ranking(tuning)
         untried = measuring.untried(self._decider.settings, ranking)
         measured = bool(untried) and self._measure(ranking, untried)
         if self._forecast:
-            self._forecast.note(contest.problem, measured)
+            self._forecast.note(tuning.problem, measured)
         return measured
 
     def _measure(self, ranking: Ranking, field: list[Candidate]) -> bool:
-        decider, contest = self._decider, ranking.contest
+        decider, tuning = self._decider, ranking.tuning
         if (left := self._deadline - time.monotonic()) <= 0:
             raise OutOfTime
         try:
             settings = decider.settings._replace(time_limit=left)
             return measuring.measure(settings, decider.view, ranking, field, decider.progress)
         finally:
-            self.had_setbacks |= any(type(why) is Setback for why in contest.failures.values())
+            self.had_transient_failures |= any(
+                type(why) is TransientFailure for why in tuning.failures.values()
+            )
             decider.store.save(strict=True)
 
     def _probe(self, family: Family, sizes: list[int], rankings: dict[int, Ranking]) -> bool:
@@ -83,9 +85,9 @@ class Tuning:
         measured = False
         while sizes:
             for size in sizes:
-                contest = self._decider.contest(ranges.member(family, size))
-                measured |= self._tune(contest)
-                rankings[size] = self._own_ranking(contest)
+                tuning = self._decider.tuning_problem(ranges.member(family, size))
+                measured |= self._tune(tuning)
+                rankings[size] = self._own_ranking(tuning)
             sizes = list(ranges.further_probes(family, rankings))
         return measured
 
@@ -95,9 +97,9 @@ class Tuning:
         known = filter(family.spans, decider.view.sizes(family.template))
         measured = self._probe(family, sorted({*ranges.first_probes(family), *known}), rankings)
         for size, rival in list(ranges.islands(rankings)) if measured else ():
-            contest = rankings[size].contest
-            self._measure(rankings[size], list(filter(None, [contest.candidate(rival)])))
-            rankings[size] = self._own_ranking(contest)
+            tuning = rankings[size].tuning
+            self._measure(rankings[size], list(filter(None, [tuning.candidate(rival)])))
+            rankings[size] = self._own_ranking(tuning)
         # A rematch may have opened a new disagreement, which the next run would have to settle.
         measured |= self._probe(family, list(ranges.further_probes(family, rankings)), rankings)
         outcome = explain_range(decider, family, rankings, measured)

@@ -53,7 +53,7 @@ PyObject* recovered(PyObject* recover, PyObject* outcome, std::span<PyObject* co
 
 PyObject* serve(const Dispatcher& dispatcher, const Steps& steps, std::span<PyObject*> operands,
                 PyObject* out) {
-  const auto [dtypes, run, recover, dress] = steps;
+  const auto [dtypes, run, recover, adapter] = steps;
   Ref copies[Signature::kMaxArrays];
   for (std::size_t i = 0; dtypes && i < operands.size(); ++i) {
     auto* dtype = reinterpret_cast<PyArray_Descr*>(PyTuple_GET_ITEM(dtypes, i));
@@ -71,9 +71,9 @@ PyObject* serve(const Dispatcher& dispatcher, const Steps& steps, std::span<PyOb
     return PyArray_CopyObject(as_array(out), result.get()) < 0 ? nullptr : Py_NewRef(out);
   }
   const bool needs_dressing =
-      dress != Py_None && result &&
+      adapter != Py_None && result &&
       (dispatcher.original || PyArray_CheckExact(result.get()) || PyTuple_CheckExact(result.get()));
-  return needs_dressing ? PyObject_CallOneArg(dress, result.get()) : result.release();
+  return needs_dressing ? PyObject_CallOneArg(adapter, result.get()) : result.release();
 }
 
 // It holds only integers, so no other code runs and the entry stays.
@@ -193,7 +193,7 @@ PyObject* remember(PyObject* self, PyObject* const* args, Py_ssize_t count, PyOb
   PyObject *operands, *dtypes, *out, *meter, *band, *duel, *free_axes = nullptr;
   if (count < 1) return PyErr_Format(PyExc_TypeError, "remember needs an entry");
   if (!PyArg_ParseTuple(args[0], "O!O!OOOOO!OOO", &PyTuple_Type, &operands, &PyTuple_Type, &dtypes,
-                        &out, &entry.steps.run, &entry.steps.recover, &entry.steps.dress,
+                        &out, &entry.steps.run, &entry.steps.recover, &entry.steps.adapter,
                         &PyArray_Type, &meter, &entry.review, &band, &duel)) {
     return nullptr;
   }
@@ -235,7 +235,7 @@ PyObject* remember(PyObject* self, PyObject* const* args, Py_ssize_t count, PyOb
     entry.meter = counters_in<Meter>(meter);
     entry.duel = duel == Py_None ? nullptr : counters_in<Duel>(duel);
     entry.owned = Ref(PyTuple_Pack(9, types.get(), dtypes, entry.steps.run, entry.steps.recover,
-                                   entry.steps.dress, meter, entry.review, band, duel));
+                                   entry.steps.adapter, meter, entry.review, band, duel));
     if (!entry.owned) return nullptr;
     const CriticalSection section(self);
     as_dispatcher(self).table->insert(signature, std::move(entry));

@@ -25,7 +25,7 @@ void launch(const Binding& binding, Job& job, StackLoop& loop) {
       binding.kernel->run(job, binding.options.get());
     });
   };
-  const bool has_room = has_stack_room(job.lapack ? kStackForLibraries : kStackForOurKernels);
+  const bool has_room = has_stack_left(job.lapack ? kStackForLibraries : kStackForOurKernels);
   if (has_room && binding.load <= 1) return run();
 
   bool is_out_of_memory = false;
@@ -38,7 +38,7 @@ void launch(const Binding& binding, Job& job, StackLoop& loop) {
   };
   if (job.lapack) ++inside_lapack;
   PyThreadState* thread = PyEval_SaveThread();
-  has_room ? run_without_gil() : run_on_roomy_stack(run_without_gil);
+  has_room ? run_without_gil() : run_on_large_stack(run_without_gil);
   if (job.lapack) --inside_lapack;
   PyEval_RestoreThread(thread);
   if (is_out_of_memory) throw std::bad_alloc();

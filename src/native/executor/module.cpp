@@ -1,6 +1,6 @@
 // `linwise._native`: the executor, the thread pool and the choice of kernel library.
 #include "executor/binding.hpp"
-#include "executor/call_with_room.hpp"
+#include "executor/call_with_stack.hpp"
 #include "executor/dispatcher.hpp"
 #include "executor/forwarder.hpp"
 #include "executor/kernel.hpp"
@@ -38,7 +38,7 @@ PyObject* run_workers_on_cores(PyObject*, PyObject* numbers) {
 
 PyObject* make_module() {
   static PyMethodDef functions[] = {
-      {"call_with_room", erased<PyCFunction>(call_with_room), METH_FASTCALL, nullptr},
+      {"call_with_stack", erased<PyCFunction>(call_with_stack), METH_FASTCALL, nullptr},
       {"count_blas_threads_with", count_blas_threads_with, METH_O, nullptr},
       {"empty_for_tensor", empty_for_tensor, METH_VARARGS, nullptr},
       {"may_route", [](PyObject*, PyObject*) { return PyBool_FromLong(may_route()); }, METH_NOARGS,

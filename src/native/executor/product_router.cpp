@@ -125,7 +125,7 @@ void hand_back(const LoopCall& call) {
 }
 
 void follow(const ProductPlan& plan, const ProductKey& key, const LoopCall& call) {
-  if (plan.server != ProductPlan::kKernel || !has_stack_room(kStackForOurKernels)) {
+  if (plan.server != ProductPlan::kKernel || !has_stack_left(kStackForOurKernels)) {
     return hand_back(call);
   }
   try {

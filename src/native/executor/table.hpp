@@ -12,7 +12,7 @@ namespace linwise {
 
 struct Steps {
   PyObject* dtypes;  // Null if no operand needs converting.
-  PyObject *run, *recover, *dress;
+  PyObject *run, *recover, *adapter;
 };
 
 // See `Entry` in executor/calls.py.

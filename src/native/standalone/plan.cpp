@@ -185,10 +185,10 @@ int run_here(const Plan& plan, const void* const* pointers) noexcept {
 }  // namespace
 
 int run(const Plan& plan, const void* const* pointers) noexcept {
-  if (has_stack_room(kStackForOurKernels)) return run_here(plan, pointers);
+  if (has_stack_left(kStackForOurKernels)) return run_here(plan, pointers);
   int status;
   auto body = [&] { status = run_here(plan, pointers); };
-  return run_on_new_stack(kRoomyStack, body) ? status : plan.out_of_memory;
+  return run_on_new_stack(kLargeStack, body) ? status : plan.out_of_memory;
 }
 
 }  // namespace linwise::standalone

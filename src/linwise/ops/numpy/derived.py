@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from linwise.core import native, rewiring
-from linwise.core.namesakes import numpy_linalg
+from linwise.core import code_swap, native
 from linwise.core.problem import Array
+from linwise.core.references import numpy_linalg
 
 Function = Callable[..., Any]
 
@@ -53,7 +53,7 @@ def derived_from(stand_ins: Mapping[str, Function]) -> dict[str, Function]:
     scope["_umath_linalg"] = SimpleNamespace(**vars(numpy_linalg._umath_linalg) | ufuncs)
     helpers = [name for name, x in scope.items() if name[0] == "_" and type(x) is FunctionType]
     for name in filter(scope.__contains__, (*DERIVED, *helpers)):
-        scope[name] = rewiring.copy_of(rewiring.original_of(implementation_of(name)), scope)
+        scope[name] = code_swap.copy_of(code_swap.original_of(implementation_of(name)), scope)
     rank = _with_quick_count(scope["matrix_rank"], scope["svd"])
     return {name: scope[name] for name in DERIVED} | {"matrix_rank": rank}
 
@@ -61,12 +61,12 @@ def derived_from(stand_ins: Mapping[str, Function]) -> dict[str, Function]:
 def _with_quick_count(general: Function, svd: Function) -> Function:
     """For one small matrix, NumPy's counting takes several times as long as our values."""
 
-    numpy_count = rewiring.copy_of(rewiring.original_of(implementation_of("matrix_rank")))
+    numpy_count = code_swap.copy_of(code_swap.original_of(implementation_of("matrix_rank")))
 
     @functools.cache
     def counts_alike() -> bool:
         near_the_cutoff = np.eye(3, 4) * [1, 4.5 * _EPSILON, 3.5 * _EPSILON, 0]
-        rank = native.call_with_room(numpy_count, near_the_cutoff)
+        rank = native.call_with_stack(numpy_count, near_the_cutoff)
         return type(rank) is np.intp and bool(rank == 2)
 
     def matrix_rank(A: Any, *args: Any, **kwargs: Any) -> Any:  # noqa: N803

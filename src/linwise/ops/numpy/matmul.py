@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from linwise.core import namesakes
+from linwise.core import references
 from linwise.core.errors import Unplanned
 from linwise.core.problem import Array, DType
 from linwise.ops.base import Call, Op
@@ -46,4 +46,4 @@ class Matmul(Op):
         return matmul.Matmul(*call.operands)
 
     def reference(self, *operands: Any, **flags: Any) -> Any:
-        return namesakes.matmul(*operands, **flags)
+        return references.matmul(*operands, **flags)

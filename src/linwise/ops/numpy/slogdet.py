@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 
 from linwise.core.errors import Unplanned
-from linwise.core.namesakes import numpy_linalg
 from linwise.core.problem import Array, DType
-from linwise.ops.base import Call, Dress, Flags, Op
+from linwise.core.references import numpy_linalg
+from linwise.ops.base import Call, Flags, Op, ResultAdapter
 from linwise.tasks import determinant
 from linwise.tasks.base import Task
 from linwise.tasks.matrices import plainly_stored
@@ -44,5 +44,5 @@ class Slogdet(Op):
     def reference(self, *operands: Any, **flags: Any) -> Any:
         return numpy_linalg.slogdet(plainly_stored(operands[0]))
 
-    def dressing(self, flags: Flags, for_tensors: bool = False) -> Dress:
+    def result_adapter(self, flags: Flags, for_tensors: bool = False) -> ResultAdapter:
         return _slogdet_result

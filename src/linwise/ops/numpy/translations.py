@@ -12,10 +12,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from linwise.core.errors import Invalid, Unplanned
-from linwise.core.namesakes import numpy_linalg
 from linwise.core.problem import Array, DType
+from linwise.core.references import numpy_linalg
 from linwise.ops import OPS
-from linwise.ops.base import Call, Dress
+from linwise.ops.base import Call, ResultAdapter
 from linwise.ops.translation import Translate, Translation, plain
 from linwise.tasks.base import Runner
 from linwise.tasks.matrices import adjoint, real_dtype
@@ -49,26 +49,26 @@ class _Types(NamedTuple):
         dtype = self.result if part.dtype.kind == "c" else _REAL[self.result.char]
         return part.astype(dtype, "C", copy=False)
 
-    def several(self, result_type: Any) -> Dress:
+    def several(self, result_type: Any) -> ResultAdapter:
         each = self.in_c_order
         return lambda parts: tuple.__new__(result_type, map(each, parts))
 
     @property
-    def narrowing(self) -> Dress | None:
+    def narrowing(self) -> ResultAdapter | None:
         """For a result that is in C order already."""
         return None if self.wide == self.result else self.one
 
     @property
-    def in_c_order(self) -> Dress:
+    def in_c_order(self) -> ResultAdapter:
         """`one` for an array, without its Python frame where there is nothing to narrow."""
         return self.narrowing or np.ascontiguousarray
 
     def translation(
-        self, op: str, dress: Dress | None, reference: Runner, *args: Any, **flags: Any
+        self, op: str, adapter: ResultAdapter | None, reference: Runner, *args: Any, **flags: Any
     ) -> Translation:
         checks = {"check_finite": False} if "check_finite" in OPS[op].defaults else {}
         call = OPS[op].bound(args, flags | checks)
-        return Translation(OPS[op], call, dress, reference, self.wide)
+        return Translation(OPS[op], call, adapter, reference, self.wide)
 
 
 _REAL = {char: real_dtype(np.dtype(char)) for char in "fdFD"}
@@ -104,28 +104,30 @@ def det(a: Any) -> Translation:
     types = _Types.of(a)
     narrowing = types.narrowing
 
-    def dress(result: Any) -> Any:
+    def adapter(result: Any) -> Any:
         """Alone among these functions, it lets `np.errstate` hear of underflow."""
         if (result.ndim or abs(result) < _TINY) and np.geterr()["under"] != "ignore":
             return NotImplemented
         return narrowing(result) if narrowing else result
 
-    return types.translation("det", dress, numpy_linalg.det, a)
+    return types.translation("det", adapter, numpy_linalg.det, a)
 
 
 def slogdet(a: Any) -> Translation:
     types = _Types.of(a)
-    dress = types.narrowing and types.several(numpy_linalg.SlogdetResult)
+    adapter = types.narrowing and types.several(numpy_linalg.SlogdetResult)
     return types.translation(
-        "slogdet", dress or OPS["slogdet"].dressing({}), numpy_linalg.slogdet, a
+        "slogdet", adapter or OPS["slogdet"].result_adapter({}), numpy_linalg.slogdet, a
     )
 
 
 def cholesky(a: Any, /, *, upper: bool = False) -> Translation:
     """Transposing twice gives the other triangle, and C order."""
     types, reference = _Types.of(a), functools.partial(numpy_linalg.cholesky, upper=upper)
-    dress = (lambda factor: types.one(factor.mT)) if types.narrowing else operator.attrgetter("mT")
-    translation = types.translation("cholesky", dress, reference, a, lower=upper)
+    adapter = (
+        (lambda factor: types.one(factor.mT)) if types.narrowing else operator.attrgetter("mT")
+    )
+    translation = types.translation("cholesky", adapter, reference, a, lower=upper)
     return translation._replace(is_transposed=True)
 
 
@@ -140,8 +142,8 @@ def eigvalsh(a: Any, UPLO: str = "L") -> Translation:  # noqa: N803
 
 def eigh(a: Any, UPLO: str = "L") -> Translation:  # noqa: N803
     types, reference = _Types.of(a), functools.partial(with_our_signs, numpy_linalg.eigh, UPLO=UPLO)
-    dress = types.several(numpy_linalg.EighResult)
-    translation = types.translation("eigh", dress, reference, a, lower=_is_lower(UPLO))
+    adapter = types.several(numpy_linalg.EighResult)
+    translation = types.translation("eigh", adapter, reference, a, lower=_is_lower(UPLO))
     return translation._replace(has_free_signs=True)
 
 
@@ -219,12 +221,12 @@ def lstsq(a: Any, b: Any, rcond: float | None = None) -> Translation:
     if np.ndim(a) > 2 or np.ndim(b) > 2:
         raise Invalid("NumPy's lstsq takes no stack")
 
-    def dress(results: tuple[Array, ...]) -> tuple[Any, ...]:
+    def adapter(results: tuple[Array, ...]) -> tuple[Any, ...]:
         x, residues, rank, values = results
         residues = residues.real.reshape(-1) if rank == len(x) else np.empty(0)
         return types.one(x), types.one(residues), np.int32(rank), types.one(values)
 
-    translation = types.translation("lstsq", dress, numpy_linalg.lstsq, a, b, cond=rcond)
+    translation = types.translation("lstsq", adapter, numpy_linalg.lstsq, a, b, cond=rcond)
     return translation._replace(tolerances=(("cond_a_row", _EPSILON),) * (rcond is None))
 
 

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from linwise.core.namesakes import scipy_linalg
+from linwise.core.references import scipy_linalg
 from linwise.ops.base import Flags, Op
 from linwise.ops.members import Members
 from linwise.tasks.matrices import plainly_stored

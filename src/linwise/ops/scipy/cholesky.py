@@ -6,9 +6,9 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from linwise.core.namesakes import scipy_linalg
 from linwise.core.problem import Array
-from linwise.ops.base import Call, Dress, Flags
+from linwise.core.references import scipy_linalg
+from linwise.ops.base import Call, Flags, ResultAdapter
 from linwise.ops.scipy.base import ScipyOp, by_columns
 from linwise.tasks import cholesky
 from linwise.tasks.base import Task
@@ -61,7 +61,7 @@ class ChoFactor(Cholesky):
         """
         return Cholesky.bind(a, lower, overwrite_a, check_finite)
 
-    def dressing(self, flags: Flags, for_tensors: bool = False) -> Dress:
+    def result_adapter(self, flags: Flags, for_tensors: bool = False) -> ResultAdapter:
         lower = flags["lower"]
         # For a stack SciPy repeats the flag for each matrix.
         return lambda c: (c, lower if for_tensors or c.ndim == 2 else np.full(c.shape[:-2], lower))

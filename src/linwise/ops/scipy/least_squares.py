@@ -9,7 +9,7 @@ import numpy as np
 
 from linwise.core.errors import Unplanned
 from linwise.core.problem import Shape
-from linwise.ops.base import Call, Dress, Flags
+from linwise.ops.base import Call, Flags, ResultAdapter
 from linwise.ops.scipy.base import ScipyOp, by_columns, refuse_unless_finite, with_shape
 from linwise.tasks import lstsq, pinv
 from linwise.tasks.base import Task
@@ -76,19 +76,20 @@ class Lstsq(ScipyOp):
         refuse_unless_finite(operands[0], flags)
         return self.matrix_by_matrix(with_residues, operands)
 
-    def stand_ins(self, shapes: Sequence[tuple[Any, ...]]) -> list[Shape]:
+    def placeholder_shapes(self, shapes: Sequence[tuple[Any, ...]]) -> list[Shape]:
         """A matrix that may be tall has residues, which are NaN if it turns out not to be."""
         sides = shapes[0][-2:]
         is_known = len(sides) == 2 and all(isinstance(side, int) for side in sides)
         rows = 1 if is_known and sides[0] <= sides[1] else 2
         return [
-            (*x[:-2], rows, 1) if x[1:] else (rows,) * len(x) for x in super().stand_ins(shapes)
+            (*x[:-2], rows, 1) if x[1:] else (rows,) * len(x)
+            for x in super().placeholder_shapes(shapes)
         ]
 
     def decisive(self, results: Sequence[Any]) -> Sequence[Any]:
         return results[:1] if results[3] is None else (results[0], results[3])
 
-    def dressing(self, flags: Flags, for_tensors: bool = False) -> Dress | None:
+    def result_adapter(self, flags: Flags, for_tensors: bool = False) -> ResultAdapter | None:
         return None if for_tensors else _as_scipy_gives_one
 
 

@@ -6,8 +6,8 @@ from typing import Any, ClassVar
 import numpy as np
 
 from linwise.core.errors import Unplanned
-from linwise.core.namesakes import scipy_linalg
 from linwise.core.problem import Array, DType, Operand
+from linwise.core.references import scipy_linalg
 from linwise.ops.base import Call, Flags, lapack_dtype
 from linwise.ops.scipy.base import ScipyOp, trans_code, trans_options
 from linwise.tasks import lu

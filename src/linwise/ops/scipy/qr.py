@@ -6,7 +6,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from linwise.core.errors import Unplanned
-from linwise.ops.base import Call, Dress, Flags
+from linwise.ops.base import Call, Flags, ResultAdapter
 from linwise.ops.scipy.base import ScipyOp, by_columns
 from linwise.tasks import qr
 from linwise.tasks.base import Task
@@ -68,7 +68,7 @@ class Qr(ScipyOp):
         results = self.matrix_by_matrix(flat, operands)
         return results if len(results) > 1 else results[0]
 
-    def dressing(self, flags: Flags, for_tensors: bool = False) -> Dress | None:
+    def result_adapter(self, flags: Flags, for_tensors: bool = False) -> ResultAdapter | None:
         if flags["mode"] == "raw":
             return lambda results: (results[:2], *results[2:])
         if flags["mode"] == "r" and not flags["pivoting"]:

@@ -34,9 +34,9 @@ def _translate(op: Op, /, *args: Any, **kwargs: Any) -> Translation:
     return Translation(
         op,
         call,
-        _unless_rank_is_low if op.name == "lstsq" else op.dressing(flags),
+        _unless_rank_is_low if op.name == "lstsq" else op.result_adapter(flags),
         functools.partial(op.reference, **flags),
-        reference_is_dressed=False,
+        reference_is_adapted=False,
         has_free_signs=flags.get("compute_uv", False) or not flags.get("eigvals_only", True),
     )
 

@@ -1,4 +1,4 @@
-"""A contest: one problem, the candidates offered for it, and the means to judge them."""
+"""A tuning problem: one problem, the candidates offered for it, and the means to judge them."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping, Sequence
@@ -9,12 +9,12 @@ from linwise.backends import Backend, Candidate, Search
 from linwise.core import system
 from linwise.core.effort import Effort
 from linwise.core.errors import Declined, TooLargeError, one_line
-from linwise.core.interruptions import own
+from linwise.core.interruptions import unless_interrupted
 from linwise.core.problem import Problem
-from linwise.ops.base import Manner
+from linwise.ops.base import CallOptions
 from linwise.ops.lengths import Length
 from linwise.tasks.base import Runner
-from linwise.timing.failures import Rejected, Setback
+from linwise.timing.failures import Rejected, TransientFailure
 from linwise.wisdom.records import EffortName, Entry, Evidence, Record, backend_of
 
 _TUNING_FOOTPRINT = 4  # Operands and results, then copies to work in and to check with.
@@ -29,7 +29,7 @@ class Offer(NamedTuple):
     declined: str | None = None
 
 
-class Contest(ABC):
+class TuningProblem(ABC):
     """All that the planner knows of what it is choosing for."""
 
     rough_seconds = 0.0  # Until something has been measured.
@@ -65,7 +65,7 @@ class Contest(ABC):
         """Makes the runners built from now on take any length, if they can."""
         return False
 
-    def miniature(self) -> "Contest":
+    def miniature(self) -> "TuningProblem":
         """The same problem at a size that is cheap to check."""
         return self
 
@@ -84,8 +84,8 @@ class Contest(ABC):
         assert run
         return run
 
-    def build_in(self, manner: Manner, name: str) -> Runner:
-        """That candidate's runner, for calls in an unusual manner."""
+    def build_with(self, options: CallOptions, name: str) -> Runner:
+        """That candidate's runner, for calls in an unusual options."""
         raise NotImplementedError
 
     @abstractmethod
@@ -133,7 +133,7 @@ class Contest(ABC):
                 raise ValueError(f"the candidate name {strays[0]!r} must start with '{name}.'")
         except Declined as reason:
             return Offer("", {}, str(reason))
-        except own(Exception) as error:
+        except unless_interrupted(Exception) as error:
             return Offer("", {}, f"it is broken: {one_line(error)}")
         return Offer(version, offered, None if offered else "it offers nothing for this problem")
 
@@ -149,7 +149,9 @@ class Contest(ABC):
             blas = backend.blas_identity() if backend else None
             return Record(version, effort_name, now, blas=blas, **facts)
 
-        lasting = {name: why for name, why in self.failures.items() if type(why) is not Setback}
+        lasting = {
+            name: why for name, why in self.failures.items() if type(why) is not TransientFailure
+        }
         entry = {name: record(name, rejected=str(why)) for name, why in lasting.items()}
         for name, facts in timings.items():
             rounded = {fact: _rounded(value) for fact, value in facts.items() if value is not None}

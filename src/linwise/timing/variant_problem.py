@@ -13,7 +13,7 @@ from linwise.core.errors import Declined
 from linwise.core.family import Template, nearest
 from linwise.core.problem import Array, Problem
 from linwise.tasks.base import Runner, Task
-from linwise.timing.contest import Contest
+from linwise.timing.problem import TuningProblem
 from linwise.wisdom.view import View
 
 FARTHEST_BATCH = 32  # A choice holds for batches within this factor.
@@ -41,7 +41,7 @@ class Variant(Backend):
         return [Candidate(self.name, self._build)]
 
 
-class VariantContest(Contest):
+class VariantProblem(TuningProblem):
     """The first variant defines the right answer. Runners take `(args, kwargs)`."""
 
     least_care = Effort.PATIENT  # Python code varies more from call to call than a kernel does.
@@ -67,7 +67,7 @@ class VariantContest(Contest):
         self._expected: tuple[Any, Sequence[Any]] | None = None
 
     @classmethod
-    def as_recorded(cls, problem: Problem, view: View) -> "VariantContest":
+    def as_recorded(cls, problem: Problem, view: View) -> "VariantProblem":
         """For looking at the wisdom of a function that this process does not have."""
 
         def batches_of_steps(template: Template) -> list[int]:
@@ -75,13 +75,13 @@ class VariantContest(Contest):
             return [n for n in entries if any(x.evidence == "program" for x in entries[n].values())]
 
         view.store.refresh()
-        contest = cls(problem, [])
-        contest.known_batches = batches_of_steps
-        contest.miss_hint = "; only the program can tune its function, so run it with this wisdom"
-        for name, record in next(filter(None, map(view.entry, contest.keys)), {}).items():
+        tuning = cls(problem, [])
+        tuning.known_batches = batches_of_steps
+        tuning.miss_hint = "; only the program can tune its function, so run it with this wisdom"
+        for name, record in next(filter(None, map(view.entry, tuning.keys)), {}).items():
             version = _version_of_mode(name) or record.version
-            contest._variants[name] = Variant(name, version, lambda: _absent)
-        return contest
+            tuning._variants[name] = Variant(name, version, lambda: _absent)
+        return tuning
 
     @property
     def keys(self) -> Sequence[str]:

@@ -14,20 +14,20 @@ from linwise.backends import Backend, Candidate, Search
 from linwise.backends.base import TensorBackend
 from linwise.core.effort import Effort
 from linwise.core.errors import ImpossibleShapeError, Unplanned
-from linwise.core.interruptions import own
+from linwise.core.interruptions import unless_interrupted
 from linwise.core.problem import Operand, Problem, map_leaves
 from linwise.ops import op_named
-from linwise.ops.base import Manner
+from linwise.ops.base import CallOptions
 from linwise.ops.lengths import free_axes, length_of
 from linwise.ops.recovery import recovery
 from linwise.tasks.base import Partial, Runner, Task
 from linwise.tasks.guard import guarded
-from linwise.timing.contest import Contest
+from linwise.timing.problem import TuningProblem
 
 _MINIATURE_SIDE = 40  # Too small to wake the BLAS's threads for the check.
 
 
-class OpContest(Contest):
+class OpProblem(TuningProblem):
     """It can be rebuilt from its problem, so a worker process can hold it."""
 
     draws_on_allowance = True
@@ -54,7 +54,7 @@ class OpContest(Contest):
             self.task.free_axes = free_axes(self.task, self.op.task(longer).simplified()) or ()
         return bool(self.task.free_axes)
 
-    def miniature(self) -> Contest:
+    def miniature(self) -> TuningProblem:
         def shrunk(leaf: object) -> object:
             if not isinstance(leaf, Operand):
                 return leaf
@@ -89,21 +89,21 @@ class OpContest(Contest):
         by_reference = functools.partial(recovery(self.op, self.call, self.reference), None)
         return self._runner(candidate) or by_reference
 
-    def build_in(self, manner: Manner, name: str) -> Runner:
+    def build_with(self, options: CallOptions, name: str) -> Runner:
         varied = copy.copy(self)
         varied._offers = {}
-        if manner.tolerances:
-            flags = {**self.call.flags, **dict(manner.tolerances)}
+        if options.tolerances:
+            flags = {**self.call.flags, **dict(options.tolerances)}
             varied.posed = self.op.task(self.call._replace(flags=flags))
             varied.task = self._fitted(varied.posed.simplified())
             varied.task.free_axes = self.task.free_axes
-        if manner.by_rows:
+        if options.by_rows:
             varied.task = varied.task.by_rows()
-        if manner.checks_finite:
+        if options.checks_finite:
             varied.task = varied.task.checking_finite()
         try:
             return varied._runner(varied.candidate(name)) or _doubt_all
-        except own(MemoryError):
+        except unless_interrupted(MemoryError):
             return _doubt_all  # There is no room for a second runner, but the reference can answer.
 
     def reference(self, *operands: Any, **tolerances: float) -> Any:
@@ -127,7 +127,7 @@ def _doubt_all(*operands: Any) -> None:
     return None
 
 
-class TensorContest(OpContest):
+class TensorProblem(OpProblem):
     """For views of a framework's tensors. Its own op competes too, since it is loaded anyway."""
 
     def __init__(self, problem: Problem, threads: int) -> None:

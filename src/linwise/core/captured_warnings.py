@@ -11,11 +11,11 @@ from contextvars import ContextVar
 from types import CellType, FunctionType, ModuleType, SimpleNamespace
 from typing import Any, TypeAlias
 
-from linwise.core import rewiring
+from linwise.core import code_swap
 
-Heard: TypeAlias = list[tuple[str, type[Warning]]]
+Captured: TypeAlias = list[tuple[str, type[Warning]]]
 
-_heard: ContextVar[Heard | None] = ContextVar("heard", default=None)
+_captured: ContextVar[Captured | None] = ContextVar("captured", default=None)
 
 
 # Helpers in these modules are copied too, like those in the function's own.
@@ -25,10 +25,10 @@ _HELPERS = "scipy.linalg.", "scipy._lib._util", "scipy._lib.deprecation"
 def _warn(
     message: str, category: type[Warning] = UserWarning, stacklevel: int = 1, **options: Any
 ) -> None:
-    if (heard := _heard.get()) is None:
+    if (captured := _captured.get()) is None:
         warnings.warn(message, category, stacklevel=stacklevel + 1, **options)
     else:
-        heard.append((message, category))
+        captured.append((message, category))
 
 
 _WARNINGS = SimpleNamespace(**vars(warnings) | {"warn": _warn})
@@ -38,24 +38,24 @@ def _import(name: str, *details: Any, **named: Any) -> Any:
     return _WARNINGS if name == "warnings" else builtins.__import__(name, *details, **named)
 
 
-def listening(heard: Heard, function: Callable[..., Any], *arguments: Any) -> Any:
-    token = _heard.set(heard)
+def capture(captured: Captured, function: Callable[..., Any], *arguments: Any) -> Any:
+    token = _captured.set(captured)
     try:
         return function(*arguments)
     finally:
-        _heard.reset(token)
+        _captured.reset(token)
 
 
 def copy_of(function: FunctionType) -> FunctionType:
     copies: dict[FunctionType, FunctionType] = {}
 
     def copied(old: FunctionType) -> FunctionType:
-        if (old := rewiring.original_of(old)) not in copies:
-            names, scope = set(rewiring.names_in(old.__code__)), dict(old.__globals__)
+        if (old := code_swap.original_of(old)) not in copies:
+            names, scope = set(code_swap.names_in(old.__code__)), dict(old.__globals__)
             if "warnings" in names:  # It may import that as it runs.
                 scope["__builtins__"] = vars(builtins) | {"__import__": _import}
             cells = tuple(CellType() for _ in old.__closure__ or ())
-            copies[old] = rewiring.copy_of(old, scope, cells)
+            copies[old] = code_swap.copy_of(old, scope, cells)
             # A decorator's wrapper holds the function in its closure.
             for cell, theirs in zip(cells, old.__closure__ or (), strict=True):
                 value = theirs.cell_contents

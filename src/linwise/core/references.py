@@ -10,7 +10,7 @@ from collections.abc import Callable
 from types import ModuleType
 from typing import Any
 
-from linwise.core import floors, interlock, overhearing
+from linwise.core import captured_warnings, floors, interlock
 
 floors.require("numpy")
 numpy_linalg: Any = importlib.import_module("numpy.linalg._linalg")
@@ -25,8 +25,8 @@ def scipy_module_of(name: str) -> ModuleType:
 
 @functools.cache
 def scipy_linalg(name: str) -> Callable[..., Any]:
-    """Its warnings go by way of `overhearing`."""
+    """Its warnings go by way of `captured_warnings`."""
     with interlock.holding_off_forks():
         importlib.import_module("scipy.linalg")
     floors.require("scipy")
-    return overhearing.copy_of(getattr(scipy_module_of(name), name))
+    return captured_warnings.copy_of(getattr(scipy_module_of(name), name))

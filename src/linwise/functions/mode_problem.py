@@ -1,4 +1,4 @@
-"""The contest among a TensorFlow function's modes, for one call."""
+"""The tuning among a TensorFlow function's modes, for one call."""
 
 import functools
 from collections.abc import Callable
@@ -17,7 +17,7 @@ from linwise.functions.modes import AHEAD_OF_TIME, EAGER, GRAPH, XLA, Modes, is_
 from linwise.functions.xla_hazards import why_xla_would_differ
 from linwise.planning.decider import Decider
 from linwise.tasks.base import Runner
-from linwise.timing.variant_contest import Variant, VariantContest
+from linwise.timing.variant_problem import Variant, VariantProblem
 
 
 class Subject(NamedTuple):
@@ -36,7 +36,7 @@ class Subject(NamedTuple):
         return replace(problem, args=(*self.leading, *problem.args))
 
 
-class ModeContest(VariantContest):
+class ModeProblem(VariantProblem):
     """Raises `Unplanned`, with the reason, for a call that must run untuned."""
 
     def __init__(self, subject: Subject, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:

@@ -56,7 +56,7 @@ def _forwarding_code(free_variables: int) -> CodeType:
     return code
 
 
-def rewire(
+def swap(
     function: FunctionType, replace: Callable[[FunctionType], Callable[..., Any] | None]
 ) -> None:
     """`replace` is given a function that does what this one did at first. It may return None."""
