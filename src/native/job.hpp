@@ -54,8 +54,14 @@ struct Tuning {
   Index depth_block = 256;         // Terms of a product summed in one pass.
   Index panel_bytes = 256 * 1024;  // Packed columns of a product, meant to stay in L2.
   Index row_block = 128;           // Rows in one stage of the triangular pipeline.
+  // Not searched. For one thread's columns of a result, how many it has in all. Methods go by that
+  // number, so that the cut changes no bit.
+  Index whole_cols = 0;
 
-  Tuning serial() const { return {1, depth_block, panel_bytes, row_block}; }
+  Tuning serial() const { return {1, depth_block, panel_bytes, row_block, whole_cols}; }
+  Tuning for_piece_of(Index cols) const {
+    return {1, depth_block, panel_bytes, row_block, whole_cols ? whole_cols : cols};
+  }
 };
 
 using TaskFunction = void (*)(void* context, Index task);

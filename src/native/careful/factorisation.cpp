@@ -51,7 +51,7 @@ void det_carefully(const Job& job, const NoOptions&) {
   redo(job, [&]<class W>(const Member<W>& member) {
     const Dense<W> given = member.read(0);
     if (!all_finite(given)) return Status::kDoubtful;
-    // As in the namesakes, except that a triangle is always read off.
+    // As in the references, except that a triangle is always read off.
     const Matrix<W> a = wants_logarithm(job) ? Matrix<W>(given) : given.t();
     Factors<W> factors(a.rows, member.tuning);
     factors.by_lu(reach_below_diagonal(a.t()) == 0 ? a.t() : a);

@@ -54,7 +54,8 @@ struct Engine {
     };
     if (library || x.cols <= kSkinnyCols<T>) return solve_in(*this, b, x);
     const ColumnShares shares = share_columns(x, threads());
-    const Engine own = shares.threads > 1 ? serial() : *this;
+    Engine own{library, tuning.for_piece_of(x.cols)};
+    if (shares.threads == 1) own.tuning.threads = threads();
     std::atomic<bool> is_finite = true;
     parallel_for(ceil_div(x.cols, shares.width), shares.threads, [&](Index task) {
       const Matrix<T> target = x.col_range(task * shares.width, shares.width);

@@ -41,7 +41,7 @@ void lu_factor_blocked(const Job& job, const NoOptions&) {
     // Elimination never makes a bad entry finite again, so this checks the input too.
     const Real<T> peak = largest_magnitude(factors, engine.threads());
     if (!has_sound_diagonal(factors) || !std::isfinite(peak)) return false;
-    // LAPACK's factors are the namesake's own.
+    // LAPACK's factors are the reference's own.
     if (engine.library) return true;
     if (lu_lost_a_pivot(factors, peak)) return false;
     room ? copy(factors, result, engine.threads()) : transpose_in_place(result, engine.threads());

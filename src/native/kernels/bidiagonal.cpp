@@ -23,7 +23,7 @@ class Reduction {
         cols_(cols),
         width_(ceil_div(cols, kWidth)),
         threads_(threads),
-        memory_((rows + 2 + threads) * width_),
+        memory_((rows + 2 + parts_for(rows, cols)) * width_),
         column_(rows) {}
 
   Real<T> load(Matrix<T> a) {
@@ -43,7 +43,7 @@ class Reduction {
   }
 
   void run(const Bidiagonal<T>& to) {
-    std::fill_n(left(), (2 + threads_) * width_, P{});
+    std::fill_n(left(), (2 + parts_for(rows_, cols_)) * width_, P{});
     std::fill_n(column_.data(), rows_, T{});
     sweep(0, T{}, T{});
     for (Index k = 0; k < cols_; ++k) {
@@ -63,8 +63,11 @@ class Reduction {
   // The next sweep subtracts v_i times `left` and z_i times `right` from row i.
   P* left() const { return row(rows_); }
   P* right() const { return row(rows_ + 1); }
-  // Of the next column with each of the others, from one thread's rows.
-  P* products(Index thread) const { return row(rows_ + 2 + thread); }
+  // Of the next column with each of the others, in one part of the rows.
+  P* products(Index part) const { return row(rows_ + 2 + part); }
+  static Index parts_for(Index rows, Index cols) {
+    return partial_sums_for(static_cast<double>(rows * cols) * (kIsComplex<T> ? 4 : 1));
+  }
 
   // Turns the column into v, and updates row k.
   Real<T> reflect_from_left(Index k, const Packed<T>& q) {
@@ -109,18 +112,17 @@ class Reduction {
   void sweep(Index k, T tau, T overlap) {
     constexpr Index kRows = kIsComplex<T> || kRegisters < 32 ? 2 : 4;
     const Index first = k / kWidth, height = rows_ - k;
-    const double work = static_cast<double>(height * (cols_ - k)) * (kIsComplex<T> ? 4 : 1);
-    const int threads = threads_for(work, kElementsPerThread, threads_);
-    parallel_for(threads, threads, [&](Index thread) {
-      P* const sums = products(thread);
+    const Index parts = parts_for(height, cols_ - k);
+    for_each_part(parts, threads_, [&](Index part) {
+      P* const sums = products(part);
       std::fill(sums + first, sums + width_, P{});
-      const Index end = k + height * (thread + 1) / threads;
-      Index i = k + height * thread / threads;
+      const Index end = k + height * (part + 1) / parts;
+      Index i = k + height * part / parts;
       for (; i + kRows <= end; i += kRows) update<kRows>(i, k, tau, overlap, sums);
       for (; i < end; ++i) update<1>(i, k, tau, overlap, sums);
     });
-    for (Index thread = 1; thread < threads; ++thread) {
-      for (Index p = first; p < width_; ++p) products(0)[p] = products(0)[p] + products(thread)[p];
+    for (Index part = 1; part < parts; ++part) {
+      for (Index p = first; p < width_; ++p) products(0)[p] = products(0)[p] + products(part)[p];
     }
   }
 

@@ -2,7 +2,7 @@
 // (Gustavson, Recursion leads to automatic variable blocking, 1997).
 //
 // L L^H = A + E with |E| <= gamma(n + 1) |L| |L^H|, as for the textbook order, but for one more
-// rounding where a reciprocal stands in for a division (Higham, theorem 10.3).
+// rounding where a reciprocal replaces a division (Higham, theorem 10.3).
 #include "kernels/cholesky.hpp"
 
 #include "kernels/copy.hpp"
@@ -98,7 +98,7 @@ bool factor_by_halves(Matrix<T> a, const Tuning& tuning) {
 
 template <class T>
 bool factor_by_strips(Matrix<T> given, Matrix<T> a, int threads, const Tuning& serial) {
-  const Index n = a.rows, width = strip_width<T>(n, threads, kTileCols<T>);
+  const Index n = a.rows, width = strip_width<T>(n, kTileCols<T>);
   const auto part = [&](Index top, Index strip) {
     return a.row_range(top * width, n).col_range(strip * width, width);
   };
@@ -127,7 +127,9 @@ template <class T>
 bool cholesky(Matrix<T> a, Matrix<T> factor, const Tuning& tuning) {
   const double work = static_cast<double>(a.rows * a.rows) * a.rows * kParts<T> * kParts<T> / 6;
   const int threads = threads_for(work, 4 * kMultiplyAddsPerThread, tuning.threads);
-  if (threads > 1) return factor_by_strips(a, factor, threads, tuning.serial());
+  if (can_be_shared(work, 4 * kMultiplyAddsPerThread)) {
+    return factor_by_strips(a, factor, threads, tuning.serial());
+  }
   if (a.data != factor.data) copy_lower(a, factor);
   return factor_by_halves(factor, tuning.serial());
 }

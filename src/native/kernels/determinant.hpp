@@ -11,7 +11,7 @@ namespace linwise {
 
 // A matrix and its transpose have one determinant, but not one accuracy: partial pivoting is blind
 // to the scale of columns and misled by that of rows, and it leaves only an upper triangle as it
-// is. We start as the namesake does, with SciPy's det from the transpose, and turn the matrix over
+// is. We start as the reference does, with SciPy's det from the transpose, and turn the matrix over
 // if it is lower-triangular, or if its rows differ in size this much more than its columns.
 constexpr int kGradedRows = 8;
 

@@ -145,7 +145,7 @@ class Merge {
                   ? fill_with_zeros(target)
                   : void(gemm<R>({target, old[side],
                                   vectors.row_range(firsts[side], old[side].cols), Update::kAssign},
-                                 {}));
+                                 Tuning{}.for_piece_of(std::min(kept_, kPanelCols))));
             }
           }
         },

@@ -177,8 +177,9 @@ constexpr Index even_blocks(Index total, Index limit) {
   return total <= limit ? total : ceil_div(total, ceil_div(total, limit));
 }
 
+// The terms that are summed in one pass. Nothing else about the blocking changes a result's bits.
 template <class T>
-bool gemm_serially(const Product<T>& p, const Tuning& tuning) {
+Index depth_of_pass(const Product<T>& p, const Tuning& tuning) {
   const Index capacity = tuning.panel_bytes / Index{sizeof(T)};
   const Index padded_cols = round_up(p.c.cols, kTileCols<T>);
   Index depth_limit = tuning.depth_block;
@@ -192,7 +193,13 @@ bool gemm_serially(const Product<T>& p, const Tuning& tuning) {
   // Likewise two tiles' width of c would not repay a copy of a.
   if (p.a.has_contiguous_columns() && p.c.cols <= 2 * kTileCols<T> && needs_gathering(p))
     depth_limit = kFewStreams;
-  const Index depth = even_blocks(p.a.cols, depth_limit);
+  return even_blocks(p.a.cols, depth_limit);
+}
+
+template <class T>
+bool gemm_serially(const Product<T>& p, Index depth, const Tuning& tuning) {
+  const Index capacity = tuning.panel_bytes / Index{sizeof(T)};
+  const Index padded_cols = round_up(p.c.cols, kTileCols<T>);
   const Index width = padded_cols * depth <= capacity
                           ? padded_cols
                           : round_up(even_blocks(p.c.cols, capacity / depth + 1), kTileCols<T>);
@@ -224,9 +231,11 @@ bool is_better_by_columns(const Product<T>& p, int threads) {
 
 template <class T>
 bool gemm(Product<T> p, const Tuning& tuning) {
-  if (!p.c.has_contiguous_rows()) p = p.t();
+  Product<T> whole = p.whole(tuning);
+  if (!whole.c.has_contiguous_rows()) p = p.t(), whole = whole.t();
+  const Index depth = depth_of_pass(whole, tuning);
   const int threads = threads_for(p.multiply_adds(), kMultiplyAddsPerThread, tuning.threads);
-  if (threads == 1) return gemm_serially(p, tuning);
+  if (threads == 1) return gemm_serially(p, depth, tuning);
   const bool by_columns = p.part != Part::kAll || is_better_by_columns(p, threads);
   const Index total = by_columns ? p.c.cols : p.c.rows;
   const Index fewest = p.part == Part::kAll ? threads : 3 * threads;
@@ -237,8 +246,8 @@ bool gemm(Product<T> p, const Tuning& tuning) {
   parallel_for(pieces, threads, [&](Index task) {
     // The tallest columns go first, so the threads finish together.
     const Index first = (p.part == Part::kUpper ? pieces - 1 - task : task) * piece;
-    if (!gemm_serially(by_columns ? p.col_range(first, piece) : p.row_range(first, piece), tuning))
-      is_finite = false;
+    const Product<T> own = by_columns ? p.col_range(first, piece) : p.row_range(first, piece);
+    if (!gemm_serially(own, depth, tuning)) is_finite = false;
   });
   return is_finite;
 }

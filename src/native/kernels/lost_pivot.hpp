@@ -1,5 +1,5 @@
 // Notices a pivot that may be nothing but rounding error. Whether such a pivot comes out as zero,
-// and so whether the namesake fails, depends on the order of operations: only it can say.
+// and so whether the reference fails, depends on the order of operations: only it can say.
 //
 // A cheap screen finds pivots that lost half their digits to cancellation. Those are compared with
 // their first-order sensitivity |y|^T |L| |U| |z|, where y and z are the null vectors that the

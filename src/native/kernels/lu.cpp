@@ -19,9 +19,6 @@ namespace {
 template <class T>
 constexpr Index kLeafCols = std::max<Index>(kRegisters < 32 ? 8 / kParts<T> : 8, kLanes<T>);
 
-// From here the compact copy of a strip pays even for one thread.
-constexpr Index kLeastInStrips = 1000;
-
 // Finds the first largest entry of a column as its vectors go by.
 template <class T>
 class PivotSearch {
@@ -162,8 +159,7 @@ void factor_by_halves(Matrix<T> a, Pivot* pivots, const Tuning& tuning) {
 template <class T>
 void factor_by_strips(Matrix<T> given, Matrix<T> a, Pivot* pivots, int threads,
                       const Tuning& serial) {
-  const Index width = strip_width<T>(a.cols, threads, kTileCols<T>),
-              strips = ceil_div(a.cols, width);
+  const Index width = strip_width<T>(a.cols, kTileCols<T>), strips = ceil_div(a.cols, width);
   const ScratchMatrix<T> copies(width, Wavefront::kMostLive * a.rows);
   const auto part = [&](Index top, Index strip) {
     return a.row_range(top * width, a.rows).col_range(strip * width, width);
@@ -201,7 +197,7 @@ void lu(Matrix<T> a, Matrix<T> factors, Pivot* pivots, const Tuning& tuning) {
       static_cast<double>(left.cols * left.cols) * a.rows * kParts<T> * kParts<T> / 3;
   const int threads = threads_for(work, 4 * kMultiplyAddsPerThread, tuning.threads);
   const bool copies = a.data != factors.data;
-  if (left.cols > 4 * kTileCols<T> && (threads > 1 || left.cols >= kLeastInStrips)) {
+  if (left.cols > 4 * kTileCols<T> && can_be_shared(work, 4 * kMultiplyAddsPerThread)) {
     factor_by_strips(a.col_range(0, left.cols), left, pivots, threads, tuning.serial());
   } else {
     if (copies) copy(a.col_range(0, left.cols), left, threads);

@@ -36,8 +36,9 @@ void multiply_skinny(const Product<T>& p, int threads) {
 
 template <class T>
 bool multiply(const Product<T>& p, const Tuning& tuning) {
-  const bool is_tall = is_skinny(p) && p.c.rows >= p.c.cols;
-  if (!is_tall && !is_skinny(p.t())) return gemm(p, tuning);
+  const Product<T> whole = p.whole(tuning);
+  const bool is_tall = is_skinny(whole) && whole.c.rows >= whole.c.cols;
+  if (!is_tall && !is_skinny(whole.t())) return gemm(p, tuning);
   multiply_skinny(is_tall ? p : p.t(), tuning.threads);
   return p.update == Update::kSubtract || all_finite(p.c);
 }

@@ -1,6 +1,7 @@
 // Matrix products. `multiply` chooses among the others.
 #pragma once
 
+#include "job.hpp"
 #include "support/matrix.hpp"
 #include "support/scalar.hpp"
 
@@ -37,6 +38,12 @@ struct Product {
   Product col_range(Index j, Index count) const {
     return {c.col_range(j, count), a,         b.col_range(j, count), update, part,
             diagonal - j,          conjugated};
+  }
+  // Only its sizes and strides may be read.
+  Product whole(const Tuning& tuning) const {
+    Product all = *this;
+    if (tuning.whole_cols) all.c.cols = all.b.cols = tuning.whole_cols;
+    return all;
   }
   // Ranges after the first add to what the earlier ones left.
   Product depth_range(Index k, Index count) const {

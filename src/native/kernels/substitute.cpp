@@ -41,12 +41,14 @@ ColumnShares share_columns(Matrix<T> x, int limit) {
 
 template <class T>
 void substitute(Triangle<T> a, Matrix<T> x, const Tuning& tuning) {
-  if (x.cols <= kSkinnyCols<T> && a.matrix.has_contiguous_lines()) return trsv(a, x, tuning);
+  const bool is_narrow = std::max(x.cols, tuning.whole_cols) <= kSkinnyCols<T>;
+  if (is_narrow && a.matrix.has_contiguous_lines()) return trsv(a, x, tuning);
   const ColumnShares shares =
       tuning.threads > 1 ? share_columns(x, tuning.threads) : ColumnShares{x.cols, 1};
   if (shares.threads == 1) return substitute_by_halves(a, x, tuning);
   parallel_for(ceil_div(x.cols, shares.width), shares.threads, [&](Index task) {
-    substitute_by_halves(a, x.col_range(task * shares.width, shares.width), tuning.serial());
+    substitute_by_halves(a, x.col_range(task * shares.width, shares.width),
+                         tuning.for_piece_of(x.cols));
   });
 }
 

@@ -19,7 +19,7 @@ class Reduction {
       : n_(n),
         width_(ceil_div(n, kWidth)),
         threads_(threads),
-        memory_(start_of(n) + (3 + threads) * width_),
+        memory_(start_of(n) + (3 + parts_for(n)) * width_),
         diagonal_(n),
         dots_(width_ * kWidth) {}
 
@@ -82,8 +82,12 @@ class Reduction {
   P* v() const { return row(n_); }
   P* w() const { return v() + width_; }
   P* next() const { return v() + 2 * width_; }
-  // The part of the matrix times `next` that comes from above the diagonal, by one thread.
-  P* products(Index thread) const { return v() + (3 + thread) * width_; }
+  // The part of the matrix times `next` that comes from above the diagonal, in one part of the
+  // rows.
+  P* products(Index part) const { return v() + (3 + part) * width_; }
+  static Index parts_for(Index k) {
+    return partial_sums_for(static_cast<double>(k * k) * (kIsComplex<T> ? 2 : 0.5));
+  }
 
   // Fills the packs that hold `length` entries, with zeros after the first `count`.
   void pack_dots(Index length, P* packs, Index count) const {
@@ -96,20 +100,19 @@ class Reduction {
   void sweep(Index k) {
     constexpr Index kRows = kIsComplex<T> || kRegisters < 32 || kWidth < 4 ? 2 : 4;
     const Index packs = ceil_div(k, kWidth);
-    const double work = static_cast<double>(k * k) * (kIsComplex<T> ? 2 : 0.5);
-    const int threads = threads_for(work, kElementsPerThread, threads_);
-    const auto first_row = [&](Index thread) {
-      return thread == threads ? k : Index(k * std::sqrt(double(thread) / threads)) / kRows * kRows;
+    const Index parts = parts_for(k);
+    const auto first_row = [&](Index part) {
+      return part == parts ? k : Index(k * std::sqrt(double(part) / parts)) / kRows * kRows;
     };
-    parallel_for(threads, threads, [&](Index thread) {
-      std::fill_n(products(thread), packs, P{});
-      Index i = first_row(thread);
-      const Index end = first_row(thread + 1);
-      for (; i + kRows <= end; i += kRows) update<kRows, true>(i, products(thread));
-      for (; i < end; ++i) update<1, true>(i, products(thread));
+    for_each_part(parts, threads_, [&](Index part) {
+      std::fill_n(products(part), packs, P{});
+      Index i = first_row(part);
+      const Index end = first_row(part + 1);
+      for (; i + kRows <= end; i += kRows) update<kRows, true>(i, products(part));
+      for (; i < end; ++i) update<1, true>(i, products(part));
     });
-    for (Index thread = 1; thread < threads; ++thread) {
-      for (Index p = 0; p < packs; ++p) products(0)[p] = products(0)[p] + products(thread)[p];
+    for (Index part = 1; part < parts; ++part) {
+      for (Index p = 0; p < packs; ++p) products(0)[p] = products(0)[p] + products(part)[p];
     }
     pack_dots(k, w(), k);
   }

@@ -45,18 +45,22 @@ void solve_serially(Triangle<T> a, Matrix<T> x) {
   }
 }
 
+// A stage's product is cut this many stages before its own, since those may be unfinished.
+constexpr Index kLags[] = {6, 1, 0};
+
 // Threads take stages of rows in order, and each waits only for the stages just before its own.
 template <class T>
 void solve_in_pipeline(Triangle<T> a, Matrix<T> x, Index stage, int threads) {
   std::atomic<Index> solved{0};
   parallel_for(ceil_div(a.size(), stage), threads, [&](Index task) {
     const Index done = task * stage, count = std::min(stage, a.size() - done);
-    // Only the last threads - 1 stages can be unfinished; the earlier ones make one product.
-    const Index settled = std::max<Index>(done - (threads - 1) * stage, 0);
-    for (Index from = 0, to; from < done; from = to) {
-      to = from < settled ? settled : from + stage;
+    Index from = 0;
+    for (const Index lag : kLags) {
+      const Index to = done - lag * stage;
+      if (to <= 0) continue;
       wait_until([&] { return solved.load(std::memory_order_acquire) >= to; });
       skinny_product(elimination(a, x, from, to - from, done, count));
+      from = to;
     }
     const Index first = a.first_row(done, count);
     solve_serially(a.diagonal_block(first, count), x.row_range(first, count));
@@ -83,7 +87,7 @@ template <class T>
 void trsv(Triangle<T> a, Matrix<T> x, const Tuning& tuning) {
   const CopyUnless columns(x.has_contiguous_columns(), x);
   const int threads = threads_to_visit(a.matrix, tuning.threads);
-  if (threads == 1 || a.size() <= 2 * tuning.row_block) {
+  if (a.size() <= 2 * tuning.row_block) {
     solve_serially(a, columns.view);
   } else if (a.matrix.has_contiguous_rows()) {
     solve_in_pipeline(a, columns.view, tuning.row_block, threads);

@@ -1,8 +1,10 @@
-// Loops on the executor's thread pool. How work is divided depends only on sizes and the thread
-// limit, never on which workers turn up, so results repeat bit for bit.
+// Loops on the executor's thread pool. The number of threads must change no bit of a result, so a
+// method, and any cut that splits a sum, is chosen by size alone.
 #pragma once
 
 #include <atomic>
+#include <bit>
+#include <cmath>
 #include <memory>
 
 #include "support/scalar.hpp"
@@ -23,6 +25,20 @@ inline int threads_for(double work, double work_per_thread, int limit) {
   return limit == 1 ? 1 : static_cast<int>(std::clamp<double>(work / work_per_thread, 1, limit));
 }
 
+inline bool can_be_shared(double work, double work_per_thread) {
+  return work >= 2 * work_per_thread;
+}
+
+constexpr Index kMostPartialSums = 16;
+
+// For a pass over this many elements. Each costs a vector to add, even on one thread, so their
+// number grows only with the side of the matrix.
+inline Index partial_sums_for(double elements) {
+  const double most =
+      std::clamp<double>(std::sqrt(2 * elements / kElementsPerThread), 1, kMostPartialSums);
+  return static_cast<Index>(std::bit_floor(static_cast<unsigned>(most)));
+}
+
 template <class Body>
 void parallel_for(Index count, int threads, Body body) {
   if (threads == 1 || count == 1) {
@@ -32,6 +48,16 @@ void parallel_for(Index count, int threads, Body body) {
   linwise_pool(
       count, threads, [](void* context, Index task) { (*static_cast<Body*>(context))(task); },
       &body);
+}
+
+// Calls body(part) for each. A thread takes neighbouring parts, and the same ones each time.
+template <class Body>
+void for_each_part(Index parts, int limit, Body body) {
+  const int threads = static_cast<int>(std::min<Index>(parts, limit));
+  parallel_for(threads, threads, [&](Index thread) {
+    for (Index part = parts * thread / threads; part < parts * (thread + 1) / threads; ++part)
+      body(part);
+  });
 }
 
 // Calls body(first, count) on pieces of [0, total) that start on multiples of `grain`. A thread

@@ -114,11 +114,11 @@ class Wavefront {
   std::atomic<Index> finished_ = 0;
 };
 
-// Narrow strips keep all threads busy, and wide ones make faster products.
+// Narrow strips keep more threads busy, and wide ones make faster products.
 template <class T>
-Index strip_width(Index n, int threads, Index grain) {
+Index strip_width(Index n, Index grain) {
   const Index widest = kIsComplex<T> ? 128 : 192;
-  return std::min(round_up(ceil_div(n, 5 * threads), grain), widest);
+  return std::min(round_up(ceil_div(n, 10), grain), widest);
 }
 
 }  // namespace linwise
