@@ -20,7 +20,7 @@ OTHER_NATIVE := $(shell find examples tests -name '*.c' -o -name '*.cpp')
 BUILT = $(wildcard build/cp$(shell $(BIN)/python -c "import sys; print(*sys.version_info[:2], sep='')")-*)
 SHIPPED := $(shell find wisdom -type f)
 
-.PHONY: demo test test-full test-lowest test-newest lint clang-check bench reference sanitize wheel wheel-test clean
+.PHONY: demo test test-full test-lowest test-newest lint clang-check bench sanitize wheel wheel-test clean
 .PRECIOUS: $(VENV)/%.group
 
 demo: $(VENV)/linwise.done
@@ -76,13 +76,6 @@ bench: $(VENV)/linwise.done $(VENV)/bench.group
 	for part in $(if $(SEED),,$(BENCHMARKS)); do \
 	  $(BIN)/python bench/$$part.py || exit; \
 	done
-
-reference: $(VENV)/linwise.done
-	rm -f build/reference.json
-	for name in small stacks dense; do \
-	  $(BIN)/linwise tune --quiet --workload $$name --backends cpp,numpy,scipy --wisdom build/reference.json || exit; \
-	done
-	cp build/reference.json wisdom/reference.json
 
 # Python itself is not instrumented, so the runtime is preloaded, and its leaks are not ours.
 sanitize: $(VENV)/linwise.done $(VENV)/test.group

@@ -91,10 +91,10 @@ class CPlan:
         """What the planner's function returns."""
         status, results = self(*operands)
         assert status == 0
-        op, pack = self.request.op, self.request.task.pack
+        op = self.request.op
         result = tuple(x[()] for x in results) if results[1:] else results[0][()]
         adapter = op.result_adapter(op.call_of(self.request.problem).flags)
-        return adapter(pack(result) if pack else result) if adapter else result
+        return adapter(result) if adapter else result
 
 
 def notation_of(name, *args, **kwargs):

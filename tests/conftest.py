@@ -10,8 +10,6 @@ import pytest
 from hypothesis import settings
 from support import exercised, installed_backends
 
-from linwise.planning import allowance
-
 # Idle BLAS threads would spin on the cores that the other test workers need.
 os.environ["OPENBLAS_THREAD_TIMEOUT"] = "4"
 
@@ -40,9 +38,6 @@ def private_environment(tmp_path, monkeypatch):
     monkeypatch.setenv("XDG_DATA_HOME", str(tmp_path / "user"))
     monkeypatch.setenv("XDG_DATA_DIRS", str(tmp_path / "site"))
     monkeypatch.setenv("TF_CPP_MIN_LOG_LEVEL", "3")
-    # A test must not depend on those before it, or on how fast a busy machine gets through it.
-    monkeypatch.setattr(allowance, "_spent", 0.0)
-    monkeypatch.setattr(allowance, "AT_A_FIRST_CALL", 0.25)
     monkeypatch.chdir(tmp_path)
     # A Dask cluster sets thread counts, and so would change the profile of later child processes.
     with mock.patch.dict(os.environ):
@@ -74,6 +69,12 @@ def plug_ins(tmp_path, monkeypatch):
 
     yield install
     refresh()
+
+
+@pytest.fixture
+def large_budget(monkeypatch):
+    """For a first call that must race, however busy the machine is."""
+    monkeypatch.setattr("linwise.planning.budget.CAPACITY", 1)
 
 
 @pytest.fixture

@@ -80,7 +80,7 @@ class Forced:
             self.redone += math.prod(operands[0].shape[:-2])
             return tuning.reference(*operands, **tolerances)
 
-        route = Route(tuning, self.candidate, "measured", run, 1.0)
+        route = Route(tuning, self.candidate, "measured", run)
         route.reference = rerun
         return route
 

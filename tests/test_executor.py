@@ -132,7 +132,7 @@ def test_flags_held_in_arrays_are_read_every_time(planner):
 @pytest.mark.parametrize("name", OPS)
 @pytest.mark.parametrize("first", "?bHilefdgFG")
 @pytest.mark.filterwarnings("ignore:Calling .* is deprecated in SciPy")
-def test_other_dtypes_convert_as_in_the_namesake(name, first):
+def test_other_dtypes_convert_as_in_the_reference(name, first):
     planner, a = Planner(effort="estimate"), np.array([[1, 0], [0, 1]], first)
     for second in (first, "f", "l"):
         b = np.ones(2, second)
@@ -176,7 +176,7 @@ def test_out(planner):
         assert np.isnan(planner.matmul(A * np.nan, B, out=np.empty((5, 5)))).all()
 
 
-def test_bad_shapes_raise_the_namesakes_errors(planner):
+def test_bad_shapes_raise_the_references_errors(planner):
     for _ in ("miss", "hit"):
         with pytest.raises(ValueError, match="expected square matrix"):
             planner.solve_triangular(A[:3], B)
@@ -252,7 +252,7 @@ def test_threaded_results_repeat_bit_for_bit():
 
 
 @pytest.mark.parametrize("name", OPS)
-def test_signatures_match_the_namesake_the_stubs_and_help(name):
+def test_signatures_match_the_reference_the_stubs_and_help(name):
     def parameters(function):
         found = inspect.signature(function).parameters.values()
         # From SciPy 1.18 the default of `lwork` is a sentinel, by which it warns of any use.

@@ -9,10 +9,6 @@ Only the names in `__all__` are public.
 import importlib
 from typing import TYPE_CHECKING
 
-from linwise.api import former_paths
-from linwise.api.launching import install, uninstall
-from linwise.api.plan import Plan
-from linwise.api.planner import Planner
 from linwise.core.errors import (
     LinwiseError,
     NoBackendError,
@@ -41,20 +37,30 @@ __all__ = [
     "uninstall",
 ]
 
-planner: Planner
-
-former_paths.register()
+# They are imported on first use, since `install` has a setting to make before NumPy loads.
+_HOMES = {"Plan": "plan", "Planner": "planner", "install": "launching", "uninstall": "launching"}
 
 if TYPE_CHECKING:
     from linwise import linalg
+    from linwise.api.launching import install, uninstall
+    from linwise.api.plan import Plan
+    from linwise.api.planner import Planner
+
+    planner: Planner
 else:
 
     def __getattr__(name: str) -> object:
         """Makes the default planner on first use, so a bad setting cannot break the import."""
+        if name in _HOMES:
+            module = importlib.import_module(f"linwise.api.{_HOMES[name]}")
+            return globals().setdefault(name, getattr(module, name))
         if name == "planner":
-            return globals().setdefault(name, Planner())
+            return globals().setdefault(name, __getattr__("Planner")())
         if name == "linalg":
             return importlib.import_module("linwise.linalg")
         if name == "__version__":
             return importlib.import_module("importlib.metadata").version("linwise")
         raise AttributeError(f"module 'linwise' has no attribute {name!r}")
+
+    def __dir__() -> list[str]:
+        return sorted({*globals(), *__all__})

@@ -13,9 +13,7 @@ def may_route() -> bool: ...
 
 # These stand between the ufunc `matmul` and its loops; see interpose/products.py. The function is
 # given a, b and their product, as stacks that it must not keep, and `observe` the time taken.
-def route_products(
-    ufunc: object, serve: Callable[[Array, Array, Array], tuple[Any, ...]], turnstile: Array, /
-) -> None: ...
+def route_products(ufunc: object, serve: Callable[..., tuple[Any, ...]], /) -> None: ...
 def watch_products(
     ufunc: object, observe: Callable[[Array, Array, Array, float], None], /
 ) -> None: ...
@@ -45,7 +43,7 @@ class Kernel:
     def __new__(
         cls,
         kernel: object,  # An attribute of a kernel library.
-        blocks: tuple[tuple[DType, Shape, bool, bool, bool, int], ...],  # With `Task.free_axes`.
+        blocks: tuple[tuple[DType, Shape, bool, bool, bool], ...],  # It also takes smaller.
         input_count: int,  # The other blocks are results.
         options: dict[str, float | str],  # The kernel reads those that it wants.
         tuning: dict[str, int],  # Members of `Tuning` in job.hpp, and `is_for_tensors`.
@@ -58,20 +56,19 @@ class Kernel:
     def __call__(self, *inputs: Array) -> Any: ...
 
 class Dispatcher:
-    # By the type of a first argument that the table cannot key, a `Gate` of executor/tensors.py.
-    entrances: dict[type, tuple[Any, ...]]
-    # With `original` it stands in for that function, which gets each call that the table cannot
+    # By the type of a first argument that the table cannot key, a `Dispatch` of `linwise.tensors`.
+    tensor_types: dict[type, tuple[Any, ...]]
+    # With `original` it is a stand-in for that function, which gets each call that the table cannot
     # key, that has an entry with no runner, or for which anything returns NotImplemented.
     def __new__(
         cls,
         miss: Callable[..., Any],
         partial_type: type,
         original: Callable[..., Any] = ...,
-        turnstile: Array = ...,  # Its counters.
         /,
     ) -> Dispatcher: ...
     def __call__(self, *args: Any, **kwargs: Any) -> Any: ...
-    # `entry` is an `Entry` of executor/calls.py. False if the table cannot key the call.
+    # `entry` is an `Entry` of executor/table.py. False if the table cannot key the call.
     def remember(self, entry: tuple[Any, ...], /, *args: Any, **kwargs: Any) -> bool: ...
     def size(self) -> int: ...
 

@@ -217,7 +217,7 @@ def test_stored_rejections_never_leave_a_problem_unserved(settings):
     condemn("it hung")
     before = rejections()
     np.testing.assert_allclose(Planner(wisdom="w.json", **settings).matmul(A, A), A @ A)
-    assert rejections() == (before if settings else {})
+    assert rejections() == before if settings else rejections().keys() < before.keys()
 
 
 def test_a_passing_failure_stored_by_the_first_release_is_tried_again():

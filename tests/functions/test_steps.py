@@ -12,13 +12,12 @@ from numpy.testing import assert_allclose
 from support import stored
 
 from linwise import Planner
-from linwise.functions.trial import Trial
 
 tf = pytest.importorskip("tensorflow")
 
 RANDOM = np.random.default_rng(0)
 X, Y = RANDOM.random((64, 5), "f"), RANDOM.random((64, 1), "f")
-ENOUGH = 70  # Calls, for any trial to end.
+ENOUGH = 70  # Calls, for any race to end.
 
 
 @pytest.fixture
@@ -333,13 +332,13 @@ def test_a_function_without_effects_lends_its_choice_to_a_new_batch(planner):
     assert Planner(wisdom="w.json", wisdom_only=True).function(double)(tf.ones((5, 3)))[0, 0] == 2
 
 
-@pytest.mark.parametrize(
-    ("seconds", "most_calls"), [((50, 1, 2), 9), ((1, 1.2, 1.01), 60), ((1, 1, 1), 63)]
-)
-def test_a_trial_ends_and_spends_little_on_the_hopeless(seconds, most_calls):
-    costs, trial, turns = dict(zip("abc", seconds, strict=True)), Trial("abc"), []
-    while trial.turn:
-        turns.append(trial.turn)
-        trial.note(costs[trial.turn])
-    assert len(turns) <= most_calls
-    assert {mode: facts["seconds"] for mode, facts in trial.timings().items()} == costs
+def test_a_function_without_effects_keeps_its_bits_through_new_sizes_and_floats():
+    def curve(x, scale):
+        return tf.tanh(tf.gather(x, tf.range(len(x))[::-1]) / scale) * x + tf.exp(x)
+
+    tuned = Planner(wisdom=":memory:", backends=["tf_xla"]).function(curve)
+    x = tf.constant(RANDOM.random((40, 9), "f"))
+    calls = [(x, 0.3), (x, 0.7), *((x[:n], 0.7) for n in range(28, 40))]
+    rounds = [[tuned(*call).numpy().tobytes() for call in calls] for _ in range(105)]
+    assert all(later == rounds[0] for later in rounds)
+    assert rounds[0][0] != tf.function(curve)(*calls[0]).numpy().tobytes()

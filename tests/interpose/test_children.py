@@ -47,7 +47,7 @@ def test_a_child_in_another_folder_learns_into_its_parents_store(write):
         child = "import numpy as np; np.linalg.det(np.ones((20, 3, 3)) + np.eye(3))"
         subprocess.run([sys.executable, "-c", child], cwd="elsewhere", check=True)
     """
-    linwise("run", "--wisdom", "own.json", write(source))
+    linwise("run", "--wisdom", "own.json", write(source), LINWISE_EFFORT="measure")
     assert "f64[20,3,3]" in Path("own.json").read_text()
 
 

@@ -164,11 +164,10 @@ def test_qr_has_the_originals_signs_and_order_where_rounding_decides_them(defaul
     stacks = list(tied_matrices(np.random.default_rng(0)))
     given = [a for stack in stacks for a in (stack, *stack[:20])]
     expected = [function(a) for a in given for function in functions]
-    planner = default_planner(backends=[backend])
-    for a, function in ((a, function) for a in given for function in functions):
-        with linwise.install():  # Afresh, since a route that keeps doubting is soon passed over.
+    default_planner(backends=[backend])
+    with linwise.install():
+        for a, function in ((a, function) for a in given for function in functions):
             np.testing.assert_allclose(function(a), expected.pop(0), atol=3e-3)
-        planner._decider.routes.clear()
 
 
 @pytest.mark.parametrize("dtype", "fdFD")

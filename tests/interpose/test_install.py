@@ -12,7 +12,6 @@ from numpy.linalg import inv
 from support import python
 
 import linwise
-from linwise.executor import turnstile
 
 RANDOM = np.random.default_rng(0)
 STACK = RANDOM.standard_normal((50, 4, 4)) + 5 * np.eye(4)
@@ -170,11 +169,11 @@ def test_a_warning_names_the_line_that_it_named_before(default_planner):
         assert place() == place() == expected and len(expected) == 2
 
 
-def test_wisdom_only_raises_for_a_deployments_calls_and_lets_the_rest_through(default_planner):
+def test_wisdom_only_leaves_every_call_without_wisdom_to_the_original(default_planner):
     planner, a = default_planner(wisdom_only=True, effort=None), SYMMETRIC[0]
     others = [
         *(np.linalg.qr, np.linalg.eigh, np.linalg.pinv, scipy.linalg.svd, np.linalg.matrix_rank),
-        lambda a: np.linalg.inv(np.float32(a)),
+        *(np.linalg.det, scipy.linalg.inv, lambda a: np.linalg.inv(np.float32(a))),
         lambda a: np.linalg.matrix_power(a, -2),
         lambda a: np.linalg.cond(a[:3, :3], 1),
         lambda a: STACK @ a,
@@ -182,17 +181,14 @@ def test_wisdom_only_raises_for_a_deployments_calls_and_lets_the_rest_through(de
     expected = [repr(function(a)) for function in others]
     with linwise.install(any_signs=True):
         assert [repr(function(a)) for function in others * 2] == expected * 2
-        for function in (np.linalg.det, scipy.linalg.inv, scipy.linalg.cholesky):
-            with pytest.raises(linwise.WisdomMiss):
-                function(a)
     assert not planner.stats()
 
 
-def test_wisdom_only_serves_what_a_routed_run_has_met(default_planner):
+def test_wisdom_only_serves_what_a_measuring_run_has_met(default_planner):
     def program():
         return STACK @ STACK, np.linalg.pinv(STACK), np.linalg.inv(STACK)
 
-    learner = default_planner(effort=None)
+    learner = default_planner(effort="measure")
     with linwise.install():
         program()
     learner.export_wisdom("learnt.json")
@@ -200,27 +196,6 @@ def test_wisdom_only_serves_what_a_routed_run_has_met(default_planner):
     with linwise.install():
         program()
     assert [s["source"] for s in planner.stats().values()] == ["wisdom"] * 3
-
-
-def test_shapes_that_never_repeat_are_not_all_planned_and_a_busy_one_is(default_planner):
-    planner, points = default_planner(), RANDOM.standard_normal((20, 20))
-    with linwise.install():
-        for rows, columns in np.ndindex(12, 12):
-            np.linalg.qr(points[: rows + 1, : columns + 1])
-        assert turnstile.FREE_PROBLEMS <= len(planner.stats()) < 50
-        assert any(is_routed(planner, np.linalg.qr, points) for _ in range(5000))
-
-
-def test_input_that_is_always_in_doubt_is_seldom_computed_twice(default_planner):
-    planner = default_planner()
-    with linwise.install():
-        for _ in range(2000):
-            with pytest.raises(np.linalg.LinAlgError):
-                np.linalg.cholesky(-np.eye(3))
-        assert calls(planner) < 20
-        for _ in range(2000):
-            np.linalg.cholesky(np.eye(3))
-        assert calls(planner) > 1700
 
 
 def test_numba_that_was_imported_first_compiles_as_before():

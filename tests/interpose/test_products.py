@@ -127,16 +127,13 @@ def test_threads_multiply_while_it_is_installed_and_removed(default_planner):
     assert all(outcome.result() for outcome in outcomes) and served(planner)
 
 
-def test_a_busy_product_is_tried_on_each_candidate_and_stays_right(default_planner):
-    planner, a = default_planner(effort=None, backends=["cpp", "numpy"]), sample((300, 6, 6))
+def test_at_a_named_effort_a_product_is_raced_and_stays_right(default_planner, large_budget):
+    planner, a = default_planner(effort="measure", backends=["cpp", "numpy"]), sample((320, 6, 6))
     expected = a @ a
     with linwise.install():
-        for _ in range(300_000):
-            assert np.array_equal(a @ a, expected)
-            if any(s["source"] == "measured" for s in planner.stats().values()):
-                break
-    explanation = str(planner.explain("matmul", a, a))
-    assert "measured" in str(planner.stats()) and "numpy" in explanation
+        assert all(np.array_equal(a @ a, expected) for _ in range(100))
+    assert [row["source"] for row in planner.stats().values()] == ["measured"]
+    assert "numpy.matmul" in planner.plan("matmul", a, a).timings
 
 
 def test_a_plug_in_may_win_and_use_the_operator_itself(default_planner, plug_ins):

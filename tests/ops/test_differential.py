@@ -191,6 +191,8 @@ def compare(backend, trial, n, may_defer):
 
 def may_defer(backend, op, family):
     """A library's primitive shows too little of its work to be trusted with these."""
+    if backend.startswith("tf_") and family in ("tiny", "huge"):
+        return True  # It would flush subnormal numbers.
     if backend == "tf_eager" and op in ("eigh", "eigvalsh", "svd", "svdvals", "lstsq", "pinv"):
         return family.startswith("graded")
     if op in ("lstsq", "pinv"):
@@ -284,7 +286,7 @@ def failures(op, function, a):
 @pytest.mark.parametrize("backend", BACKENDS)
 @pytest.mark.parametrize("dtype", DTYPES)
 @pytest.mark.parametrize("op", ["cholesky", "lu_factor", "det", "slogdet", "solve", "inv"])
-def test_fails_where_the_namesake_fails(op, dtype, backend):
+def test_fails_where_the_reference_fails(op, dtype, backend):
     if backend == "tf_xla" and dtype != np.float32:
         pytest.skip("each dtype would cost more compilations")
     count, ran = 12 if backend in NATIVE else 4, False

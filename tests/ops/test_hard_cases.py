@@ -247,7 +247,7 @@ def test_cho_solve_takes_a_list_of_flags_for_a_stack(calls):
 
 
 @pytest.mark.parametrize("backend", ["cpp", "scipy"])
-def test_a_repeated_row_gives_the_namesakes_exact_zeros(backend):
+def test_a_repeated_row_gives_the_references_exact_zeros(backend):
     for a in np.random.default_rng(0).integers(1, 100, (20, 8, 8)).astype(float):
         a[-1] = a[0]
         for name, reference in (("det", scipy.linalg.det), ("slogdet", np.linalg.slogdet)):

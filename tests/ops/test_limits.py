@@ -49,7 +49,7 @@ def test_syevd_is_not_offered_where_its_workspace_overflows():
         Planner(backends=["numpy"], effort="estimate").plan("eigh(f64[32767,32767])")
 
 
-def test_the_planner_may_take_its_namesakes_place(monkeypatch):
+def test_the_planner_may_take_its_references_place(monkeypatch):
     planner, singular = Planner(backends=["cpp", "scipy"]), np.ones((2, 2))
     for name in ("solve", "inv", "det", "cholesky", "cho_solve", "lu_factor", "lu_solve", "eigh"):
         assert references.scipy_linalg(name).__code__ is getattr(scipy.linalg, name).__code__

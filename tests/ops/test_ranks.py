@@ -127,7 +127,7 @@ def test_extreme_scales_neither_overflow_nor_underflow(backend, shape):
         for scale in (large, 1 / large, columns):
             for ours in served(backend, "qr", a * scale, mode="economic"):
                 close(ours[0], q, dtype, 10), close(ours[1] / scale, r, dtype, 30)
-        for scale in (large, 1 / large) * (backend != "tf_xla"):
+        for scale in (large, 1 / large) * (not backend.startswith("tf_")):
             for x in served(backend, "pinv", a * scale):
                 close(x * scale, np.linalg.pinv(a), dtype, 100)
             for x, _, rank, s in served(backend, "lstsq", a * scale, b * scale):

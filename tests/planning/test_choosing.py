@@ -1,6 +1,5 @@
 """Who wins, with made-up timings and with backends that misbehave."""
 
-import itertools
 import sys
 from pathlib import Path
 
@@ -9,9 +8,8 @@ import pytest
 from support import installed_backends, python, record, stored, write_wisdom
 
 from linwise import NoBackendError, Planner, WisdomWarning
-from linwise.backends import backend_named
-from linwise.ops import read_problem
-from linwise.timing.op_problem import OpProblem
+from linwise.backends import backend_named, lapack
+from linwise.core import native
 from linwise.timing.stopwatch import Stopwatch
 
 KEY = "matmul(f64[90,90], f64[90,90])"
@@ -59,16 +57,16 @@ def test_a_broken_plug_in_is_reported_and_skipped(plug_ins):
         assert "honest.only" in Planner().plan(KEY).timings
 
 
-def test_an_upgraded_backend_is_timed_alone_against_the_winner(plug_ins, monkeypatch):
+def test_an_upgraded_backend_is_timed_against_the_leaders_alone(plug_ins, monkeypatch):
     plug_ins("honest")
-    planner = Planner(wisdom="w.json")
-    planner.plan(KEY)
-    winner, before = planner.stats()[KEY]["candidate"], stored("w.json")[KEY]
-    assert Planner(wisdom="w.json").plan(KEY).source == "wisdom"
+    entry = {"numpy.matmul": 1.5, "numpy.gemm": 9, "honest.only": 9}
+    settings = {"wisdom": write_wisdom("w.json", {KEY: entry}), "backends": ["numpy", "honest"]}
+    assert Planner(**settings).plan(KEY).source == "wisdom"
     monkeypatch.setenv("TRIAL_VERSION", "2")
-    assert Planner(wisdom="w.json").plan(KEY).source == "measured"
-    after = stored("w.json")[KEY]
-    assert {name for name in after if after[name] != before[name]} == {winner, "honest.only"}
+    timed = set()
+    monkeypatch.setattr(Stopwatch, "time", lambda _, name, __: timed.add(name) or 1e-4)
+    assert Planner(**settings).plan(KEY).source == "measured"
+    assert timed == {"numpy.matmul", "honest.only"}
 
 
 def test_expired_wisdom_serves_wisdom_only_with_one_warning():
@@ -92,59 +90,10 @@ def test_a_winner_that_is_not_offered_falls_to_the_runner_up(name, reason):
     assert winner == "scipy.gemm" and reason in explanation
 
 
-def test_within_noise_fewer_threads_win():
-    version = backend_named("scipy").version()
-    if Planner()._decider.profile.threads == 1:
-        pytest.skip("there is only one core")
-    assert serving({"scipy.gemm": record(100e-6, version, spread=0.1), ONE: 103e-6})[0] == ONE
-    assert serving({"scipy.gemm": record(100e-6, version, spread=0.1), ONE: 110e-6})[0] != ONE
-
-
 def test_a_candidate_that_collapses_beside_numpy_is_passed_over():
     fragile = record(1e-4, backend_named("scipy").version(), contended=8e-3)
     winner, explanation = serving({"scipy.gemm": fragile, ONE: 3e-4})
     assert winner == ONE and "80 times slower after a NumPy product" in explanation
-
-
-@pytest.mark.parametrize(
-    ("bursts", "beside_numpy", "winner"),
-    [([4e-4, 1e-4], [1e-4], TWO), ([1e-4], [9e-3, 1e-4], TWO), ([1e-4], [9e-3], ONE)],
-    ids=["one slow burst", "one collapse", "lasting collapse"],
-)
-def test_patient_tuning_sees_through_passing_noise(monkeypatch, bursts, beside_numpy, winner):
-    def scripted(times):
-        remaining = iter(times)
-        return lambda name: next(remaining, times[-1]) if name == TWO else 1.5e-4
-
-    planner = Planner(wisdom=":memory:", effort="patient", backends=["cpp"])
-    if planner._decider.profile.threads == 1:
-        pytest.skip("there is only one core")
-    burst, contended = scripted(bursts), scripted(beside_numpy)
-    monkeypatch.setattr("linwise.timing.tuner.Tuner._settle", lambda *_, **__: None)
-    monkeypatch.setattr(
-        Stopwatch, "samples", lambda _, name, __: [burst(name) if name in (ONE, TWO) else 1] * 3
-    )
-    monkeypatch.setattr(Stopwatch, "contended", lambda _, name, __: contended(name))
-    planner.plan(KEY)
-    assert planner.stats()[KEY]["candidate"] == winner
-
-
-@pytest.mark.parametrize(
-    "is_slow",
-    [lambda burst: burst >= 16, lambda burst: burst % 50 >= 15],
-    ids=["slow for good", "fast in spells"],
-)
-def test_brief_calls_are_ranked_rightly_while_the_machine_drifts(monkeypatch, is_slow):
-    bursts = itertools.count()
-
-    def samples(_, name, duration):
-        seconds = {"cpp": 1e-6, "scipy": 1.3e-6}[name.partition(".")[0]]
-        return [seconds * (1.9 if is_slow(next(bursts)) else 1)] * 3
-
-    monkeypatch.setattr("linwise.timing.tuner.Tuner._settle", lambda *_, **__: None)
-    monkeypatch.setattr(Stopwatch, "samples", samples)
-    planner = Planner(wisdom=":memory:", effort="patient", backends=["cpp", "scipy"])
-    assert planner.plan("solve_triangular(f64[3,3], f64[3])").backend == "cpp"
 
 
 def test_a_heavy_backend_must_win_clearly_unless_loaded_or_named(monkeypatch):
@@ -237,7 +186,19 @@ def test_xla_aot_stands_aside_without_a_compiler(monkeypatch):
         Planner(backends=["xla_aot"]).matmul(np.eye(2), np.eye(2))
 
 
-def test_a_call_that_stalls_once_is_timed_again(monkeypatch):
-    stopwatch, calls = Stopwatch(OpProblem(read_problem("inv(f64[4,4])"), threads=1)), iter([9e-3])
-    monkeypatch.setattr(stopwatch, "_time", lambda name, count: next(calls, 3e-5))
-    assert set(stopwatch.samples("cpp.lanes", duration=1e-3)) == {3e-5}
+@pytest.mark.parametrize(("beside_numpy", "winner"), [(1e-4, "scipy"), (9e-3, "cpp")])
+def test_a_winner_with_threads_of_its_own_is_timed_beside_numpy(monkeypatch, beside_numpy, winner):
+    monkeypatch.setattr(Stopwatch, "time", lambda _, name, __: 1e-4 if "scipy" in name else 2e-4)
+    monkeypatch.setattr(Stopwatch, "contended", lambda _, name: beside_numpy)
+    assert Planner(wisdom=":memory:", backends=["cpp", "scipy"]).plan(KEY).backend == winner
+
+
+def test_a_plug_in_cannot_take_a_built_in_name(plug_ins):
+    plug_ins("honest", "tvm")
+    with pytest.warns(WisdomWarning, match="'tvm'.*built-in"):
+        assert "honest.only" in Planner().plan(KEY).timings
+
+
+def test_a_lapack_that_lacks_a_routine_loses_only_the_tasks_that_call_it():
+    addresses = dict.fromkeys(native.extension.lapack_routines, 1) | {"gesdd": None}
+    assert lapack.suffices(addresses, "inv") and not lapack.suffices(addresses, "svd")

@@ -54,9 +54,9 @@ def test_limits_in_the_environment(environment, expected):
 @needs_cores
 def test_threadpool_limits_are_followed_call_by_call_unless_threads_is_given():
     def serving(planner):
-        before = {route: route.calls for route in planner._decider.routes.values()}
+        before = {route: route.calls for route in planner._decider.direct.routes.values()}
         planner.inv(STACK)
-        routes = planner._decider.routes.values()
+        routes = planner._decider.direct.routes.values()
         (route,) = [route for route in routes if route.calls != before.get(route)]
         return route.candidate
 
@@ -89,12 +89,12 @@ def test_a_list_of_thread_counts_prepares_each():
 
 @needs_cores
 @pytest.mark.parametrize("entry", [{ALL: 1e-5, ONE: 2e-5}, {ALL: 1e-5}])
-def test_wisdom_filed_without_regard_to_a_limit_still_serves(entry):
+def test_wisdom_filed_without_regard_to_a_limit_serves_within_it(entry):
     cores = system.usable_cores()
     write_wisdom("w.json", {KEY: entry}, Profile.here(None).with_threads(cores, 1))
     strictly = {"LINWISE_WISDOM": "w.json", "LINWISE_WISDOM_ONLY": "1", "OMP_NUM_THREADS": "1"}
     done = python(f"{SERVING}\n    print(serving())", **strictly)
-    assert (done.stdout.strip(), done.stderr) == (ONE if ONE in entry else ALL, "")
+    assert (done.stdout.strip(), done.stderr) == (ONE, "")
 
 
 @needs_cores

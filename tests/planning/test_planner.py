@@ -9,7 +9,7 @@ import pytest
 from support import python, stored, write_wisdom
 
 from linwise import NoBackendError, Planner, TooLargeError, TriangleWarning, UsageError, WisdomMiss
-from linwise.planning import routes
+from linwise.planning import router
 
 A, B = np.eye(6) + 0.1, np.ones(6)
 KEY = "solve(f64[6,6], f64[6])"
@@ -19,7 +19,7 @@ def source_of(planner, key=KEY):
     return planner.stats()[key]["source"]
 
 
-def test_a_first_call_is_tuned_and_remembered():
+def test_a_first_call_is_tuned_and_remembered(large_budget):
     first, second = Planner(), Planner(wisdom_only=True)
     np.testing.assert_allclose(A @ first.solve(A, B), B)
     np.testing.assert_array_equal(second.solve(A, B), first.solve(A, B))
@@ -55,7 +55,7 @@ def test_a_plan_warns_of_a_lower_triangle_only_if_lower_was_left_out():
         planner.plan(f"{key})")(lower, B)
 
 
-def test_a_close_size_borrows_and_a_far_one_does_not():
+def test_a_close_size_borrows_and_a_far_one_does_not(large_budget):
     planner = Planner()
     planner.plan("inv(f64[40,40])")
     for n in (42, 60):
@@ -63,12 +63,12 @@ def test_a_close_size_borrows_and_a_far_one_does_not():
     assert [source_of(planner, f"inv(f64[{n},{n}])") for n in (42, 60)] == ["nearby", "measured"]
 
 
-def test_estimate_goes_by_own_wisdom_then_the_reference_then_a_rule():
+def test_estimate_goes_by_the_nearest_wisdom_and_then_the_prior():
     write_wisdom("w.json", {"det(f64[30,30])": {"numpy.det": 1e-6, "scipy.getrf": 1e-3}})
     planner = Planner(wisdom="w.json", effort="estimate")
-    near = planner.plan("det(f64[60,60])")
+    near = planner.plan("det(f64[36,36])")
     assert (near.backend, near.source, near.timings) == ("numpy", "nearby", {})
-    assert "going by inv(f64[64,64])" in planner.explain("inv(f64[70,70])")
+    assert "going by det(f64[30,30])" in planner.explain("det(f64[35,35])")
     assert planner.plan("inv(f64[70,70])").source == "estimate"
     assert planner.plan("inv(f32[7,7].strided)").backend == "cpp"
     assert list(stored("w.json")) == ["det(f64[30,30])"]
@@ -173,11 +173,11 @@ def test_threads_share_a_planner_and_its_pool():
 
 
 def test_routes_are_bounded(monkeypatch):
-    monkeypatch.setattr(routes, "MOST_ROUTES", 10)
+    monkeypatch.setattr(router, "MOST_ROUTES", 10)
     planner = Planner(effort="estimate")
     for n in [*range(1, 30), 1]:
         assert planner.matmul(np.ones(n), np.ones(n)) == n
-    assert len(planner.stats()) == 10
+    assert len(planner._decider.direct.routes) == 10
 
 
 def test_import_is_light_and_touches_no_file(tmp_path):

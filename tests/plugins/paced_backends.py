@@ -1,10 +1,32 @@
-"""Backends for matmul whose speed on samples says nothing of their speed on a program's operand."""
+"""Backends for matmul that take scripted times on a fake clock, and differ in their last bits."""
 
-import time
+from collections import Counter
 
 from linwise.backends import Backend, Candidate, Effort
 
-PROGRAM = {"operand": None, "calls": [], "stayer_fails": False}
+
+class Track:
+    """The clock, with each backend's seconds a call: a number, or a function of its calls."""
+
+    def __init__(self):
+        self.time, self.calls, self.seconds = 0.0, Counter(), {}
+
+    def now(self):
+        return self.time
+
+    def sleep(self, seconds):
+        self.time += seconds
+
+    def processor_time(self):
+        return 0.0
+
+    def run(self, name):
+        self.calls[name] += 1
+        seconds = self.seconds[name]
+        self.time += seconds(self.calls[name]) if callable(seconds) else seconds
+
+
+track = Track()
 
 
 class _Paced(Backend):
@@ -17,26 +39,19 @@ class _Paced(Backend):
         yield Candidate(f"{self.name}.only", lambda: self.multiply)
 
     def multiply(self, a, b):
-        if is_real := a is PROGRAM["operand"]:
-            PROGRAM["calls"].append(self.name)
-        if is_real and self.name == "stayer" and PROGRAM["stayer_fails"]:
-            raise RuntimeError("out of luck")
-        time.sleep(3e-3 if is_real == self.is_slow_on_real_calls else 1e-3)
-        return a @ b
+        track.run(self.name)
+        return (a @ b) * (1 + self.error)
 
 
-class Sprinter(_Paced):
-    name = "sprinter"
-    is_slow_on_real_calls = True
+class Prior(_Paced):
+    """It is chosen without timings, since it is named first."""
+
+    name, error = "prior", 0
 
 
-class Stayer(_Paced):
-    name = "stayer"
-    is_slow_on_real_calls = False
+class Rival(_Paced):
+    name, error = "rival", 2**-52
 
 
-class Cheat(Stayer):
-    name = "cheat"
-
-    def multiply(self, a, b):
-        return super().multiply(a, b) + 1e-3
+class Third(_Paced):
+    name, error = "third", 2**-51

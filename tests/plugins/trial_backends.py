@@ -5,9 +5,8 @@ import signal
 import time
 
 import numpy as np
-from linwise.effort import Effort
 
-from linwise.backends import Backend, Candidate, Declined
+from linwise.backends import Backend, Candidate, Declined, Effort
 
 
 class _Trial(Backend):

@@ -3,12 +3,9 @@
 import os
 
 import linwise
-from linwise.executor import turnstile
 
 
 def pytest_configure(config):
-    # Tests seldom repeat a shape, and all of their calls should reach the kernels.
-    turnstile.FREE_PROBLEMS = turnstile._FREE_MISSES = 10**9
     linwise.install(any_signs=bool(os.environ.get("ANY_SIGNS")))
 
 

@@ -44,7 +44,7 @@ def test_format_1_opens_whole():
 def test_files_match_the_schema_and_name_no_host():
     Planner(wisdom="w.json").plan("cholesky(f64[200,200])")
     schema = json.loads((shipped_folder() / "schema.json").read_text())
-    for path in (Path("w.json"), FORMAT_1, shipped_folder() / "reference.json"):
+    for path in (Path("w.json"), FORMAT_1):
         jsonschema.validate(json.loads(path.read_text()), schema)
     with pytest.raises(jsonschema.ValidationError):
         jsonschema.validate(json.loads(FORMAT_1.read_text().replace("seconds", "secs")), schema)

@@ -12,7 +12,6 @@ from linwise import Planner, WisdomError, WisdomMiss, WisdomWarning
 from linwise.planning.decider import Decider
 from linwise.planning.settings import Settings
 from linwise.timing.stopwatch import Stopwatch
-from linwise.timing.tuner import Tuner
 from linwise.workload.reader import read_line
 from linwise.workload.tuning import BulkTuner
 
@@ -56,14 +55,13 @@ def test_a_range_of_lengths_is_small_and_serves_every_member():
 
 
 def test_a_spell_of_noise_leaves_no_island_in_a_range(monkeypatch):
-    def samples(stopwatch, name, duration):
+    def seconds(stopwatch, name, duration):
         key = stopwatch._tuning.key
-        is_spoilt = key == "inv(f32[16,5,5])" and key not in finished
-        return [2e-6 if "lanes" not in name else 4e-6 if is_spoilt else 1e-6] * 3
+        is_spoilt = key == "inv(f32[16,5,5])" and first.setdefault(key, stopwatch) is stopwatch
+        return 2e-6 if "lanes" not in name else 4e-6 if is_spoilt else 1e-6
 
-    finished, finish = set(), Tuner._finish
-    monkeypatch.setattr(Stopwatch, "samples", samples)
-    monkeypatch.setattr(Tuner, "_finish", lambda t: (finished.add(t._tuning.key), finish(t)))
+    first = {}
+    monkeypatch.setattr(Stopwatch, "time", seconds)
     decider = Decider(Settings.resolve("w.json", backends=["cpp"], threads=1))
     (outcome,) = BulkTuner(decider, None).outcomes([*read_line(LENGTHS.replace("5001", "65"))])
     assert [stretch.candidate for stretch in outcome.stretches] == ["cpp.lanes(threads=1)"]

@@ -1,23 +1,19 @@
-"""`install`, and its counterparts for `linwise run` and for that program's children."""
+"""`install`, and its counterparts for `linwise run` and for that program's children.
+
+Importing this module loads no NumPy, so that its BLAS can still be given a setting.
+"""
 
 import functools
 from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-import numpy as np
-
-from linwise.api.default import default_decider
-from linwise.api.planner import Planner
 from linwise.core.errors import UsageError
+from linwise.core.idle_threads import shorten_spinning
 from linwise.interpose import children
-from linwise.interpose.installation import Installation, install_for_good, uninstall
-from linwise.interpose.routing import route_all
 
 if TYPE_CHECKING:
     from linwise.interpose.profiling import Profiler
-
-__all__ = ["follow", "install", "launch", "profile", "uninstall"]
 
 
 def install(any_signs: bool = False) -> AbstractContextManager[None]:
@@ -28,22 +24,40 @@ def install(any_signs: bool = False) -> AbstractContextManager[None]:
 
     any_signs: also route `eigh` and `svd`, whose vectors may then differ from LAPACK's in sign.
     """
-    if not isinstance(any_signs, bool | int | np.bool_):
+    if type(any_signs).__name__ not in ("bool", "int"):  # NumPy's bool has that name too.
         raise UsageError(f"any_signs must be True or False, not {any_signs!r}")
-    return Installation(functools.partial(route_all, default_decider(), bool(any_signs), True))
+    return _route(bool(any_signs))
 
 
-def launch(any_signs: bool, wisdom: str | None, is_child: bool = False) -> None:
+def uninstall() -> None:
+    """Undoes `install`, or `linwise run`: NumPy's and SciPy's functions are then as they were."""
+    from linwise.interpose import installation
+
+    installation.uninstall()
+
+
+def _route(any_signs: bool, wisdom: str | None = None) -> AbstractContextManager[None]:
+    shorten_spinning()
+    from linwise.api.default import default_decider
+    from linwise.api.planner import Planner
+    from linwise.interpose.installation import Installation
+    from linwise.interpose.routing import route_all
+
     decider = Planner(wisdom=wisdom)._decider if wisdom else default_decider()
-    Installation(functools.partial(route_all, decider, any_signs, not is_child))
-    if not is_child:
-        # A child may start in another folder.
-        store = wisdom and str(decider.settings.wisdom or wisdom)
-        children.pass_on({"any_signs": any_signs, "wisdom": store})
+    return Installation(functools.partial(route_all, decider, any_signs))
+
+
+def launch(any_signs: bool, wisdom: str | None) -> None:
+    _route(any_signs, wisdom)
+    # A child may start in another folder.
+    is_file = wisdom and wisdom != ":memory:"
+    store = str(Path(wisdom).expanduser().absolute()) if wisdom and is_file else wisdom
+    children.pass_on({"any_signs": any_signs, "wisdom": store})
 
 
 def profile(any_signs: bool, folder: Path) -> "Profiler":
     """Each process keeps its counts in the folder."""
+    from linwise.interpose.installation import install_for_good
     from linwise.interpose.profiling import Profiler
 
     profiler = Profiler(any_signs, folder)
@@ -56,6 +70,6 @@ def follow() -> None:
     """In a child of `linwise run`."""
     if options := children.inherited():
         if "folder" not in options:
-            launch(**options, is_child=True)
+            _route(**options)
         elif Path(options["folder"]).is_dir():  # It may have outlived its parent.
             profile(options["any_signs"], Path(options["folder"]))

@@ -1,35 +1,22 @@
 """The contents of `linwise.linalg`."""
 
 import functools
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from linwise.api.default import default_decider
-from linwise.core.errors import LinwiseError
-from linwise.core.problem import Array, Problem
+from linwise.core.problem import Problem
 from linwise.core.references import numpy_linalg
 from linwise.executor.route import Route
-from linwise.executor.stand_in import stand_in
+from linwise.interpose.routing import routed
+from linwise.interpose.stand_in import stand_in
 from linwise.ops.numpy.derived import Function, derived_from
 from linwise.ops.numpy.translations import TRANSLATIONS, matmul, with_our_signs
 
 
-class _DefaultPlanner:
-    @property
-    def refusals(self) -> Array:
-        return default_decider().routes.refusals
-
-    def route(self, problem: Problem, operands: Sequence[Any]) -> Route | None:
-        decider = default_decider()
-        try:
-            return decider.route(problem)
-        except LinwiseError:
-            return None
-
-    def refuse(self) -> None:
-        pass
+def _route_for(problem: Problem) -> Route:
+    return routed(default_decider(), problem)
 
 
 def _unless_overridden(ours: Function, theirs: Function) -> Function:
@@ -55,7 +42,7 @@ def _functions() -> dict[str, Any]:
     theirs = {name: getattr(numpy_linalg, name) for name in np.linalg.__all__}
     signed = {name: functools.partial(with_our_signs, theirs[name]) for name in ("eigh", "svd")}
     ours = {
-        name: stand_in(signed.get(name, theirs[name]), translate, _DefaultPlanner(), any_signs=True)
+        name: stand_in(signed.get(name, theirs[name]), translate, _route_for, any_signs=True)
         for name, translate in (TRANSLATIONS | {"matmul": matmul}).items()
     }
     for name, function in derived_from(ours).items():

@@ -7,25 +7,22 @@ from typing import Any
 from linwise.core.errors import Unplanned, UsageError
 from linwise.core.native import Forwarder
 from linwise.core.problem import Problem
-from linwise.executor import compiling
-from linwise.executor.calls import Executor
-from linwise.executor.host import Host
 from linwise.executor.route import Route
 from linwise.ops import op_named
 from linwise.ops.base import Call, Errors, Flags
 from linwise.tasks.base import Runner
+from linwise.tensors import compiling
+from linwise.tensors.context import TensorContext, TensorExecutor
 
-_SIGNATURE = inspect.signature(lambda *operands, **options: None)
 
-
-class _PlanExecutor(Executor):
+class _PlanExecutor(TensorExecutor):
     """Supplies the problem's flags and refuses every other problem."""
 
     def __init__(
         self,
         problem: Problem,
         route_for: Callable[[Problem], Route],
-        host: Host,
+        context: TensorContext,
         options: dict[str, Any],
     ) -> None:
         def route_if_same(posed: Problem) -> Route:
@@ -33,7 +30,7 @@ class _PlanExecutor(Executor):
                 raise UsageError(f"this plan is for {problem}, not {posed}")
             return route_for(problem)
 
-        super().__init__(op_named(problem.op), route_if_same, host)
+        super().__init__(op_named(problem.op), route_if_same, context)
         self._problem, self._options = problem, options
         self._parameters = list(inspect.signature(self.op.bind).parameters)
 
@@ -65,7 +62,7 @@ class Plan(Forwarder):
         replan: Callable[[str], "Plan"],
         route: Route,
         route_for: Callable[[Problem], Route],
-        host: Host,
+        context: TensorContext,
         gives_advice: bool,
         errors: Errors,
         tolerances: Sequence[tuple[str, float]] = (),
@@ -75,9 +72,8 @@ class Plan(Forwarder):
         self._replan = replan
         # What the problem's notation does not say.
         self._options = {"gives_advice": gives_advice, "errors": errors, "tolerances": tolerances}
-        self._function = _PlanExecutor(route.problem, route_for, host, self._options).function
+        self._function = _PlanExecutor(route.problem, route_for, context, self._options).function
         compiling.make_traceable(self, vars(self._function)["_traced"])
-        self.__signature__ = _SIGNATURE
 
     def __reduce__(self) -> tuple[Any, ...]:
         return self._replan, (self.problem,), self._options

@@ -14,12 +14,11 @@ from linwise.backends import backend_named
 from linwise.core import notation
 from linwise.core.errors import Invalid, Unplanned, UsageError, WisdomWarning
 from linwise.core.problem import Problem
-from linwise.executor.calls import Executor
-from linwise.executor.host import Host
 from linwise.ops import op_named, read_problem
 from linwise.ops.base import Op
 from linwise.planning.decider import Decider
 from linwise.planning.settings import IN_MEMORY, PathLike, Settings
+from linwise.tensors.context import TensorContext, TensorExecutor
 from linwise.wisdom.document import Document
 from linwise.wisdom.files import write_out
 from linwise.wisdom.store import Store
@@ -63,11 +62,14 @@ class Planner(Routines):
             tensorflow_op.register()
         self._decider = decider = Decider(settings, recorder_if_asked())
         insists = bool(settings.backends)
-        self._host = Host(decider.route, decider.may_refuse, insists, bool(graph_kernels))
+        self._context = TensorContext(
+            decider.route, decider.may_refuse, insists, bool(graph_kernels)
+        )
         # The user's own store is another file for whoever unpickles this.
         location = wisdom and settings.wisdom
-        self._arguments = settings._asdict() | {"wisdom": location, "effort": str(settings.effort)}
-        del self._arguments["is_wisdom_named"]
+        effort = str(settings.effort) if settings.is_effort_named else None
+        self._arguments = settings._asdict() | {"wisdom": location, "effort": effort}
+        del self._arguments["is_wisdom_named"], self._arguments["is_effort_named"]
         if graph_kernels:
             self._arguments["graph_kernels"] = True
 
@@ -86,7 +88,7 @@ class Planner(Routines):
         route = self._decider.plan(problem)
         pinned = functools.partial(self._decider.pinned, candidate=route.candidate)
         tolerances = named.call_options(call).tolerances
-        return Plan(self.plan, route, pinned, self._host, needs_advice, call.errors, tolerances)
+        return Plan(self.plan, route, pinned, self._context, needs_advice, call.errors, tolerances)
 
     def explain(self, op: str | Callable[..., Any], /, *args: Any, **kwargs: Any) -> str:
         """Says who would serve a problem, given as for `plan`, and why. It measures nothing.
@@ -107,9 +109,9 @@ class Planner(Routines):
         except Unplanned as reason:
             return str(unplanned(getattr(op, "__name__", str(op)), reason))
         with self._decider.lock:
-            route = self._decider.current_route(tuning.problem)
-            measured = bool(route and route.source == "measured")
-            return str(explain(self._decider, tuning, measured))
+            routes = {key: route for key, route, _ in self._decider.direct.served()}
+            route = routes.get(tuning.key)
+            return str(explain(self._decider, tuning, route=route))
 
     def tunable(
         self, function: Callable[..., Any] | None = None, /, *, rtol: float | None = None
@@ -148,7 +150,7 @@ class Planner(Routines):
         fields = ("backend", "candidate", "source")
         return {
             key: {"calls": calls} | {field: getattr(route, field) for field in fields}
-            for key, route, calls in self._decider.routes.served()
+            for key, route, calls in self._decider.served()
         }
 
     def export_wisdom(self, path: PathLike) -> None:
@@ -196,10 +198,10 @@ class Planner(Routines):
         self._decider.store.wait_until_free()
         with self._decider.lock:
             yield self._decider.store
-            self._decider.routes.expire_all()
+            self._decider.choose_again()
 
     def _function_for(self, op: Op) -> Callable[..., Any]:
-        return Executor(op, self._decider.route, self._host).function
+        return TensorExecutor(op, self._decider.route, self._context).function
 
     def _problem(self, name: str, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Problem:
         if not isinstance(name, str):
@@ -208,11 +210,11 @@ class Planner(Routines):
             return read_problem(name)
         if "(" in name:
             raise UsageError("a problem's notation takes no further arguments")
-        from linwise.executor import tensors
+        from linwise.tensors import dispatch
 
         op = op_named(name)
         try:
-            return tensors.problem_of(op, op.bound(args, kwargs))
+            return dispatch.problem_of(op, op.bound(args, kwargs))
         except Unplanned as reason:
             raise type(reason)(f"this call of {op.name} is not planned: {reason}") from None
 

@@ -5,9 +5,9 @@ import inspect
 from collections.abc import Callable
 from typing import Any
 
-from linwise.executor import compiling
 from linwise.ops import OPS
 from linwise.ops.base import Op
+from linwise.tensors import compiling
 
 _ERRORS = inspect.Parameter(
     "errors", inspect.Parameter.KEYWORD_ONLY, default="raise", annotation=str
@@ -40,14 +40,14 @@ class _Routine:
     """On first use it puts the executor's native callable in the planner's own attributes."""
 
     def __init__(self, op: Op) -> None:
-        self._op, self._name = op, op.name  # PyTorch 2.6 cannot trace a look at the op.
+        self._op, self._name = op, op.name  # PyTorch 2.6 cannot trace reading the op's attributes.
 
     def __get__(self, planner: Any, owner: type) -> Callable[..., Any]:
         name = self._name
         if planner is None:
             return _documented(lambda self, *args, **kw: getattr(self, name)(*args, **kw), self._op)
         if compiling.is_dynamo_tracing():
-            return functools.partial(planner._host.stand_in, name)
+            return functools.partial(planner._context.traceable, name)
         function = _documented(planner._function_for(self._op), self._op)
         vars(function)["__reduce_ex__"] = lambda protocol: (getattr, (planner, name))
         kept: Callable[..., Any] = vars(planner).setdefault(name, function)

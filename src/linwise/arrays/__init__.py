@@ -19,7 +19,6 @@ class Registration(NamedTuple):
     types: tuple[str, ...]  # In that package.
     module: str  # Here. Its `KIND` does the work, and it may import the package.
     backends: tuple[str, ...]  # Those that run its own op. The first always competes.
-    is_in_old_wisdom: bool = True  # Otherwise earlier releases took its arrays for NumPy's.
 
 
 # By their mark in the notation.
@@ -32,9 +31,7 @@ KINDS = {
         ("tf_eager", "tf_function", "tf_xla"),
     ),
     "torch": Registration("PyTorch", "torch", ("Tensor",), "torch_kind", ("torch",)),
-    "jax": Registration(
-        "JAX", "jax", ("Array", "core.Tracer"), "jax_kind", ("jax",), is_in_old_wisdom=False
-    ),
+    "jax": Registration("JAX", "jax", ("Array", "core.Tracer"), "jax_kind", ("jax",)),
 }
 
 

@@ -26,7 +26,7 @@ class Node(ABC):
 
     spares_failed: bool  # A matrix that fails gives NaN, and adds nothing to a gradient.
     insists: bool  # The user has named backends, so the framework's own op is no shortcut.
-    enters_graphs: bool  # Even those that could otherwise be loaded without linwise.
+    enters_graphs: bool  # Our kernels go into graphs that may be saved.
 
     @abstractmethod
     def task(self, tensors: Sequence[Any]) -> Task:

@@ -41,7 +41,7 @@ def computed(kind: Kind, node: Node, task: Task, *tensors: Any) -> Any:
             return _with_our_gradient(node, task, compute, tensors)
         return _by_framework(node, task, tensors)
     try:
-        # Where a BLAS is at its peak, there is nothing to pay for a derivative in Python.
+        # A large product gains nothing here, so our slower derivative in Python would be a loss.
         if _have_tangents(tensors) or (task.incumbent and not node.insists):
             raise OutOfReach
         arrays = [*map(kind.memory, tensors)]

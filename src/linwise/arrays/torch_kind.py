@@ -43,7 +43,7 @@ class _Torch(Kind):
             state._is_tracing()
             or state._len_torch_dispatch_stack()
             or state._are_functorch_transforms_active()
-            # Most function modes, like a default device, follow nothing.
+            # Most function modes, like a default device, record no operations.
             or (
                 state._len_torch_function_stack()
                 and state._dispatch_tls_is_dispatch_key_included(state.DispatchKey.PreDispatch)

@@ -32,7 +32,7 @@ def own_function(task: Task) -> Any:
             )
             return functools.partial(linalg.solve_triangular, **flags)
         case "cholesky":
-            # A keyword costs it a third as much again.
+            # Passing a keyword makes PyTorch's call a third slower.
             return linalg.cholesky if task.lower else functools.partial(linalg.cholesky, upper=True)
         case "cho_solve" if last.has_cols:
             return lambda factor, b: torch.cholesky_solve(

@@ -29,10 +29,7 @@ BUILT_IN = {
 }
 # These serve only their own framework's arrays.
 _FOR_TENSORS = {"jax": "jax_backend:Jax"}
-_ONCE_FREE = ("jax", "tvm")  # Plug-ins for earlier releases may have these names, and keep them.
 LIGHT = ("cpp", "numpy", "scipy")  # NumPy is timed before SciPy's threads wake.
-SPINNING_POOLS = ("numpy", "scipy", "torch")  # Their idle threads slow whoever runs next.
-SPIN_SECONDS = 0.13  # How long those stay awake.
 
 
 @functools.cache
@@ -46,7 +43,7 @@ def plug_ins() -> tuple[dict[str, Backend], dict[str, str]]:
             backend = entry.load()()
             if not isinstance(backend, Backend) or backend.name != entry.name:
                 raise TypeError(f"expected a Backend whose name is {entry.name!r}")
-            if entry.name in BUILT_IN and entry.name not in _ONCE_FREE:
+            if entry.name in BUILT_IN | _FOR_TENSORS:
                 raise ValueError("a built-in backend has that name")
             working[entry.name] = backend
         except unless_interrupted(Exception) as error:
@@ -57,13 +54,13 @@ def plug_ins() -> tuple[dict[str, Backend], dict[str, str]]:
 
 
 def backend_names() -> list[str]:
-    return list(dict.fromkeys([*BUILT_IN, *plug_ins()[0]]))
+    return [*BUILT_IN, *plug_ins()[0]]
 
 
 @functools.cache
 def find_backend(name: str) -> Backend | None:
     ours = BUILT_IN | _FOR_TENSORS
-    if name not in ours or (name in _ONCE_FREE and name in plug_ins()[0]):
+    if name not in ours:
         return plug_ins()[0].get(name)
     module, _, attribute = ours[name].partition(":")
     backend: Backend = getattr(importlib.import_module(f"{__name__}.{module}"), attribute)()

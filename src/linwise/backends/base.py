@@ -1,6 +1,7 @@
 """The contract of a backend, built in or plugged in."""
 
 import functools
+import re
 import sys
 from collections.abc import Callable, Container, Iterable, Mapping
 from typing import ClassVar, NamedTuple, TypeAlias
@@ -10,6 +11,8 @@ from linwise.core.effort import Effort
 from linwise.core.errors import Declined, UsageError
 from linwise.tasks.base import Runner, Task
 from linwise.tasks.eigh import LARGEST_FOR_EVD
+
+_THREADS = re.compile(r"threads=(\d{1,9})")
 
 
 class Search(NamedTuple):
@@ -37,9 +40,27 @@ class Candidate(NamedTuple):
     pool: str | None = None  # Whose threads it may wake.
     threads: int = 1  # How many it takes from linwise's pool.
     prior: int = 5  # With no timings to go on, the lowest is chosen.
-    takes_any_length: bool = False  # Its runner also serves longer and shorter stacks.
+    takes_any_size: bool = False  # Its runner also serves the smaller problems of a size class.
     build_seconds: float = 0  # If it compiles, an ordinary call must be able to afford that.
     kernel: NativeKernel | None = None
+
+    @property
+    def algorithm(self) -> str:
+        """Candidates that differ only in how many of our threads they take give the same bits."""
+        return with_threads(self.name, 1) if self.pool == "linwise" else self.name
+
+    @property
+    def has_foreign_pool(self) -> bool:
+        """Whether it may leave threads spinning that are neither ours nor NumPy's."""
+        return self.pool in ("scipy", "torch")
+
+
+def threads_in(name: str) -> int:
+    return int(found[1]) if (found := _THREADS.search(name)) else 1
+
+
+def with_threads(name: str, threads: int) -> str:
+    return _THREADS.sub(f"threads={threads}", name)
 
 
 Offering: TypeAlias = Callable[[Task, Search], Iterable[Candidate]]

@@ -110,7 +110,7 @@ def _offering(
                         pool="linwise" if threads > 1 else None,
                         threads=threads,
                         prior=1,
-                        takes_any_length=True,
+                        takes_any_size=True,
                         kernel=NativeKernel(_kernel(task, method), isa, tuple(tuning.items())),
                     )
 

@@ -53,10 +53,7 @@ def bind(
     blocks = (*task.inputs, *task.results)
     return native.extension.Kernel(
         _exported(kernel, instruction_set),
-        tuple(
-            (b.dtype, b.shape, b.has_rows, b.has_cols, b.by_columns, axis)
-            for b, axis in zip(blocks, task.free_axes or [-1] * len(blocks), strict=True)
-        ),
+        tuple([(b.dtype, b.shape, b.has_rows, b.has_cols, b.by_columns) for b in blocks]),
         len(task.inputs),
         {**options_of(task), **(more_options or {})},
         {**(tuning or {}), "is_for_tensors": task.is_for_tensors},

@@ -1,6 +1,6 @@
 """What the `numpy` and `scipy` backends share: our drivers, over a library's routines."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 
 from linwise.core import native
 from linwise.core.problem import DType
@@ -8,6 +8,21 @@ from linwise.tasks.blocks import Block
 
 _LARGEST_FOR_EV = 64
 _MOST_COLUMNS_FOR_TRSV = 4
+
+# Each of these is called by only the tasks named. Every driver may call the others.
+_NEEDED_ONLY_BY = {
+    **dict.fromkeys(("ev", "evd", "evr"), ("eigh", "eigvalsh")),
+    **dict.fromkeys(("geqrf", "geqp3", "gqr"), ("qr",)),
+    "gesdd": ("svd", "svdvals", "pinv"),
+    "gelsd": ("lstsq",),
+    "potri": ("inv",),
+}
+
+
+def suffices(addresses: Mapping[str, object], task: str) -> bool:
+    """Whether a library has every routine that the task's driver calls."""
+    needed = (x for name, x in addresses.items() if task in _NEEDED_ONLY_BY.get(name, (task,)))
+    return bool(addresses) and all(needed)
 
 
 def routine_names(dtype: DType) -> Iterable[tuple[str, str]]:

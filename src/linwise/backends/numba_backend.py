@@ -149,7 +149,7 @@ class _Primitives:
     def eigh(self, a: Array) -> tuple[Array, Array] | None:
         a, rows = self._flat(a, copy=True), self._flat(np.eye(a.shape[-1], dtype=a.dtype), True)
         limits = np.finfo(a.dtype)
-        # A small matrix is lifted clear of underflow.
+        # A matrix with tiny entries is scaled up, against underflow.
         shifts = np.frexp(np.abs(a).max(axis=(1, 2), keepdims=True))[1].clip(max=0)
         np.ldexp(a, -shifts, out=a)
         if not self._kernels["jacobi"](a, rows, limits.eps / 2, limits.tiny):

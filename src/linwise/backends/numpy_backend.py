@@ -1,7 +1,7 @@
 """`numpy`: NumPy's BLAS and LAPACK, which share their threads with the caller's `@`.
 
 Our drivers call them from C++. Where their symbols are out of reach, or an operand is too large for
-the drivers, numpy.linalg stands in.
+the drivers, numpy.linalg serves.
 """
 
 import functools
@@ -75,14 +75,13 @@ _PRIMITIVES = (
 def _addresses(dtype: DType) -> dict[str, object]:
     if not native.kernel_libraries():
         return {}
-    found = {name: blas.numpy_routine(theirs) for name, theirs in lapack.routine_names(dtype)}
-    return {**found} if all(found.values()) else {}
+    return {name: blas.numpy_routine(theirs) or 0 for name, theirs in lapack.routine_names(dtype)}
 
 
 def _driven(task: Task, name: str, routine: str) -> Candidate:
     library = _addresses(task.dtype), routine, blas.numpy_takes_wide_integers()
     build = functools.partial(kernels.bind, task, task.kernel, lapack=library)
-    return Candidate(f"numpy.{name}", build, pool="numpy", prior=2, takes_any_length=True)
+    return Candidate(f"numpy.{name}", build, pool="numpy", prior=2, takes_any_size=True)
 
 
 def _offering(routines: Callable[[Block], list[str]], name: str | None = None) -> Offering:
@@ -90,7 +89,7 @@ def _offering(routines: Callable[[Block], list[str]], name: str | None = None) -
 
     def offer(task: Task, search: Search) -> Iterator[Candidate]:
         require_room_for_evd(task)
-        if _addresses(task.dtype) and has_32_bit_offsets(task):
+        if lapack.suffices(_addresses(task.dtype), task.name) and has_32_bit_offsets(task):
             usual, *others = routines(task.results[0])
             yield _driven(task, name or task.primitive or task.name, usual)
             yield from (_driven(task, routine, routine) for routine in others)
@@ -113,10 +112,10 @@ def _products(task: Task, search: Search) -> Iterator[Candidate]:
     ufunc, is_guarded = functools.partial(references.matmul, order="C"), task.check_finite
     run = ufunc if is_guarded else functools.partial(native.call_with_stack, ufunc)
     yield Candidate(
-        "numpy.matmul", lambda: run, is_guarded, "numpy", prior=1, takes_any_length=not is_guarded
+        "numpy.matmul", lambda: run, is_guarded, "numpy", prior=1, takes_any_size=not is_guarded
     )
     # The ufunc's own overhead can be most of a small product's time.
-    if task.nbytes < 2**20 and _addresses(task.dtype):
+    if task.nbytes < 2**20 and lapack.suffices(_addresses(task.dtype), task.name):
         routine = lapack.products(task.results[0])[0]
         yield _driven(task, routine, routine)
 

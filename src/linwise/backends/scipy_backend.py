@@ -25,14 +25,14 @@ def _offering(routines: Callable[[Block], list[str]]) -> Offering:
             return
         for routine in routines(task.results[0]):
             build = functools.partial(_build, task, routine)
-            yield Candidate(f"scipy.{routine}", build, pool="scipy", prior=2, takes_any_length=True)
+            yield Candidate(f"scipy.{routine}", build, pool="scipy", prior=2, takes_any_size=True)
 
     return offer
 
 
 def _eigensolvers(values: Block) -> list[str]:
     if values.rows > LARGEST_FOR_EVD:
-        return ["evr"]  # Only for want of another: it loses a graded matrix's small values.
+        return ["evr"]  # A last resort: it loses a graded matrix's small values.
     return lapack.eigensolvers(values)
 
 

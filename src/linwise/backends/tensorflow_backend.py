@@ -45,7 +45,7 @@ def _with_level_rows(run: Runner, a: Array, b: Array | None = None) -> Any:
     """XLA solves and inverts by QR, which loses the small rows and overflows on large ones."""
     rows, columns = (np.abs(a).max(axis=axis, keepdims=True) for axis in (-1, -2))
     spreads = [x.max(axis=(-2, -1)) / x.min(axis=(-2, -1)) for x in (rows, columns)]
-    # With graded columns, a row's size is an accident of one entry.
+    # With graded columns, one entry decides a row's size.
     has_graded_rows = (spreads[0] > spreads[1])[..., None, None]
     scales = levelling(np.where(has_graded_rows, rows, rows.max(axis=-2, keepdims=True)))
     if b is not None:
@@ -150,7 +150,7 @@ class TensorFlow(TensorBackend):
 
     def on_own_tensors(self, task: Task, search: Search) -> Iterable[Candidate]:
         if task.assume is Assume.POSITIVE:
-            # It stands in for a solver that TensorFlow lacks, and the task tests definiteness.
+            # TensorFlow has no solver for definite matrices, so the task tests definiteness.
             task = copy.copy(task)
             task.assume = Assume.GENERAL
         *_, direct = self.candidates(task, search)

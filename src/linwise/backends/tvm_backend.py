@@ -14,6 +14,7 @@ from linwise.backends.tvm.schedule import Schedule, schedule_for
 from linwise.core import native
 from linwise.core.effort import Effort
 from linwise.core.errors import Declined
+from linwise.core.size_classes import LARGEST_EXACT
 from linwise.tasks.base import Runner, Task
 
 _SYMBOL = "__tvm_ffi_multiply"
@@ -34,7 +35,7 @@ def _offer(task: Task, search: Search) -> Iterator[Candidate]:
             functools.partial(_build, task, schedule, threads),
             pool="linwise" if threads > 1 else None,
             threads=threads,
-            takes_any_length=bool(task.stack),  # A lone matrix's length is one of its sides.
+            takes_any_size=max(sizes) <= LARGEST_EXACT,  # Then only a stack's length varies.
             build_seconds=3,
         )
 

@@ -13,7 +13,6 @@ from linwise.core.family import Family
 from linwise.ops import OPS, read_problem
 from linwise.planning import explanation
 from linwise.planning.decider import Decider
-from linwise.planning.ranking import why_expired
 from linwise.planning.settings import Settings
 from linwise.wisdom.records import Entry, backend_of, fastest
 
@@ -60,7 +59,7 @@ def _expired(key: str, entry: Entry) -> dict[str, str]:
     for name, record in entry.items() if key.partition("(")[0] in OPS else ():
         if backend := registry.find_backend(backend_of(name)):
             with contextlib.suppress(Declined):
-                reasons[name] = why_expired(record, backend.version(), backend)
+                reasons[name] = record.why_expired(backend.version(), backend.blas_identity)
     return {name: reason for name, reason in reasons.items() if reason}
 
 

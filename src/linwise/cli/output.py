@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 import msgspec
 from rich import box
 from rich.console import Console
-from rich.progress import Progress, SpinnerColumn, TextColumn, TimeElapsedColumn
+from rich.progress import BarColumn, Progress, SpinnerColumn, TextColumn, TimeElapsedColumn
 from rich.table import Column, Table
 
 from linwise.core.errors import printable
@@ -70,9 +70,12 @@ def span(seconds: float) -> str:
 
 @contextlib.contextmanager
 def progress(
-    title: str, shown: bool, seconds_left: Callable[[], float | None] = lambda: None
+    title: str,
+    shown: bool,
+    seconds_left: Callable[[], float | None] = lambda: None,
+    done: float = 0,
 ) -> Iterator[Callable[[str], None]]:
-    """A live line on a terminal, and one plain line in a log."""
+    """A live bar on a terminal, and one plain line in a log. `done` is a share of the whole."""
 
     def outlook() -> list[str]:
         seconds = seconds_left()
@@ -88,11 +91,11 @@ def progress(
         "{task.description}", markup=False, table_column=Column(no_wrap=True, ratio=1)
     )
     # Redrawn only between timings: a refreshing thread would disturb them.
-    columns = SpinnerColumn(), TimeElapsedColumn(), text
+    columns = SpinnerColumn(), BarColumn(10), TimeElapsedColumn(), text
     with Progress(
         *columns, console=console, transient=True, auto_refresh=False, expand=True
     ) as live:
-        task = live.add_task(title)
+        task = live.add_task(title, total=1)
         yield lambda step: live.update(
-            task, description="  ".join([*outlook(), step, title]), refresh=True
+            task, completed=done, description="  ".join([*outlook(), step, title]), refresh=True
         )

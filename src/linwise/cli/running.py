@@ -8,6 +8,7 @@ import importlib.util
 import os
 import runpy
 import shutil
+import signal
 import sys
 import tempfile
 import time
@@ -19,9 +20,10 @@ from types import ModuleType
 from linwise.api import launching
 from linwise.cli import streams
 from linwise.core.errors import UsageError
-from linwise.interpose import late_limits
+from linwise.core.idle_threads import shorten_spinning
 
 SUMMARY = "Run a program through linwise. That serves its `@`, numpy.linalg and scipy.linalg."
+_TUNING_SECONDS = 30
 
 
 def prepare(arguments: list[str]) -> Callable[[], object]:
@@ -30,10 +32,15 @@ def prepare(arguments: list[str]) -> Callable[[], object]:
     parser.add_argument(
         "--any-signs", action="store_true", help="route eigh and svd too, whose signs may change"
     )
-    parser.add_argument("--profile", action="store_true", help="replace no result; report times")
+    modes = parser.add_mutually_exclusive_group()
+    modes.add_argument("--profile", action="store_true", help="replace no result; report times")
+    modes.add_argument("--tune", action="store_true", help="afterwards, tune what took its time")
+    parser.add_argument(
+        "--time-limit", type=float, metavar="S", help=f"for --tune; {_TUNING_SECONDS} by default"
+    )
     parser.add_argument("--workload", metavar="FILE", help="with --profile, write this, or -")
     parser.add_argument("--wisdom", metavar="FILE", help="the store, if not the user's own")
-    parser.add_argument("-q", "--quiet", action="store_true", help=argparse.SUPPRESS)
+    parser.add_argument("-q", "--quiet", action="store_true", help="--tune prints nothing")
     parser.add_argument("-m", dest="is_module", action="store_true", help="PROGRAM is a module")
     parser.add_argument("program", metavar="PROGRAM [ARGS]", nargs=argparse.REMAINDER)
     options = parser.parse_args(arguments)
@@ -43,10 +50,20 @@ def prepare(arguments: list[str]) -> Callable[[], object]:
         raise UsageError("give a script, or -m and a module")
     if options.workload and not options.profile:
         raise UsageError("--workload needs --profile; LINWISE_RECORD records a routed run")
+    if options.time_limit is not None and not (options.tune and options.time_limit > 0):
+        raise UsageError("--time-limit takes a positive number of seconds, and needs --tune")
     name = options.program[0]
     is_piped = name == streams.STANDARD and not options.is_module
     if not (options.is_module or is_piped or Path(name).exists()):
         raise UsageError(f"there is no script {name}")
+
+    if not options.profile:
+        shorten_spinning()
+    if options.tune:
+        _tune_after_child(options)
+    # Now, since a file beside the script could hide a module that they import.
+    for module in ("api.planner", "interpose.routing", "interpose.installation"):
+        importlib.import_module(f"linwise.{module}")
 
     sys.argv = options.program
     sys.path[0] = str(Path.cwd() if options.is_module else Path(name).resolve().parent)
@@ -69,8 +86,43 @@ def prepare(arguments: list[str]) -> Callable[[], object]:
 
 
 def _heeding_limits(start: Callable[[], object]) -> None:
+    from linwise.interpose import late_limits
+
     late_limits.honour_until_numpy_is_imported()
     start()
+
+
+def _tune_after_child(options: argparse.Namespace) -> None:
+    """Returns only in a child, which goes on to run the program and record it."""
+    folder, started = Path(tempfile.mkdtemp(prefix="linwise-tune-")), time.perf_counter()
+    recording = Path(os.environ.get("LINWISE_RECORD") or folder / "workload.txt").expanduser()
+    if not (child := os.fork()):
+        os.environ["LINWISE_RECORD"] = str(recording.absolute())
+        return
+    stops: list[int] = []
+
+    def stop(number: int, frame: object) -> None:
+        stops.append(number)
+        if number != signal.SIGINT:  # A terminal sends that to the child too.
+            os.kill(child, number)
+
+    try:
+        usual = {n: signal.signal(n, stop) for n in (signal.SIGINT, signal.SIGTERM)}
+        status = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
+        seconds = time.perf_counter() - started
+        for number, handler in usual.items():
+            signal.signal(number, handler)
+        if status >= 0 and not stops:
+            from linwise.cli.run_tuning import tune_recorded
+
+            limit, wisdom = options.time_limit or _TUNING_SECONDS, streams.store(options.wisdom)
+            tune_recorded(recording, seconds, wisdom, limit, options.quiet)
+    except KeyboardInterrupt:
+        print("linwise: interrupted; what was finished is saved", file=sys.stderr)
+        status = -signal.SIGINT
+    finally:
+        shutil.rmtree(folder)
+    sys.exit(status if status >= 0 else 128 - status)
 
 
 def _run_as_main(path: str, read: Callable[[], bytes]) -> None:

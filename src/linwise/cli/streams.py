@@ -5,7 +5,6 @@ from typing import BinaryIO
 
 from linwise.core.errors import UsageError, cause_of
 from linwise.core.textfile import text_in
-from linwise.wisdom.files import write_out
 
 STANDARD = "-"
 INPUT = "standard input"
@@ -36,6 +35,8 @@ def store(file: str | None) -> str | None:
 
 
 def write(file: str, data: bytes) -> None:
+    from linwise.wisdom.files import write_out  # It loads NumPy, which `linwise run` must not yet.
+
     if not is_output(file):
         return write_out(Path(file), data)
     with open(1, "wb", closefd=False) as stream:

@@ -85,7 +85,7 @@ def tune(
             with blas.limited_to(settings.threads if each[1:] else None):
                 run = tuning.BulkTuner(decider, left, forecast)
                 steps = run.outcomes(items)
-                for outcome in _with_progress(
+                for outcome in with_progress(
                     decider, items, steps, not quiet, forecast.seconds_left
                 ):
                     show(decider.profile if each[1:] else None, outcome)
@@ -123,7 +123,7 @@ def _summary(outcomes: list[Explanation], seconds: float, store: Path | None) ->
     return "; ".join(filter(None, clauses))
 
 
-def _with_progress(
+def with_progress(
     decider: Decider,
     items: list[Item],
     outcomes: Iterator[_Outcome],
@@ -132,7 +132,7 @@ def _with_progress(
 ) -> Iterator[_Outcome]:
     for number, item in enumerate(items, 1):
         with output.progress(
-            f"[{number}/{len(items)}] {item}", shown, seconds_left
+            f"[{number}/{len(items)}] {item}", shown, seconds_left, (number - 1) / len(items)
         ) as decider.progress:
             outcome = next(outcomes, None)
         if outcome is None:
@@ -157,7 +157,7 @@ def check(
     items = list(options.workload_of(problems, workload))
     decider.store.require_readable()
     verdicts = ((str(item), audit.fault_in(decider, item, retime)) for item in items)
-    faults = dict(_with_progress(decider, items, verdicts, shown=retime and not quiet))
+    faults = dict(with_progress(decider, items, verdicts, shown=retime and not quiet))
     failed = {key: fault for key, fault in faults.items() if fault}
     if as_json:
         output.print_json([{"problem": key, "fault": fault} for key, fault in faults.items()])

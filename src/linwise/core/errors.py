@@ -1,6 +1,13 @@
 """Everything linwise raises or warns of that its references do not."""
 
+import re
 from collections.abc import Iterable
+
+_CIRCUMSTANCES = MemoryError, OSError, ImportError, RecursionError, FloatingPointError, Warning
+_SHORTAGE = (
+    r"^\w*(Memory|OS|Timeout|ResourceExhausted)Error|bad_alloc|allocate memory|out of memory"
+    r"|No space left|start new thread|home directory|Killed"
+)
 
 
 def printable(text: str) -> str:
@@ -76,3 +83,12 @@ def one_line(error: BaseException, limit: int = 200) -> str:
 
 def cause_of(error: Exception) -> str:
     return error.strerror if isinstance(error, OSError) and error.strerror else str(error)
+
+
+def sounds_transient(reason: str) -> bool:
+    """Libraries report a shortage under any type."""
+    return bool(re.search(_SHORTAGE, reason))
+
+
+def may_pass(error: Exception) -> bool:
+    return isinstance(error, _CIRCUMSTANCES) or sounds_transient(one_line(error))

@@ -12,6 +12,11 @@ import os
 import time
 from collections.abc import Callable, Iterator
 from threading import get_ident
+from typing import TypeVar
+
+from linwise.core import native
+
+_Result = TypeVar("_Result")
 
 _LONGEST_WAIT = 5
 _POLL = 2e-4
@@ -53,6 +58,17 @@ def allowing_forks() -> Iterator[None]:
     finally:
         if was_busy:
             _enter()
+
+
+def undisturbed(step: Callable[[], _Result]) -> _Result:
+    """With enough stack, no routing of its own calls, and no fork meanwhile."""
+
+    def held() -> _Result:
+        with holding_off_forks():
+            return step()
+
+    result: _Result = native.call_with_stack(held)
+    return result
 
 
 def safe_point() -> None:

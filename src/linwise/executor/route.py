@@ -1,101 +1,110 @@
-"""A route: the ready callable for one problem, and how it came to be chosen."""
+"""A route: the ready callable for one problem or size class, and how it came to be chosen."""
 
 import functools
 from collections import Counter
-from collections.abc import Callable, Sequence
-from time import perf_counter
-from typing import Any, Literal, NamedTuple, TypeAlias
+from collections.abc import Callable
+from typing import Any, Literal, NamedTuple, Self, TypeAlias
 
 import numpy as np
 
-from linwise.core.problem import Array
+from linwise.backends import Candidate
+from linwise.core import size_classes
+from linwise.core.problem import Problem
+from linwise.core.size_classes import Sizes
 from linwise.ops.base import USUAL, CallOptions
 from linwise.tasks.base import Runner
 from linwise.timing.problem import TuningProblem
 from linwise.wisdom.records import backend_of
 
-Source: TypeAlias = Literal["measured", "wisdom", "nearby", "estimate", "untuned"]
+Source: TypeAlias = Literal["measured", "wisdom", "nearby", "estimate", "untuned", "missing"]
 
-MOST_MANNERS = 16  # Whose runners are kept.
 _NEVER = 2**62
 _RETIRED = -1
 
 
-def new_meter() -> "np.ndarray[tuple[int], np.dtype[np.int64]]":
-    """The calls so far, the count at which to review, and what else `Meter` in meter.hpp keeps."""
-    return np.array([0, _NEVER, 0, 0], np.int64)
+def new_meter(is_retired: bool = False) -> "np.ndarray[tuple[int], np.dtype[np.int64]]":
+    """The calls so far, and the count at which to review. meter.hpp reads them."""
+    return np.array((0, _RETIRED if is_retired else _NEVER), np.int64)
 
 
-def retire(meter: Array) -> None:
-    """The executor's entries that have it then go back to the planner."""
-    meter[1] = _RETIRED
+class Members(NamedTuple):
+    """The problems of a size class that a route serves."""
 
+    calls: dict[Sizes, int]
+    admit: Callable[[Sizes], None]  # Adds those sizes to `calls`, if the route serves them.
 
-class Band(NamedTuple):
-    """The other lengths that a route serves."""
+    @classmethod
+    def admitting(cls, admits: Callable[[Sizes], bool]) -> Self:
+        calls: dict[Sizes, int] = {}
 
-    axes: tuple[int, ...]  # Where each operand has the length, or -1.
-    shortest: int
-    longest: int
-    tally: dict[int, int]  # Calls by length.
+        def admit(sizes: Sizes) -> None:
+            if admits(sizes):
+                calls.setdefault(sizes, 0)
 
-    def length_of(self, operands: Sequence[Array]) -> int:
-        position = next(i for i, axis in enumerate(self.axes) if axis >= 0)
-        return int(operands[position].shape[self.axes[position]])
+        return cls(calls, admit)
 
 
 class Route:
-    band: Band | None = None
-    is_trial = False  # Then several candidates take turns behind its runner.
+    """With no runner, a routed function's original serves."""
+
+    members: Members | None = None
+    label: Problem | None = None  # The first that was met, if its sizes were rounded.
     on_review: Callable[["Route"], None] | None = None
-    on_first_call: Callable[[float], None] | None = None  # Is told how long it took.
+    on_first_call: Callable[[Callable[[], Any]], Any] | None = (
+        None  # Is given the call, and makes it.
+    )
 
     def __init__(
-        self, tuning: TuningProblem, candidate: str, source: Source, run: Runner, seconds: float
+        self, tuning: TuningProblem, candidate: str, source: Source, run: Runner | None
     ) -> None:
-        self.problem, self.candidate, self.source = tuning.problem, candidate, source
-        self.tuning, self.run, self.reference = tuning, run, tuning.reference
-        self.runner_for: Callable[[CallOptions], Runner] = functools.partial(
-            tuning.build_with, name=candidate
-        )
-        self._unusual: dict[CallOptions, Runner] = {}
-        self.seconds = seconds  # A call's time, measured or guessed.
+        self.problem = tuning.problem  # Of a size class, the first that was met.
+        self.tuning, self.candidate, self.source = tuning, candidate, source
+        self.run, self.reference = run, tuning.reference
         self.timings: dict[str, float] = {}
-        self._earlier_calls: Counter[str] = Counter()  # Those of the routes that it replaced.
+        self._earlier_calls: dict[str, int] = {}  # Those of the routes that it replaced.
         self.meter = new_meter()
         self._counts = self.meter.data  # Python reads a memoryview several times faster.
 
-    def runner_with(self, options: CallOptions) -> Runner:
-        if options == USUAL:
-            return self.run
-        if (run := self._unusual.get(options)) is None:
-            if len(self._unusual) >= MOST_MANNERS:
-                self._unusual.clear()
-            run = self._unusual[options] = self.runner_for(options)
-        return run
+    def runner_with(self, options: CallOptions) -> Runner | None:
+        return self.run if options == USUAL or not self.run else self._other_runners(options)
 
-    def serving_by(self, run: Runner, band: Band | None) -> "Route":
-        """A new route for the same choice."""
-        route = Route(self.tuning, self.candidate, self.source, run, self.seconds)
-        route.timings, route.band = self.timings, band and band._replace(tally={})
+    @functools.cached_property
+    def _other_runners(self) -> Callable[[CallOptions], Runner]:
+        return functools.lru_cache(16)(
+            functools.partial(self.tuning.build_with, name=self.candidate)
+        )
+
+    def served_by(self, candidate: Candidate) -> "Route":
+        """A new route for the same problems."""
+        route = Route(self.tuning, candidate.name, "measured", self.tuning.build(candidate))
+        route.problem, route.label = self.problem, self.label
+        if old := self.members:
+            route.members = Members.admitting(lambda sizes: old.admit(sizes) or sizes in old.calls)
         return route
 
     def succeed(self, old: "Route") -> None:
         old.retire()
         self._earlier_calls = old.calls_by_problem()
 
-    def spans(self, length: int) -> bool:
-        return self.band is not None and self.band.shortest <= length <= self.band.longest
+    def count_call(self, problem: Problem | None = None) -> None:
+        self._counts[0] += 1
+        if self.members and problem and problem != self.problem:
+            sizes = size_classes.large_sizes(problem)
+            self.members.calls[sizes] = self.members.calls.get(sizes, 0) + 1
 
     def calls_by_problem(self) -> Counter[str]:
-        calls = self._earlier_calls.copy()
-        tally = self.band.tally.copy() if self.band else {}
-        if length := self.tuning.length:
-            calls.update({length.template.key(n): count for n, count in tally.items()})
-        # The loop behind `@` counts calls, but not their lengths.
-        if (untallied := self.calls - sum(tally.values())) > 0 or not self.band:
-            calls[self.tuning.key] += untallied
+        calls, own = Counter(self._earlier_calls), size_classes.large_sizes(self.problem)
+        others = self.members.calls.copy() if self.members else {}
+        calls[str(self.label or self.problem)] += self.calls - sum(others.values())
+        for sizes, count in others.items():
+            member = size_classes.resized(self.problem, dict(zip(own, sizes, strict=True)))
+            calls[str(member)] += count
         return calls
+
+    @property
+    def seconds(self) -> float:
+        """A call's time, measured or guessed."""
+        return self.timings.get(self.candidate, self.tuning.rough_seconds)
 
     @property
     def backend(self) -> str:
@@ -106,44 +115,22 @@ class Route:
         return self._counts[0]
 
     @property
-    def is_due(self) -> bool:
-        """For review, unless it is retired."""
-        return self._counts[0] >= self._counts[1]
-
-    @property
     def is_retired(self) -> bool:
         return self._counts[1] == _RETIRED
 
-    def count_call(self, operands: Sequence[Array] = ()) -> None:
-        self._counts[0] += 1
-        if self.band and operands:
-            length = self.band.length_of(operands)
-            self.band.tally[length] = self.band.tally.get(length, 0) + 1
-
-    def timed_if_first(self, serve: Callable[[Any], Any], operands: Sequence[Array]) -> Any:
-        if (listener := self.on_first_call) is None:
-            return serve(operands)
-        self.on_first_call, start = None, perf_counter()
-        result = serve(operands)
-        listener(perf_counter() - start)
-        return result
-
-    def review_after(self, calls: float) -> None:
-        # A retirement by another thread can be lost only between these two steps, which run no
-        # code that would let that thread in.
-        limit = self.calls + int(min(calls, _NEVER))
+    def review_after(self, calls: int) -> None:
+        # No other thread can run between the test and the assignment, so no retirement is lost.
+        limit = self.calls + calls
         if self._counts[1] != _RETIRED:
             self._counts[1] = limit
 
-    def review(self) -> None:
-        """Puts off the next review first, so that one that is interrupted is tried again."""
-        self.review_after(max(self.calls, 1) if self.on_review else _NEVER)
-        if self.on_review and not self.is_retired:
-            self.on_review(self)
-
-    def stop_reviews(self) -> None:
-        self.on_review = None
-        self.review_after(_NEVER)
+    def review_if_due(self) -> None:
+        """It sets the next review first, so that one that is interrupted is tried again."""
+        if self._counts[0] >= self._counts[1] != _RETIRED:
+            self.review_after(self.calls // 4 + 1 if self.on_review else _NEVER)
+            if self.on_review:
+                self.on_review(self)
 
     def retire(self) -> None:
-        retire(self.meter)
+        """The executor's entries for it then go back to the planner."""
+        self._counts[1] = _RETIRED

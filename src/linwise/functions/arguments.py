@@ -20,7 +20,7 @@ def described(value: Any) -> Any:
         return Operand.of(value)
     if kind != "numpy":
         name = kind_named(kind).dtype_name(value)
-        # NumPy has no bfloat16; a type of the same width stands in.
+        # NumPy has no bfloat16, so a type of the same width is used.
         dtype = np.dtype({"bfloat16": "V2"}.get(name, name if name in np.sctypeDict else "O"))
         return Operand(dtype, tuple(value.shape), kind=kind)
     if isinstance(value, float | complex | np.inexact):

@@ -3,10 +3,9 @@
 import functools
 import threading
 from collections import Counter
-from collections.abc import Callable, Hashable, Mapping
+from collections.abc import Callable, Hashable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from statistics import median
-from time import perf_counter
 from typing import Any
 
 from tensorflow.python.eager.record import could_possibly_record
@@ -18,19 +17,19 @@ from linwise.functions.mode_problem import ModeProblem, Subject
 from linwise.functions.modes import GRAPH, XLA
 from linwise.functions.rehearsal import Disagreement
 from linwise.functions.runners import Runners
-from linwise.functions.trial import Trial
 from linwise.timing.failures import Rejected
+from linwise.timing.race import TIMINGS_A_TURN, Race
 
 # Runs the call at hand in a mode.
 Call = Callable[[str], Any]
 
-# A trial is given up if the calls at other sizes outnumber its own by this much.
+# A race is given up if the calls at other sizes outnumber its own by this much.
 _MOST_CALLS_ASIDE, _MOST_ASIDE_A_TURN = 100, 16
 _MOST_UNFIT = 8
 
 
 class Choice:
-    """A function without effects is timed at once. One with them goes on trial."""
+    """A function without effects is timed at once. One with them races on its own calls."""
 
     def __init__(self, subject: Subject, tuning: ModeProblem) -> None:
         self._decider, self.tuning = subject.decider, tuning
@@ -41,13 +40,15 @@ class Choice:
         self._suspects: set[str] = set()
         self._calls: Counter[Hashable] = Counter()
         self._timed: Hashable = None  # Times at different sizes could not be compared.
-        self._trial: Trial | None = None
+        self._race: Race | None = None
+        self._turns: Iterator[str] = iter(())  # The mode of each call that is timed.
+        self._turn: str | None = None
         self._others: list[float] = []  # The times of the calls at other sizes.
         self._count = self._unfit = 0  # Of all calls, and of those that could not be rehearsed.
 
     def _first_route(self) -> Route:
         decider, tuning = self._decider, self.tuning
-        decide = functools.partial(decider.route, tuning.problem, tuning=lambda: tuning)
+        decide = functools.partial(decider.route, tuning.problem, lambda: tuning)
         try:
             # A gradient tape would record every timed call. To pause it would also pause any that
             # the function opens, but each thread has its own.
@@ -65,36 +66,40 @@ class Choice:
 
     def _may_be_tried(self) -> bool:
         settings = self._decider.settings
-        if settings.wisdom_only or settings.effort == Effort.ESTIMATE:
+        if not settings.measures:
             return False
         with self._decider.lock:
             return bool(self._decider.ranking(self.tuning).untried(Effort.MEASURE))
 
     @property
     def mode(self) -> str:
-        """For a call that is no part of the trial."""
+        """For a call that is no part of the race."""
         is_usable = not self.is_open and self.tuning.candidate(self.route.candidate)
         return self.route.candidate if is_usable else GRAPH
 
     def try_out(self, member: Hashable, runners: Runners, arguments: Any, otherwise: Call) -> Any:
-        """Serves a call while the choice is open. `otherwise` serves one that is not on trial."""
+        """Serves a call while the choice is open. `otherwise` serves one that is not timed."""
         self._calls[member] += 1
         self._count += 1
         if self._count == 1:
-            return runners[GRAPH](*arguments)  # One that is called only once is not worth more.
-        if self._trial and self._calls[member] > 2 * self._calls[self._timed] + 2:
-            self._trial, self._unchecked = None, self._challengers()
-        if self._trial is None:
+            return runners[GRAPH](
+                *arguments
+            )  # A step that is called only once is not worth checking.
+        if self._race and self._calls[member] > 2 * self._calls[self._timed] + 2:
+            self._race, self._unchecked = None, self._challengers()
+        if self._race is None:
             self._timed = member
             return self._check(runners, arguments)
-        start, turn = perf_counter(), self._trial.turn if member == self._timed else None
+        now, turn = self._decider.clock.now, self._turn if member == self._timed else None
+        start = now()
         result = runners[turn](*arguments) if turn else otherwise(self.mode)
         if turn:
-            self._trial.note(perf_counter() - start)
+            self._race.times[turn].append(now() - start)
+            self._turn = next(self._turns, None)
         else:
-            self._others.append(perf_counter() - start)
-        if self._trial.turn is None:
-            self._conclude(self._trial.timings())
+            self._others.append(now() - start)
+        if self._turn is None:
+            self._conclude({mode: self._race.timing(mode) for mode in self._race.times})
         elif len(self._others) >= _MOST_CALLS_ASIDE + _MOST_ASIDE_A_TURN * self._calls[self._timed]:
             self._give_up()
         return result
@@ -117,7 +122,11 @@ class Choice:
         self._unchecked = sorted(doubted)
         self.tuning.failures |= {m: fault for m, fault in faults.items() if m not in doubted}
         if not self._unchecked:
-            self._trial = Trial(self._entrants() or [GRAPH])
+            self._race = race = Race(self._entrants() or [GRAPH])
+            self._turns = (
+                m for modes in race.rounds() for m in modes for _ in range(TIMINGS_A_TURN)
+            )
+            self._turn = next(self._turns)
         return result
 
     def _give_up(self) -> None:

@@ -1,5 +1,6 @@
 """Calls of a TensorFlow function that differ only in sizes and Python floats, and share choices."""
 
+import copy
 import functools
 import math
 from collections.abc import Hashable, Sequence
@@ -8,6 +9,7 @@ from typing import Any, TypeAlias
 
 import tensorflow as tf
 
+from linwise.core.caches import slots
 from linwise.core.errors import Unplanned
 from linwise.executor.route import Route
 from linwise.functions.choice import Choice
@@ -19,8 +21,8 @@ from linwise.timing.variant_problem import FARTHEST_BATCH, VariantProblem
 
 Sizes: TypeAlias = tuple[tuple[int, ...], ...]
 
-_MOST_MEMBERS = 1024
-# Each member may cost a compilation. Beyond the first few, one must earn that.
+# Each member may cost a compilation. Beyond the first few, a step's must earn that. Those of a
+# function without effects stay in the graph, since a later change of mode would change bits.
 _FREE_MEMBERS, _CALLS_TO_EARN = 8, 100
 
 
@@ -40,29 +42,40 @@ class Family:
     def __init__(self, subject: Subject, arguments: Any, floats: Sequence[float]) -> None:
         self._subject, self._first_floats, self._may_lift = subject, floats, True
         self._runners = Runners(subject, any(map(is_numpy, tf.nest.flatten(arguments))))
-        self._members: dict[Hashable, _Member] = {}
+        self._forget_members()
         self._choices: list[tuple[Sizes, Choice]] = []
         self._is_untuned = False
         self._untuned_route: Route | None = None  # It only counts calls.
+        self._before_lifting: Family | None = None  # It keeps its floats, and so their bits.
+
+    def _forget_members(self) -> None:
+        self._members, self._member_count = slots(), 0
+        self._first_members: dict[Choice | None, _Member] = {}
 
     @property
     def has_effects(self) -> bool:
         return self._runners.has_effects
 
     def serve(self, sizes: Sizes, floats: list[float], args: Any, kwargs: Any) -> Any:
+        if (earlier := self._before_lifting) and not earlier._changed(floats):
+            return earlier.serve(sizes, floats, args, kwargs)
         constants = [x.hex() for i, x in enumerate(floats) if i not in self._runners.lifted]
-        member = self._members.get(key := (sizes, *constants))
+        member: _Member | None = next(iter(self._members(key := (sizes, *constants))), None)
         if member and member.route and member.route.is_retired:
-            self._members, self._choices, member = {}, [], None
+            self._forget_members()
+            self._choices, member = [], None
         if member is None:
-            choice, changed = self._lender(sizes), self._changed(floats)
+            choice, changed = self._nearest_choice(sizes), self._changed(floats)
             if choice and changed and self._may_lift and (choice.is_open or choice.mode != EAGER):
-                return self._lift(choice, changed, args, kwargs)
-            if len(self._members) >= _MOST_MEMBERS:
-                self._members = dict([*self._members.items()][:_FREE_MEMBERS])
-            is_deferred = len(self._members) >= _FREE_MEMBERS and bool(choice)
+                return self._lift(choice, sizes, floats, args, kwargs)
+            is_deferred = self._member_count >= _FREE_MEMBERS and bool(choice)
             choice = choice or self._new_choice(sizes, args, kwargs)
-            member = self._members[key] = _Member(choice, is_deferred, bool(changed))
+            member = _Member(choice, is_deferred and self.has_effects, bool(changed))
+            self._members(key)[:] = [member]
+            if choice and is_deferred and not self.has_effects and choice.mode != EAGER:
+                member.runners[choice.mode] = self._runners.plain
+            self._first_members.setdefault(choice, member)
+            self._member_count += 1
         if member.route:
             member.route.count_call()
         if member.run:
@@ -72,10 +85,10 @@ class Family:
 
     def settled(self, sizes: Sizes) -> tuple[Route, Runner] | None:
         """For calls without floats, once nothing is left to decide."""
-        member = self._members.get((sizes,))
+        member = next(iter(self._members((sizes,))), None)
         return (member.route, member.run) if member and member.route and member.run else None
 
-    def _lender(self, sizes: Sizes) -> Choice | None:
+    def _nearest_choice(self, sizes: Sizes) -> Choice | None:
         """A step is tuned once. Another function may be another matter at a very different size."""
         for theirs, choice in self._choices:
             pairs = [*zip(sizes, theirs, strict=True)]
@@ -125,19 +138,20 @@ class Family:
 
     def _settle(self, member: _Member, choice: Choice, args: Any, kwargs: Any) -> Any:
         tuning, mode = choice.tuning, choice.mode
-        first = next((m for m in self._members.values() if m.choice is choice), None)
-        is_its_own = member is first and not self._runners.lifted
+        is_its_own = (
+            self._first_members.setdefault(choice, member) is member and not self._runners.lifted
+        )
         if not (tuning.has_effects or is_its_own or self._runners.lifted):
-            return self._settle_borrowed(member, choice, args, kwargs)
+            return self._settle_by_nearest(member, choice, args, kwargs)
         if mode == AHEAD_OF_TIME and is_its_own and (winner := tuning.candidate(mode)):
             member.runners[mode] = tuning.build(winner)
         result = self._in_mode(member, args, kwargs, mode)
         member.run, member.route = member.runners[mode], choice.route
         return result
 
-    def _settle_borrowed(self, member: _Member, lender: Choice, args: Any, kwargs: Any) -> Any:
+    def _settle_by_nearest(self, member: _Member, nearest: Choice, args: Any, kwargs: Any) -> Any:
         """Its own wisdom comes first. Else it leaves a record, so that `wisdom_only` serves it."""
-        decider, mode = self._subject.decider, lender.mode
+        decider, mode = self._subject.decider, nearest.mode
         if (tuning := self._tuning_problem(args, kwargs)) is None:
             member.choice = None
             return self._unsettled(member, None, args, kwargs)
@@ -149,9 +163,9 @@ class Family:
             return self._unsettled(member, None, args, kwargs)
         start = perf_counter()
         result = self._in_mode(member, args, kwargs, mode)
-        if lender.route.source not in ("estimate", "untuned"):
-            decider.note_call(tuning, mode, perf_counter() - start)
-        member.run, member.route = member.runners[mode], lender.route
+        if nearest.route.source not in ("estimate", "untuned"):
+            decider.direct.note_call(tuning, mode, perf_counter() - start)
+        member.run, member.route = member.runners[mode], nearest.route
         return result
 
     def _in_mode(self, member: _Member, args: Any, kwargs: Any, mode: str) -> Any:
@@ -166,13 +180,17 @@ class Family:
         pairs = enumerate(zip(floats, self._first_floats, strict=True))
         return [i for i, (x, y) in pairs if i not in self._runners.lifted and x.hex() != y.hex()]
 
-    def _lift(self, choice: Choice, changed: Sequence[int], args: Any, kwargs: Any) -> Any:
+    def _lift(self, choice: Choice, sizes: Sizes, floats: list[float], *arguments: Any) -> Any:
         mode = XLA if choice.mode in (XLA, AHEAD_OF_TIME) else GRAPH
-        lifting = self._runners.lifting(changed)
+        lifting = self._runners.lifting(self._changed(floats))
         with choice.lock:
-            choice.route.count_call()
-            result, faults = lifting.rehearsed([mode], (args, kwargs))
+            result, faults = lifting.rehearsed([mode], arguments)
         self._may_lift = faults == {}
         if self._may_lift:
-            self._runners, self._members = lifting, {}
+            self._before_lifting = None if self.has_effects else copy.copy(self)
+            self._runners = lifting
+            self._forget_members()
+        if not self.has_effects:
+            return self.serve(sizes, floats, *arguments)
+        choice.route.count_call()
         return result

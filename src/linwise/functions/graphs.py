@@ -88,7 +88,7 @@ class Chance(NamedTuple):
 
     results: set[int]  # By position.
     handles: set[int]  # The identities of captured variables' handles.
-    arguments: bool  # Whether any variable that is an argument.
+    arguments: bool  # Whether draws reach a variable that is an argument.
 
 
 def left_to_chance(graph: Any) -> Chance:

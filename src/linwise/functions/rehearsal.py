@@ -9,11 +9,11 @@ import numpy as np
 import tensorflow as tf
 from tensorflow.python.eager.record import stop_recording
 
-from linwise.core.errors import one_line
+from linwise.core.errors import may_pass, one_line
 from linwise.core.interruptions import unless_interrupted
 from linwise.core.problem import Array
 from linwise.functions import graphs
-from linwise.timing.failures import Rejected, TransientFailure, may_pass
+from linwise.timing.failures import Rejected, TransientFailure
 from linwise.timing.variant_problem import agree
 
 _JOSTLES = 3

@@ -82,7 +82,9 @@ class Runners:
             if option != XLA:
                 return (run := self[option]), run(args, kwargs)
             if has_indices(graph):
-                return self._xla_if_it_compiles(), self[GRAPH](args, kwargs)
+                result = self[GRAPH](args, kwargs)  # The graph checks the indices.
+                if self.has_effects:
+                    return self._xla_if_it_compiles(), result
             return (run := self._xla_if_it_compiles()), run(args, kwargs)
         return self.plain, self.plain(args, kwargs)
 

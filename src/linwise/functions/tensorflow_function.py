@@ -9,7 +9,7 @@ from typing import Any
 
 import tensorflow as tf
 
-from linwise.executor.route import Route
+from linwise.core.caches import slots
 from linwise.functions.arguments import described
 from linwise.functions.decorated import Decorated
 from linwise.functions.family import Family
@@ -21,7 +21,6 @@ from linwise.planning.decider import Decider
 from linwise.tasks.base import Runner
 from linwise.timing.problem import TuningProblem
 
-_MOST_KEPT = 1024
 _FREE_STEPS = 8
 
 
@@ -31,9 +30,8 @@ class _Tuned:
     def __init__(self, subject: Subject) -> None:
         self._subject, self._modes = subject, subject.modes
         self._modes.last_as_long_as(self)
-        self._families: dict[Any, Family] = {}
-        self._met_once: set[Any] = set()
-        self._settled: dict[Any, tuple[Route, Runner]] = {}
+        self._families, self._settled = slots(), slots()
+        self._steps = 0  # The families with effects.
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         if not tf.executing_eagerly():
@@ -42,34 +40,25 @@ class _Tuned:
             args, kwargs = self._modes.conformed(args, kwargs)
         # The usual call has nothing but tensors, and is settled.
         brief = None if kwargs else brief_signature(args)
-        if (known := self._settled.get(brief)) and not known[0].is_retired:
+        if (known := self._settled(brief)) and not known[0].is_retired:
             known[0].count_call()
             return known[1](args, kwargs)
         sizes: list[Any] = []
         floats: list[float] = []
-        key = signature((args, kwargs) if kwargs else args, sizes, floats), not kwargs
-        if (family := self._families.get(key)) is None:
-            if self._is_passing(key):
-                return self._modes.runner(EAGER, converts=True)(args, kwargs)
-            if len(self._families) >= _MOST_KEPT:
-                self._families.clear()
-            family = self._families[key] = Family(self._subject, (args, kwargs), floats)
-        result = family.serve(tuple(sizes), floats, args, kwargs)
-        if brief is not None and (known := family.settled(tuple(sizes))):
-            if len(self._settled) >= _MOST_KEPT:
-                self._settled.clear()
-            self._settled[brief] = known
+        slot = self._families(
+            signature((args, kwargs) if kwargs else args, sizes, floats), not kwargs
+        )
+        # A step that is given a Python counter never meets it twice, and a trace would be lost.
+        if not slot and self._steps >= _FREE_STEPS:
+            slot.append(None)
+            return self._modes.runner(EAGER, converts=True)(args, kwargs)
+        if is_new := not any(slot):
+            slot[:] = [Family(self._subject, (args, kwargs), floats)]
+        result = slot[0].serve(tuple(sizes), floats, args, kwargs)
+        self._steps += is_new and slot[0].has_effects
+        if brief is not None:
+            known[:] = slot[0].settled(tuple(sizes)) or ()
         return result
-
-    def _is_passing(self, key: Any) -> bool:
-        """A step that is given a Python counter never meets it twice, and a trace would be lost."""
-        steps = sum(family.has_effects for family in self._families.values())
-        if steps < _FREE_STEPS or key in self._met_once:
-            return False
-        if len(self._met_once) >= _MOST_KEPT:
-            self._met_once.clear()
-        self._met_once.add(key)
-        return True
 
     def tuning_problem(self, /, *args: Any, **kwargs: Any) -> TuningProblem:
         """Raises `Unplanned`, with the reason, for a call that must run untuned."""

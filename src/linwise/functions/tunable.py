@@ -55,13 +55,13 @@ class Tunable(Decorated):
         if not name.isidentifier() or old is self._first or is_another_lambda:
             raise UsageError(f"each variant of {self._name} needs a name of its own, not {name!r}")
         self._functions[name] = function
-        self._decider.routes.expire_all()
+        self._decider.direct.retire(lambda problem: problem.is_users)
         return function
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         args, kwargs = self._canonical(args, kwargs)
         problem = self._problem(args, kwargs)
-        route = self._decider.route(problem, tuning=lambda: self.tuning_problem(*args, **kwargs))
+        route = self._decider.route(problem, lambda: self.tuning_problem(*args, **kwargs))
         route.count_call()
         # Closures of one definition share a route, so it may have been built for another.
         return self._functions.get(route.candidate, self._first)(*args, **kwargs)

@@ -17,7 +17,7 @@ from linwise.tasks.base import Runner
 
 _PHILOX = 1
 _KEY_FOR_SEEDS = 0x02461E29_3EC8F720
-_LEAST_UNIFORM = 1e-7  # Of which the Box-Muller transform takes a logarithm.
+_LEAST_UNIFORM = 1e-7  # The Box-Muller transform takes its logarithm.
 _MANTISSA_BITS = {tf.bfloat16: 7, tf.float16: 10, tf.float32: 23, tf.float64: 52}
 
 

@@ -3,28 +3,29 @@
 The loop itself is in src/native/executor/product_router.cpp.
 """
 
+import itertools
 import threading
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from linwise.core import blas
 from linwise.core.interruptions import unless_interrupted
 from linwise.core.problem import Array, Operand, Problem
-from linwise.executor.route import Route
-from linwise.executor.stand_in import Source
+from linwise.executor.route import Route, new_meter
+from linwise.planning.decider import Decider
 from linwise.tasks.base import Runner
 
-_MOST_KEPT = 256
+# Wisdom for a product can reach those of a coarse key whose sizes are within this factor.
+_REACH_OF_WISDOM = 4
 
 
 class Verdict(NamedTuple):
-    # For products like this one. The loop runs a native kernel itself, and for None NumPy's loop.
+    # For products with this key. The loop runs a native kernel itself, and for None NumPy's loop.
     run: Runner | None
     meter: Array
-    is_done: bool = False  # Otherwise the loop does so now, with NumPy's for any other runner.
-    on_time: Callable[[float], None] | None = None  # Is told how long that took.
+    is_by_size: bool = False  # The key is too coarse, and the loop must ask with the fine one.
+    is_done: bool = False  # By a runner in Python.
 
 
 def operands_of(a: Array, b: Array) -> tuple[Array, Array]:
@@ -39,45 +40,59 @@ def problem_of(a: Array, b: Array) -> Problem:
 
 
 class ProductServer:
-    def __init__(self, source: Source) -> None:
-        self._source = source
-        self._in_python: dict[tuple[Any, ...], Route] = {}  # Those that come here at every call.
+    def __init__(self, decider: Decider, route_for: Callable[[Problem], Route]) -> None:
+        self._decider, self._route_for = decider, route_for
 
-    def serve(self, a: Array, b: Array, product: Array) -> Verdict:
+    def serve(self, a: Array, b: Array, product: Array, key: tuple[int, ...]) -> Verdict:
+        """`key` tells whether it is coarse, and has the rounded length and three sizes."""
         try:
-            return self._serve(*operands_of(a, b), product)
+            return self._serve(*operands_of(a, b), product, *key)
         except Exception:
             # The loop can pass an exception only to the main thread.
             if threading.current_thread() is threading.main_thread():
                 raise
-            return Verdict(None, self._source.refusals)
+            return Verdict(None, new_meter(is_retired=True))
 
-    def _serve(self, a: Array, b: Array, product: Array) -> Verdict:
-        key = a.dtype, a.shape, a.strides, b.shape, b.strides, blas.thread_counter()()
-        if not (route := self._in_python.get(key)) or route.is_due:
-            refusals = self._source.refusals
-            if not (route := self._source.route(problem_of(a, b), (a, b))):
-                return Verdict(None, refusals)
+    def _serve(self, a: Array, b: Array, product: Array, is_coarse: int, *sizes: int) -> Verdict:
+        # Every product with the key must get the same route, whichever comes first.
+        (count, m, k, n), met = sizes, problem_of(a, b)
+        shapes = (count, m, k)[-a.ndim :], (count, k, n)[-b.ndim :]
+        layouts = ["C" if is_coarse else operand.layout for operand in met.operands]
+        problem = Problem("matmul", tuple(map(Operand, [a.dtype] * 2, shapes, layouts)))
+        if is_coarse and self._tells_sizes_apart(problem):
+            return Verdict(None, new_meter(), is_by_size=True)
+        # A recording must have the sizes that the program used.
+        route = self._route_for(met if self._decider.observer else problem)
+        if route.run and route.backend not in ("cpp", "numpy"):
+            route = self._route_for(met)
+        elif not route.calls:
+            route.label = met
+        route.review_if_due()
         route.count_call()
-        if not route.is_trial and route.backend in ("cpp", "numpy"):
-            listener, route.on_first_call = route.on_first_call, None
-            return Verdict(
-                route.run if route.backend == "cpp" else None, route.meter, False, listener
-            )
-        if len(self._in_python) >= _MOST_KEPT:
-            self._in_python.clear()
-        self._in_python[key] = route
-        return Verdict(route.run, route.meter, _ran_cleanly(route, a, b, product))
+        if route.run is None or route.backend in ("cpp", "numpy"):
+            return Verdict(route.run if route.backend == "cpp" else None, route.meter)
+        return Verdict(route.run, route.meter, is_done=_ran_cleanly(route.run, a, b, product))
+
+    def _tells_sizes_apart(self, problem: Problem) -> bool:
+        decider = self._decider
+        if decider.observer or decider.may_refuse() or decider.routed.measures:
+            return True
+        with decider.lock:
+            if not (view := decider.snapshot).knows_any_like(str(problem)):
+                return False
+            layouts = itertools.product(("", ".F", ".strided"), repeat=2)
+            keys = (f"matmul({problem.args[0]}{x}, {problem.args[1]}{y})" for x, y in layouts)
+            return any(view.near(key, _REACH_OF_WISDOM) for key in keys)
 
 
-def _ran_cleanly(route: Route, a: Array, b: Array, product: Array) -> bool:
+def _ran_cleanly(run: Runner, a: Array, b: Array, product: Array) -> bool:
     """Whatever `np.errstate` could hear of is left to NumPy's loop."""
     if np.geterr()["under"] != "ignore":
         return False
     troubles: list[object] = []
     with np.errstate(over="call", invalid="call", call=lambda *trouble: troubles.append(trouble)):
         try:
-            result = route.timed_if_first(lambda operands: route.run(*operands), (a, b))
+            result = run(a, b)
         except unless_interrupted(MemoryError):
             return False
     if troubles or type(result) is not np.ndarray:

@@ -16,7 +16,7 @@ from linwise.planning.settings import IN_MEMORY, Settings
 HEADERS = ("call", "calls", "time", "share", "routed")
 
 _MOST_ROWS = 25
-_MOST_TRIED = 20  # Of the problems that any signs would route. The others count as they did.
+_MOST_TRIED = 20  # Only of the problems that any signs would route.
 _UNSEEN = (
     "Not counted: the method `ndarray.dot`; `np.matvec`, `np.vecmat` and `np.vecdot`; and code "
     "that calls a BLAS or LAPACK itself."
@@ -97,10 +97,12 @@ def _total(counts: list[Count]) -> Count:
 
 def _saving(decider: Decider, problem: Problem, count: Count) -> float:
     try:
-        route = decider.route(problem)
+        route = decider.plan(problem)
         route.tuning.require_room()
     except LinwiseError:
         return 0
+    run = route.run
+    assert run
     sample, each = route.tuning.sample(), count.seconds / count.calls
-    times = timeit.repeat(lambda: route.run(*sample), number=1, repeat=1 if each > 0.3 else 5)
+    times = timeit.repeat(lambda: run(*sample), number=1, repeat=1 if each > 0.3 else 5)
     return max(count.seconds - count.calls * statistics.median(times), 0)

@@ -11,10 +11,11 @@ from typing import Any
 import numpy as np
 
 from linwise.core import native, system
+from linwise.core.caches import slots
 from linwise.core.errors import Unplanned
 from linwise.core.problem import Array, Operand
 from linwise.core.references import matmul
-from linwise.executor.conformance import Conformance
+from linwise.interpose.conformance import Conformance
 from linwise.interpose.products import operands_of, problem_of
 from linwise.interpose.tally import Line, Tally
 from linwise.interpose.targets import Target, replace_all
@@ -24,7 +25,6 @@ from linwise.ops.translation import FreeSigns, translated
 _NO_OP = "linwise has no op for it; any op that it calls has a line of its own"
 _OUT_OF_REACH = "it does not go through the loop of `@`; write `@` where you can"
 _WRITTEN_IN_C, _WRITTEN_IN_PYTHON = ("dot", "vdot", "inner"), ("tensordot", "einsum")
-_MOST_KEPT = 1 << 14
 
 
 class _Thread(threading.local):
@@ -43,7 +43,7 @@ class Profiler:
         system.after_fork(self._start_counting)
 
     def _start_counting(self) -> None:
-        self._places: dict[Hashable, int] = {}
+        self._places = slots(1 << 14)
         if self._folder.is_dir():
             self._tally = Tally(self._folder)
 
@@ -104,11 +104,10 @@ class Profiler:
         self._add(self._place(key, lambda: _product_line(a, b, product)), seconds, 0, entered)
 
     def _place(self, key: Hashable, line: Callable[[], Line]) -> int:
-        if (place := self._places.get(key)) is None:
-            if len(self._places) >= _MOST_KEPT:
-                self._places.clear()
-            place = self._places[key] = self._tally.place_of(line())
-        return place
+        slot: list[int] = self._places(key)
+        if not slot:
+            slot.append(self._tally.place_of(line()))
+        return slot[0]
 
     def _add(self, place: int, seconds: float, overhead: float, since: float) -> None:
         self._tally.add(place, seconds)

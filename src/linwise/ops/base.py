@@ -23,13 +23,13 @@ class Call(NamedTuple):
     operands: tuple[Any, ...]
     flags: Flags
     out: Any = None
-    errors: Errors = "raise"  # No part of the problem.
+    errors: Errors = "raise"  # This is no part of the problem.
 
 
 class CallOptions(NamedTuple):
     """What a call asks of its runner beyond its problem."""
 
-    checks_finite: bool = False  # It must doubt all input that is not finite.
+    checks_finite: bool = False  # The runner must doubt input that is not finite.
     tolerances: tuple[tuple[str, float], ...] = ()
     by_rows: bool = False  # Its results are wanted in C order.
 
@@ -55,9 +55,9 @@ class Op(ABC):
     defaults: ClassVar[Flags] = {}  # Flags that keys omit.
     # Flags that are real numbers. A program may compute them, so they are no part of the problem.
     tolerances: ClassVar[tuple[str, ...]] = ()
-    routed_tolerances: ClassVar[tuple[tuple[str, float], ...]] = ()  # Every routed call has them.
+    routed_tolerances: ClassVar[tuple[tuple[str, float], ...]] = ()  # Given to every routed call.
     can_fail: ClassVar[bool] = True  # It then takes `errors`, which `bind` never sees.
-    takes_out: ClassVar[bool] = False  # As its third argument.
+    takes_out: ClassVar[bool] = False  # `out` is its third argument.
     may_be_infinite: ClassVar[bool] = False  # Otherwise `errors="nan"` counts that as a failure.
 
     # A static method with the reference's signature and the public docstring. It only sorts its

@@ -55,20 +55,3 @@ def length_of(problem: Problem, task: Task) -> Length | None:
     if is_square or size < _LEAST_ASPECT * max(others, default=1):
         return None
     return Length(problem, size, tuple(x.index(size) if size in x else -1 for x in shapes))
-
-
-def free_axes(task: Task, longer: Task) -> list[int] | None:
-    """For each block the axis in which two tasks differ, unless a kernel could not follow that."""
-    axes, sizes = [], set[tuple[int, int]]()
-    for ours, theirs in zip(
-        task.inputs + task.results, longer.inputs + longer.results, strict=True
-    ):
-        if len(ours.shape) != len(theirs.shape):
-            return None
-        pairs = list(zip(ours.shape, theirs.shape, strict=True))
-        changed = [axis for axis, (one, other) in enumerate(pairs) if one != other]
-        if changed[1:]:
-            return None
-        axes.append(changed[0] if changed else -1)
-        sizes.update(pairs[axis] for axis in changed)
-    return axes if len(sizes) == 1 else None

@@ -20,7 +20,7 @@ from linwise.tasks.base import Partial, Runner, parts
 
 _BAD_VALUES = re.compile("must not contain infs or NaNs|every pivot must be")
 _MOST_NAMED = 5
-# SciPy counts the matrices that it complains of, and calls that their place.
+# SciPy's message numbers only the bad matrices, not their positions in the stack.
 _SLICES = re.compile(r": slice\(s\) \[0\] are singular|slice 0 has ")
 _PACKAGE = f"{Path(__file__).parents[1]}/"
 
@@ -64,12 +64,12 @@ class _Raising(_Recovery):
         except ValueError as error:
             if not _is_failure(error):
                 raise
-            # Kept itself, it would hold this frame, and the stack's results, until a collection.
+            # A copy, since the error's traceback would keep this frame's results alive.
             kind, message = type(error), str(error)
         else:
             for category in {category for _, category in captured}:
                 first = next(text for text, found in captured if found is category)
-                _warn(self._naming(first, category, operands, outcome), category)
+                warn_caller(self._naming(first, category, operands, outcome), category)
             return result
         raise kind(self._naming(message, kind, operands, outcome))
 
@@ -176,7 +176,7 @@ def _all_finite(arrays: Iterable[Array]) -> bool:
     return all(np.isfinite(array).all() for array in arrays)
 
 
-def _warn(message: str, category: type[Warning]) -> None:
+def warn_caller(message: str, category: type[Warning]) -> None:
     """In the name of whoever called linwise."""
     frame, level = sys._getframe(), 1
     while frame.f_back and frame.f_code.co_filename.startswith(_PACKAGE):

@@ -9,27 +9,26 @@ from linwise.core import captured_warnings, native
 from linwise.core.errors import Unplanned
 from linwise.core.interruptions import unless_interrupted
 from linwise.core.problem import Array, DType, Problem
-from linwise.ops.base import Call, CallOptions, Op, ResultAdapter
+from linwise.ops.base import Call, CallOptions, Flags, Op, ResultAdapter
 from linwise.ops.members import Members
 from linwise.tasks.base import Partial, Runner
+
+_NO_CALL = Call((), {})
 
 
 class Translation(NamedTuple):
     op: Op
     call: Call  # Its operands are the very arguments.
-    adapter: (
-        ResultAdapter | None
-    )  # Turns the task's results into the function's, or into NotImplemented.
+    # Turns the task's results into the function's, or into NotImplemented.
+    adapter: ResultAdapter | None
     reference: Runner  # The function, on some of the matrices.
     dtype: DType | None = None  # To compute in, if the op's rule is not the function's.
     reference_is_adapted: bool = True
     is_transposed: bool = False  # The op is given the operand's transpose.
     has_free_signs: bool = False
-    tolerances: tuple[tuple[str, float], ...] = ()  # Those that the op's signature lacks.
-    conversion: ResultAdapter | None = (
-        None  # After `adapter`, to the form of the installed version.
-    )
-    by_rows: bool = False  # Which spares `conversion` a copy.
+    tolerances: tuple[tuple[str, float], ...] = ()  # Beyond the op's signature.
+    conversion: ResultAdapter | None = None  # Applied after the adapter.
+    by_rows: bool = False  # C order spares `conversion` a copy.
 
     @property
     def call_options(self) -> CallOptions:
@@ -46,9 +45,11 @@ class Translation(NamedTuple):
     def on_operands(self, run: Runner) -> Runner:
         return (lambda a: run(a.mT)) if self.is_transposed else run
 
-    def recovery(self) -> Runner:
-        """It must not keep the call's operands alive."""
-        return self._replace(call=Call((), {}))._recovered
+    def later_steps(self) -> tuple[Runner, ResultAdapter | None]:
+        """For doubts, and for results. Neither may keep the call's operands alive."""
+        bare = Translation(self.op, _NO_CALL, *self[2:])
+        has_both = self.adapter and self.conversion
+        return bare._recovered, bare.finished if has_both else self.adapter or self.conversion
 
     def _recovered(self, outcome: Partial | None, *operands: Array) -> Any:
         """Redoes a few doubtful matrices. To raise or warn, the function needs the whole call."""
@@ -84,12 +85,6 @@ class Translation(NamedTuple):
     def finished(self, result: Any) -> Any:
         return self._converted(self.adapted(result))
 
-    def finishing(self) -> ResultAdapter | None:
-        """`finished`, with no needless Python frame, and without the call's operands."""
-        if self.adapter and self.conversion:
-            return self._replace(call=Call((), {})).finished
-        return self.adapter or self.conversion
-
 
 # Has the function's signature. It may raise `TypeError` or `ValueError`, which `Unplanned` is.
 Translate = Callable[..., Translation]
@@ -102,7 +97,7 @@ def plain(operand: Any) -> Any:
 
 
 def translated(
-    translate: Translate, args: Sequence[Any], kwargs: dict[str, Any], any_signs: bool
+    translate: Translate, args: Sequence[Any], kwargs: Flags, any_signs: bool
 ) -> tuple[Translation, Problem, list[Array]]:
     """Raises `Unplanned` with the reason for leaving the call to the function."""
     try:

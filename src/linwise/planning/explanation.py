@@ -9,8 +9,9 @@ from msgspec import UNSET, Struct, UnsetType
 
 from linwise.core.errors import printable
 from linwise.core.family import Family
-from linwise.planning import measuring
-from linwise.planning.decider import Decider
+from linwise.executor.route import Route
+from linwise.planning import measuring, reasons
+from linwise.planning.chooser import Chooser
 from linwise.planning.ranking import Ranking
 from linwise.timing.problem import TuningProblem
 from linwise.wisdom.profile import Profile
@@ -21,7 +22,7 @@ class Standing(Struct, omit_defaults=True):
     candidate: str
     seconds: float | None = None
     spread: float | None = None
-    ratio: float | None = None  # To the winner's time.
+    ratio: float | None = None  # Its time over the winner's.
     note: str | None = None
 
 
@@ -86,39 +87,48 @@ def duration(seconds: float) -> str:
     return f"{seconds / 1e-9:.3g} ns"
 
 
-def explain(decider: Decider, tuning: TuningProblem, measured: bool = False) -> Explanation:
-    ranking = decider.ranking(tuning)
-    winner, source, basis = next(decider.choices(ranking, measured), (None, None, None))
+def explain(
+    chooser: Chooser, tuning: TuningProblem, measured: bool = False, route: Route | None = None
+) -> Explanation:
+    """`route` is the one that has served it in this process."""
+    ranking = chooser.ranking(tuning)
+    choices = chooser.choices(ranking, chooser.view, "measured" if measured else "wisdom")
+    winner, source, basis = next(choices, (None, None, None))
     reason = None
     if source not in ("wisdom", "measured"):
-        reason = decider.why_missing(ranking) + (f"; going by {basis}" if basis else "")
+        reason = chooser.why_missing(ranking) + (f"; going by {basis}" if basis else "")
     elif basis:
         reason = f"going by {basis}"
+    if route and not route.is_retired and route.source != "untuned":
+        if winner and winner != route.candidate:
+            reason = f"it keeps its algorithm; a new process would take {winner}"
+        if winner != route.candidate or route.source == "measured":
+            winner, source = route.candidate, route.source
 
     best = ranking.entry[winner].seconds if winner in ranking.entry else None
-    standings = []
+    standings, objections = [], reasons.objections(ranking)
     for name, record in sorted(ranking.entry.items(), key=lambda item: item[1].seconds or 1e18):
         ratio = record.seconds / best if record.seconds and best else None
-        note = "winner" if name == winner else ranking.objection(name)
+        note = "winner" if name == winner else objections.get(name)
         if note is None and ratio and ratio < 1:
-            note = ranking.why_passed_over(name)
+            note = reasons.why_passed_over(ranking, name)
         if record.evidence == "call":
-            note = "; ".join(filter(None, (note, "a guess, timed on one call")))
+            note = "; ".join(filter(None, (note, "a guess, never raced")))
         standings.append(Standing(name, record.seconds, record.spread, ratio, note))
-    untried = [candidate.name for candidate in measuring.untried(decider.settings, ranking)]
+    untried = [candidate.name for candidate in measuring.untried(chooser.settings, ranking)]
     notes = dict.fromkeys(untried, "not timed yet")
     notes |= {name: f"failed this time: {why}" for name, why in tuning.failures.items()}
     standings += [Standing(n, note=note) for n, note in notes.items() if n not in ranking.entry]
     standings += [
         Standing(n, note=f"declined: {why}")
-        for n, why in ranking.declined(decider.settings.effort).items()
+        for n, why in reasons.declined(ranking, chooser.settings.effort).items()
     ]
     backend = winner and backend_of(winner)
     return Explanation(tuning.key, winner, backend, source, reason, standings, not untried)
 
 
 def explain_range(
-    decider: Decider, family: Family, timed: Mapping[int, Ranking], measured: bool
+    chooser: Chooser, family: Family, timed: Mapping[int, Ranking], measured: bool
 ) -> Explanation:
     """Each member goes by the nearest size that was timed. The winner is the largest one's."""
     sizes = sorted(timed)
@@ -133,7 +143,7 @@ def explain_range(
     winner = stretches[-1].candidate if all(each.candidate for each in stretches) else None
     source = winner and ("measured" if measured else "wisdom")
     is_complete = not any(
-        measuring.untried(decider.settings, ranking) for ranking in timed.values()
+        measuring.untried(chooser.settings, ranking) for ranking in timed.values()
     )
     backend = winner and backend_of(winner)
     return Explanation(str(family), winner, backend, source, None, [], is_complete, None, stretches)

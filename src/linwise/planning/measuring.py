@@ -1,85 +1,92 @@
-"""Timing on samples: who is due for it, whether a waiting call can afford it, and the record."""
+"""Who races for a problem, whether a waiting call can afford that, and storing the result."""
 
 import math
-import time
-from collections.abc import Callable
 
 from linwise.backends import Candidate
 from linwise.core.effort import Effort
-from linwise.planning import allowance
+from linwise.planning.chooser import Chooser
 from linwise.planning.ranking import Ranking
 from linwise.planning.settings import Settings
-from linwise.timing.problem import TuningProblem
-from linwise.wisdom.view import View
+
+_CLOSE_RIVAL = 2  # Known candidates within this factor of the best race again beside new ones.
+# What a race costs for each entrant: a fixed time, passes over its operands, and calls.
+_SECONDS_EACH, _BYTES_A_SECOND, _CALLS_EACH = 1e-3, 2e9, 10
 
 
-def untried(settings: Settings, ranking: Ranking, in_haste: bool = False) -> list[Candidate]:
-    effort = settings.effort
-    if settings.wisdom_only or effort == Effort.ESTIMATE or not ranking.tuning.is_timed_on_samples:
+def untried(settings: Settings, ranking: Ranking) -> list[Candidate]:
+    """All that tuning on request would time."""
+    if not (settings.measures and ranking.tuning.is_timed_on_samples):
         return []
-    # Looking for plug-ins is slow, so a call waits until there is something else to measure.
-    is_worth_looking = not in_haste or ranking.untried(effort, with_plug_ins=False)
-    if is_worth_looking and (candidates := ranking.untried(effort)):
+    if candidates := ranking.untried(settings.effort):
         return candidates
-    return [] if any(ranking.serving_order()) else ranking.condemned_on_hearsay()
+    return [] if any(ranking.serving_order()) else ranking.rejected_earlier()
 
 
 def measure(
-    settings: Settings,
-    view: View,
+    chooser: Chooser,
     ranking: Ranking,
     field: list[Candidate],
-    progress: Callable[[str], None] = lambda step: None,
-    hurry: bool = False,
+    seconds: float = math.inf,
+    may_wait: bool = True,
 ) -> bool:
-    """Times them against the standing winner, and tells whether anything was finished."""
+    """Tells whether anything was finished."""
     from linwise.timing.tuner import Tuner
 
-    tuning = ranking.tuning
+    tuning, settings = ranking.tuning, chooser.settings
     tuning.require_room()
-    winner = next(ranking.serving_order(), None)
-    if winner and ranking.is_at_hand(winner) and (holder := tuning.candidate(winner)):
-        field = field if winner in (c.name for c in field) else [holder, *field]
-    deadline = time.monotonic() + (settings.time_limit or math.inf)
-    tuner = Tuner(tuning, max(settings.effort, Effort.MEASURE), deadline, progress, hurry)
+    known = [name for name in ranking.serving_order() if ranking.is_at_hand(name)]
+    close = [n for n in known if ranking.costs[n] <= _CLOSE_RIVAL * ranking.costs[known[0]]]
+    rivals = [c for c in map(tuning.candidate, close) if c and (may_wait or not c.has_foreign_pool)]
+    entrants = list({candidate.name: candidate for candidate in (*rivals, *field)}.values())
+    effort, seconds = (
+        max(settings.effort, Effort.MEASURE),
+        min(seconds, settings.time_limit or math.inf),
+    )
+    tuner = Tuner(tuning, effort, chooser.clock, seconds, chooser.progress, may_wait)
     try:
-        tuner.run(field)
+        tuner.run(entrants)
     finally:
         if results := tuner.results():
-            view.learn(tuning.key, results)
+            chooser.view.learn(tuning.key, results)
     return bool(results)
 
 
-def measure_within(
-    budget: float, settings: Settings, view: View, ranking: Ranking, field: list[Candidate]
+def field_in_a_program(settings: Settings, ranking: Ranking, is_busy: bool) -> list[Candidate]:
+    """SciPy's threads would stall NumPy's, so it races only if it is named or on request.
+
+    A first call does not look for plug-ins, which is slow. It takes each algorithm's threads from
+    the prior, since those of the program's set-up may still be spinning.
+    """
+    backends = ranking.backends(Effort.MEASURE, with_plug_ins=is_busy)
+    backends = [name for name in backends if name != "scipy" or settings.backends]
+    field = ranking.untried(Effort.MEASURE, backends)
+    if is_busy:
+        return field
+    offered = [
+        c
+        for name in backends
+        for c in ranking.tuning.offer(name, Effort.MEASURE).candidates.values()
+    ]
+    first = {candidate.algorithm: candidate.name for candidate in reversed(offered)}
+    return [candidate for candidate in field if first[candidate.algorithm] == candidate.name]
+
+
+def measure_if_affordable(
+    chooser: Chooser, ranking: Ranking, field: list[Candidate], seconds: float, worked: float = 0
 ) -> bool:
-    tuning = ranking.tuning
-    if not field or not tuning.has_room:
-        return False
-    if _cost_of(tuning, len(field)) + sum(c.build_seconds for c in field) > budget:
+    """`seconds` is a call's time, and `worked` that of all the problem's calls so far."""
+    tuning, available = ranking.tuning, chooser.budget.available(worked)
+    each = _SECONDS_EACH + tuning.nbytes / _BYTES_A_SECOND + _CALLS_EACH * seconds
+    cost = sum(each + candidate.build_seconds for candidate in field)
+    if not field or cost > available or not tuning.has_room:
         return False
     import numpy.random  # noqa: F401 (Imports are paid for once, and not by this problem.)
 
     import linwise.timing.tuner  # noqa: F401
 
-    with allowance.spending():
-        limit = min(settings.time_limit or math.inf, budget)
-        return measure(settings._replace(time_limit=limit), view, ranking, field, hurry=True)
-
-
-def glance(settings: Settings, view: View, ranking: Ranking) -> bool:
-    """What a first call can afford. SciPy and plug-ins wait until the problem has proved busy.
-
-    Both are slow to load, and SciPy's threads can stall for 50 ms beside NumPy's.
-    """
-    if _cost_of(ranking.tuning, 2) > (budget := allowance.for_first_call()):
-        return False
-    known = ranking.untried(Effort.MEASURE, with_plug_ins=False)
-    quick = [candidate for candidate in known if candidate.pool != "scipy" or settings.backends]
-    quick = [candidate for candidate in quick if candidate.build_seconds < budget]
-    field = quick or untried(settings, ranking, in_haste=True)
-    return measure_within(budget, settings, view, ranking, field)
-
-
-def _cost_of(tuning: TuningProblem, candidates: int) -> float:
-    return allowance.cost_of(candidates, tuning.rough_seconds, tuning.nbytes)
+    start = chooser.clock.now()
+    try:
+        # The cost is only a guess, so the race may overrun.
+        return measure(chooser, ranking, field, 2 * available, may_wait=False)
+    finally:
+        chooser.budget.spend(chooser.clock.now() - start)

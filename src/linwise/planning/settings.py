@@ -30,6 +30,7 @@ class Settings(NamedTuple):
     threads: int | None
     time_limit: float | None
     is_wisdom_named: bool = False
+    is_effort_named: bool = False
 
     @classmethod
     def resolve(
@@ -51,7 +52,18 @@ class Settings(NamedTuple):
             _threads(_variable("THREADS") if threads is None else threads),
             time_limit,
             bool(wisdom or _variable("WISDOM")),
+            bool(effort or _variable("EFFORT")),
         )
+
+    @property
+    def measures(self) -> bool:
+        return self.effort > Effort.ESTIMATE and not self.wisdom_only
+
+    @property
+    def measures_at_once(self) -> bool:
+        """Whatever that costs. Naming a heavy backend is consent to wait for it."""
+        named = map(backend_named, self.backends or ())
+        return self.effort > Effort.MEASURE or any(backend.is_heavy for backend in named)
 
     @property
     def only_reads_named_wisdom(self) -> bool:

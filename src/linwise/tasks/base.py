@@ -63,11 +63,9 @@ class Task(ABC):
     iteration_seconds: float = 0  # A guess for the steps that run far below a product's speed.
     # The candidate that is a routed call's own routine, if that is likely to be as fast as any.
     incumbent: str | None = None
-    # For each input and result, the axis whose length a kernel must read from each call, or -1.
-    free_axes: Sequence[int] = ()
     takes_any_order: ClassVar[bool] = False  # Its kernels can write results by rows too.
-    pulls_back_in_pieces: ClassVar[bool] = True  # That costs a copy, and spares temporaries.
-    is_fused: ClassVar[bool] = False  # By a framework's compiler, with the steps around it.
+    pulls_back_in_pieces: ClassVar[bool] = True  # A piece at a time needs less memory.
+    is_fused: ClassVar[bool] = False  # Frameworks' compilers fuse it with its neighbours.
     is_for_tensors = False
 
     # What `pullback` reads: how many of the first inputs, and whether the results.
@@ -76,13 +74,12 @@ class Task(ABC):
     inverted_result: int | None = None  # One that `pullback` substitutes with, or None.
     # What a framework would derive from `formula` is wrong at some inputs, or far less accurate.
     needs_own_pullback: ClassVar[bool] = False
-    has_spare_columns = False  # In a basis. PyTorch's own derivative ignores or refuses them.
-    factors_again: ClassVar[bool] = False  # In `pullback`, where a framework would keep factors.
+    has_spare_columns = False  # As a full Q has. PyTorch's derivative ignores or refuses them.
+    factors_again: ClassVar[bool] = False  # `pullback` does; a framework keeps its factors.
 
     # Plug-ins may read these from any task.
     lower = transpose = conjugate = unit_diagonal = check_finite = False
     assume = Assume.NOTHING
-    pack: Callable[[Any], Any] | None = None
 
     def __init__(
         self, inputs: Sequence[Block], results: Sequence[Block], flops: float, **options: Any
@@ -122,6 +119,11 @@ class Task(ABC):
         task.is_for_tensors = True
         return task
 
+    @property
+    def is_resizable(self) -> bool:
+        """Whether a kernel can tell its results' sizes from those of any inputs of the class."""
+        return True
+
     def simplified(self) -> "Task":
         """The form in which backends are given it."""
         return self
@@ -130,13 +132,20 @@ class Task(ABC):
         """Makes a runner of `simplified()` into one of this task."""
         return run
 
-    @abstractmethod
     def formula(self, library: Library, *matrices: Any) -> Sequence[Any]:
-        """The results from a library's primitives, unchecked."""
+        """The results from a library's primitives, unchecked. Without one, set `beyond_formula`."""
+        raise NotImplementedError
 
-    @abstractmethod
     def pullback(self, algebra: Algebra, point: Point) -> Sequence[Any]:
-        """The inputs' gradients, or None, over the results' stack or already summed over it."""
+        """The inputs' gradients, or None, over the results' stack or already summed over it.
+
+        Without one, a framework that follows a call runs and differentiates `formula`.
+        """
+        raise NotImplementedError
+
+    @property
+    def has_pullback(self) -> bool:
+        return type(self).pullback is not Task.pullback
 
     def recalls(self, wanted: Sequence[bool]) -> Sequence[bool]:
         """Which inputs, and then results, `pullback` reads. A program may overwrite the others."""

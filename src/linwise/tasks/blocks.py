@@ -28,7 +28,7 @@ class Block(Struct, frozen=True):
     has_rows: bool = True
     has_cols: bool = True
     by_columns: bool = False  # The order of each matrix of a result.
-    may_be_nan: bool = False  # Even for a matrix that has not failed.
+    may_be_nan: bool = False  # Even where the matrix has not failed.
 
     @property
     def stack(self) -> Shape:

@@ -125,7 +125,6 @@ class Slogdet(Det):
     """Computed in double precision, and rounded to that of the input."""
 
     name = primitive = "slogdet"
-    pack = tuple
 
     def _result_dtypes(self, dtype: DType) -> Sequence[DType]:
         return dtype, real_dtype(dtype)

@@ -82,7 +82,7 @@ class Eigh(Eigvalsh):
             scaled = vectors * algebra.like(algebra.row(of_values), vectors)
         if of_vectors is not None:
             overlap = algebra.inner(vectors, through_phase(algebra, (vectors, of_vectors)))
-            # A vector leans towards each other one in inverse proportion to their values' gap.
+            # A vector's derivative along another is inversely proportional to their values' gap.
             turned = algebra.matmul(vectors, algebra.over_gaps(overlap, values))
         return [self._as_is_usual(algebra, algebra.outer(algebra.total(scaled, turned), vectors))]
 

@@ -8,34 +8,29 @@ from typing import Any, Self
 
 import numpy as np
 
-from linwise.core.problem import Array
+from linwise.core.problem import Array, Shape
 from linwise.tasks.base import Partial, Runner, Task
 from linwise.tasks.blocks import Block, common_stack
 from linwise.tasks.guard import not_finite, outcome
 
 
 class Fold:
-    """Moves the stack's axes along which A does not change into the columns of b, and back.
+    """Moves the stack's axes along which A does not change into the columns of b, and back."""
 
-    The stack's first axis may have any length.
-    """
-
-    def __init__(self, inputs: Sequence[Block], x: Block, own: Sequence[int]) -> None:
-        b, depth = inputs[-1], len(own)
-        shared = [axis for axis in range(depth) if own[axis] != x.stack[axis]]
+    def __init__(self, own: Shape, b: Shape, by_columns: bool) -> None:
+        """`own` is A's stack. It has as many axes as the result's, unless b's has more."""
+        stack, (rows, cols) = common_stack(own, b[:-2]), b[-2:]
+        own, depth = (1,) * (len(stack) - len(own)) + own, len(stack)
+        shared = [axis for axis in range(depth) if own[axis] != stack[axis]]
         kept = [axis for axis in range(depth) if axis not in shared]
         self._order = (*kept, *shared, depth + 1, depth)
         self._restore = tuple(sorted(range(depth + 2), key=self._order.__getitem__))
-        self._rest, self._by_columns = (*x.stack[1:], b.rows, b.cols), x.by_columns
-        self._grouped = tuple((-1, *self._rest)[axis] for axis in self._order[:-1])
-        firsts = [block.stack[:1] if len(block.stack) == depth else () for block in inputs]
-        self._has_length = firsts.index(x.stack[:1])  # An input's position.
-        columns = b.cols * math.prod(x.stack[axis] for axis in shared)
-        self._lines = (*own, -1, b.rows) if 0 in shared else (-1, *own[1:], columns, b.rows)
+        self._whole, self._by_columns = (*stack, rows, cols), by_columns
+        self._grouped = tuple(self._whole[axis] for axis in self._order[:-1])
+        self._lines = (*own, -1, rows)
 
-    def folded(self, *operands: Array) -> Array:
-        b, whole = operands[-1], (len(operands[self._has_length]), *self._rest)
-        b = b if b.shape == whole else np.broadcast_to(b, whole)
+    def folded(self, b: Array) -> Array:
+        b = b if b.shape == self._whole else np.broadcast_to(b, self._whole)
         return b.transpose(self._order).reshape(self._lines).mT
 
     def unfolded(self, x: Array) -> Array:
@@ -65,6 +60,14 @@ class Folding(Task):
         """The stack with 1 for each axis along which A does not change."""
         return common_stack((1,) * len(self.stack), *(block.stack for block in self.inputs[:-1]))
 
+    @property
+    def is_resizable(self) -> bool:
+        """Not if the folded columns only happen to be as many as another of the sizes."""
+        if not self._is_worth_folding():
+            return True
+        *matrices, b = self.simplified().inputs
+        return all(b.cols not in x.shape for x in matrices)
+
     def simplified(self) -> Task:
         if not self._is_worth_folding():
             return self
@@ -75,19 +78,25 @@ class Folding(Task):
     def adapt(self, run: Runner) -> Runner:
         if not self._is_worth_folding():
             return run
-        fold = Fold(self.inputs, self.results[0], self._own)
+        cores = [block.has_rows + block.has_cols for block in self.inputs[:-1]]
+
+        @functools.lru_cache(16)
+        def fold_for(*shapes: Shape) -> Fold:
+            stacks = (shape[:-core] for shape, core in zip(shapes, cores, strict=False))
+            return Fold(common_stack(*stacks), shapes[-1], self.results[0].by_columns)
 
         def run_folded(*operands: Array) -> Any:
-            result = run(*operands[:-1], fold.folded(*operands))
+            fold = fold_for(*[x.shape for x in operands])
+            result = run(*operands[:-1], fold.folded(operands[-1]))
             if result is None or type(result) is Partial:
-                return with_doubts(result, *operands)
+                return with_doubts(fold, result, *operands)
             return self._unfolded(fold, result)
 
-        def with_doubts(result: Any, *operands: Array) -> Any:
+        def with_doubts(fold: Fold, result: Any, *operands: Array) -> Any:
             (*matrices, b), task = operands, self._on(*operands)
             # One bad right-hand side must not cast doubt on those that it was folded in with.
             if (is_doubtful := not_finite(task.inputs[-1:], [b])) is not False:
-                result = run(*matrices, fold.folded(*matrices, np.where(np.isfinite(b), b, 0)))
+                result = run(*matrices, fold.folded(np.where(np.isfinite(b), b, 0)))
             if type(result) is Partial:
                 marks = np.zeros(task._own, bool)
                 marks.flat[result.doubtful] = True

@@ -96,7 +96,7 @@ class Lstsq(Truncating, Folding):
                     algebra.outer(algebra.inner(inverse, x), beyond.of_rows(of_x)),
                 ]
         if of_residues is not None and self.results[1].may_be_nan:
-            # At the minimum, x's own movement changes nothing.
+            # The residual is stationary in x at the minimum.
             weights = algebra.row(xp.where(residues == residues, 2 * of_residues, 0))
             of_b.append((b - algebra.matmul(a, x)) * algebra.like(weights, b))
             of_a.append(algebra.outer(-of_b[-1], x))

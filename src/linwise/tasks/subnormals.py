@@ -13,9 +13,7 @@ def _is_extreme(array: Array) -> bool:
     least = np.finfo(array.dtype).tiny ** 0.5
     for part in (array.real, array.imag) if array.dtype.kind == "c" else (array,):
         sizes = np.abs(part)
-        if (sizes > 1 / least).any() or np.count_nonzero(sizes < least) > np.count_nonzero(
-            sizes == 0
-        ):
+        if (((sizes < least) & (sizes > 0)) | ((sizes > 1 / least) & (sizes < np.inf))).any():
             return True
     return False
 

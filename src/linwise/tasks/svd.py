@@ -100,9 +100,9 @@ class Svd(_Singular):
         u, v = u[..., :rank], v[..., :rank]
         of_u = through_phase(algebra, (u, of_u), (v, of_v))
         over_sums = algebra.reciprocal(row + values)
-        # Between equal values, only a turn of U against V is determined.
+        # Between equal values, only a rotation of U relative to V is determined.
         opposed = algebra.like(algebra.xp.where(row == values, over_sums / 2, 0), u)
-        # The phases pull equally on both now. V's pull alone is exactly zero if V is not used.
+        # U and V give the same term for the phases. V's is exactly zero if V is not used.
         identity = algebra.library.identity(opposed)
         terms = [None if of_values is None else u * algebra.like(algebra.row(of_values), u)]
         for basis, gradient, own, sign in ((u, of_u, row, 1), (v, of_v, values, -1)):

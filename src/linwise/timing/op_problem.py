@@ -1,4 +1,4 @@
-"""Contests for the built-in ops."""
+"""Tuning problems of the built-in ops."""
 
 import copy
 import functools
@@ -6,31 +6,26 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
-from msgspec.structs import replace
 
 from linwise import backends
 from linwise.arrays import KINDS
 from linwise.backends import Backend, Candidate, Search
 from linwise.backends.base import TensorBackend
 from linwise.core.effort import Effort
-from linwise.core.errors import ImpossibleShapeError, Unplanned
+from linwise.core.errors import ImpossibleShapeError
 from linwise.core.interruptions import unless_interrupted
-from linwise.core.problem import Operand, Problem, map_leaves
+from linwise.core.problem import Problem
 from linwise.ops import op_named
 from linwise.ops.base import CallOptions
-from linwise.ops.lengths import free_axes, length_of
+from linwise.ops.lengths import Length, length_of
 from linwise.ops.recovery import recovery
 from linwise.tasks.base import Partial, Runner, Task
 from linwise.tasks.guard import guarded
 from linwise.timing.problem import TuningProblem
 
-_MINIATURE_SIDE = 40  # Too small to wake the BLAS's threads for the check.
-
 
 class OpProblem(TuningProblem):
     """It can be rebuilt from its problem, so a worker process can hold it."""
-
-    draws_on_allowance = True
 
     def __init__(self, problem: Problem, threads: int) -> None:
         super().__init__(problem, threads)
@@ -41,32 +36,15 @@ class OpProblem(TuningProblem):
         self.rough_seconds, self.nbytes = self.task.rough_seconds, self.task.nbytes
         if any(block.size * block.dtype.itemsize >= 2**63 for block in self.task.results):
             raise ImpossibleShapeError(f"the result of {problem} is larger than any array can be")
-        self.length = length_of(problem, self.posed)
-        self.incumbent = self.task.incumbent
+        self.incumbent, self.is_resizable = self.task.incumbent, self.posed.is_resizable
 
     def _fitted(self, task: Task) -> Task:
         """To the kind of array that its results will become."""
         return task
 
-    def stretch(self) -> bool:
-        if self.length and not self.task.free_axes:
-            longer = self.op.call_of(self.length.problem_at(self.length.size + 1))
-            self.task.free_axes = free_axes(self.task, self.op.task(longer).simplified()) or ()
-        return bool(self.task.free_axes)
-
-    def miniature(self) -> TuningProblem:
-        def shrunk(leaf: object) -> object:
-            if not isinstance(leaf, Operand):
-                return leaf
-            return replace(leaf, shape=tuple(min(side, _MINIATURE_SIDE) for side in leaf.shape))
-
-        problem = replace(self.problem, args=map_leaves(shrunk, self.problem.args))
-        try:
-            small = type(self)(problem, self.threads)
-        except Unplanned:
-            return self
-        small.task.iteration_seconds = self.rough_seconds  # So it is offered the same threads.
-        return small
+    @functools.cached_property
+    def length(self) -> Length | None:
+        return length_of(self.problem, self.posed)
 
     def backend(self, name: str) -> Backend | None:
         return backends.find_backend(name)
@@ -96,7 +74,6 @@ class OpProblem(TuningProblem):
             flags = {**self.call.flags, **dict(options.tolerances)}
             varied.posed = self.op.task(self.call._replace(flags=flags))
             varied.task = self._fitted(varied.posed.simplified())
-            varied.task.free_axes = self.task.free_axes
         if options.by_rows:
             varied.task = varied.task.by_rows()
         if options.checks_finite:
@@ -136,13 +113,6 @@ class TensorProblem(OpProblem):
 
     def _fitted(self, task: Task) -> Task:
         return task.for_tensors()
-
-    @property
-    def keys(self) -> Sequence[str]:
-        was_marked = KINDS[self.problem.kind].is_in_old_wisdom
-        return (
-            [self.key] if was_marked else [self.key, self.key.replace(f".{self.problem.kind}", "")]
-        )
 
     def backend(self, name: str) -> Backend | None:
         if name == self._own[0] and (backend := copy.copy(super().backend(name))):

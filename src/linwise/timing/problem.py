@@ -1,5 +1,6 @@
-"""A tuning problem: one problem, the candidates offered for it, and the means to judge them."""
+"""A problem with the candidates offered for it, and the means to judge them."""
 
+import functools
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping, Sequence
 from datetime import UTC, datetime
@@ -15,10 +16,10 @@ from linwise.ops.base import CallOptions
 from linwise.ops.lengths import Length
 from linwise.tasks.base import Runner
 from linwise.timing.failures import Rejected, TransientFailure
+from linwise.wisdom import earlier
 from linwise.wisdom.records import EffortName, Entry, Evidence, Record, backend_of
 
 _TUNING_FOOTPRINT = 4  # Operands and results, then copies to work in and to check with.
-_SHORTEST_THREADED = 1e-5
 
 
 class Offer(NamedTuple):
@@ -34,16 +35,13 @@ class TuningProblem(ABC):
 
     rough_seconds = 0.0  # Until something has been measured.
     nbytes = 0
-    # Then its candidates take turns at a program's calls. Otherwise the first call measures.
-    draws_on_allowance = False
     is_timed_on_samples = True  # Otherwise its calls have effects, and its owner does the timing.
-    is_routed = False  # It arose in a program that called NumPy or SciPy, not linwise.
-    incumbent: str | None = None  # If it is routed, this candidate serves until it is beaten.
-    length: Length | None = None
+    is_resizable = False  # Its runners can serve its size class, if their candidates can.
+    incumbent: str | None = None  # If it is routed, the prior is this candidate.
     miss_hint = ""  # What else to tell a user whose wisdom lacks it.
     least_care = Effort.MEASURE  # Candidates are timed for at least as long as at this effort.
-    uses_worker = True  # For heavy backends.
-    tolerates_writes = False  # To the sample, by candidates.
+    uses_worker = True  # Heavy backends are timed in a worker process.
+    tolerates_writes = False  # Candidates may write to the sample.
     trusts_expired_checks = True  # An upgrade changes a library's speed, not what it computes.
 
     def __init__(self, problem: Problem, threads: int) -> None:
@@ -52,22 +50,13 @@ class TuningProblem(ABC):
         self._offers: dict[tuple[str, Effort], Offer] = {}
 
     @property
-    def is_brief(self) -> bool:
-        """Too brief for a BLAS to wake its threads."""
-        return self.rough_seconds < _SHORTEST_THREADED
-
-    @property
     def keys(self) -> Sequence[str]:
-        """Where to look for its wisdom: under `key`, then wherever earlier releases put it."""
-        return [self.key]
+        """Where to look for its wisdom."""
+        return [self.key, *earlier.former_keys(self.key)]
 
-    def stretch(self) -> bool:
-        """Makes the runners built from now on take any length, if they can."""
-        return False
-
-    def miniature(self) -> "TuningProblem":
-        """The same problem at a size that is cheap to check."""
-        return self
+    @functools.cached_property
+    def length(self) -> Length | None:
+        return None
 
     @abstractmethod
     def backend(self, name: str) -> Backend | None: ...
@@ -85,7 +74,7 @@ class TuningProblem(ABC):
         return run
 
     def build_with(self, options: CallOptions, name: str) -> Runner:
-        """That candidate's runner, for calls in an unusual options."""
+        """That candidate's runner, for calls with unusual options."""
         raise NotImplementedError
 
     @abstractmethod

@@ -1,5 +1,6 @@
 """Times heavy backends in a worker process, where a crash or a hang is only a rejection."""
 
+import contextlib
 import multiprocessing
 import os
 import signal
@@ -16,7 +17,7 @@ from linwise.timing.failures import Crash, OutOfTime, Rejected, TransientFailure
 from linwise.timing.problem import TuningProblem
 from linwise.timing.worker import LINGER
 
-_SLOWEST_TOLERATED = 2000  # Times the rough estimate.
+_SLOWEST_TOLERATED = 2000  # As a multiple of the rough estimate.
 # These come from outside the worker: the kernel short of memory, a user, a scheduler.
 _SENT_SIGNALS = signal.SIGKILL, signal.SIGTERM, signal.SIGINT, signal.SIGHUP, signal.SIGXCPU
 _THREAD_LIMITS = "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"
@@ -68,20 +69,20 @@ class RemoteStopwatch:
         self._kind = backend.module or backend.name, blas.thread_counter()()
         self._timeout = backend.timeout + _SLOWEST_TOLERATED * tuning.rough_seconds
         self._worker: _Worker | None = None
-        self._checked: set[str] = set()
 
-    def check(self, name: str) -> float:
-        seconds: float = self._ask("check", name)
-        self._checked.add(name)
-        return seconds
+    def time(self, name: str, duration: float) -> float:
+        return float(self._ask("time", name, duration))
 
-    def samples(self, name: str, duration: float) -> list[float]:
-        samples: list[float] = self._ask("samples", name, duration)
-        return samples
+    def check(self, name: str) -> None:
+        self._ask("check", name)
 
-    def contended(self, name: str, turns: int) -> float:
-        seconds: float = self._ask("contended", name, turns)
-        return seconds
+    def contended(self, name: str) -> float:
+        return float(self._ask("contended", name))
+
+    def wait_until_idle(self) -> None:
+        with contextlib.suppress(Rejected):
+            if self._worker:
+                self._ask("wait_until_idle")
 
     def close(self) -> None:
         if worker := self._worker:
@@ -106,26 +107,23 @@ class RemoteStopwatch:
         self._worker = worker
         return self._worker
 
-    def _ask(self, method: str, name: str, *arguments: Any) -> Any:
-        # A sibling's crash takes this candidate's runner with it.
-        if method != "check" and name not in self._checked:
-            self.check(name)
+    def _ask(self, method: str, *arguments: Any) -> Any:
         worker = self._worker or self._hire()
         try:
-            return self._exchange(worker, (method, name, *arguments))
+            return self._exchange(worker, (method, *arguments))
         except (Crash, TransientFailure):
             if not worker.has_a_past:
                 raise
         # What earlier problems leaked may be to blame, so only a new worker's failure counts.
         self._dismiss(worker)
-        return self._ask(method, name, *arguments)
+        return self._ask(method, *arguments)
 
     def _dismiss(self, worker: _Worker) -> None:
         worker.stop()
-        self._worker, self._checked = None, set()
+        self._worker = None
 
     def _exchange(self, worker: _Worker, request: tuple[Any, ...]) -> Any:
-        answer = None
+        answers = []
         try:
             patience = min(self._timeout, self._deadline - time.monotonic())
             worker.connection.send(request)
@@ -135,7 +133,7 @@ class RemoteStopwatch:
                 if patience < self._timeout:
                     raise OutOfTime
                 raise Rejected(f"it hung: no answer in {self._timeout:.0f} s")
-            answer = worker.connection.recv()
+            answers.append(worker.connection.recv())
         except unless_interrupted(EOFError, OSError):
             status = worker.process.wait()
             cause = signal.strsignal(-status) if status < 0 else f"exit status {status}"
@@ -143,8 +141,8 @@ class RemoteStopwatch:
                 raise TransientFailure(f"the worker was stopped: {cause}") from None
             raise Crash(f"it crashed the worker: {cause}") from None
         finally:
-            if answer is None:
+            if not answers:
                 self._dismiss(worker)
-        if isinstance(answer, Rejected):
+        if isinstance(answer := answers[0], Rejected):
             raise answer
         return answer

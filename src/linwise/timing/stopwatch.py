@@ -1,25 +1,23 @@
-"""Checks and times a tuning problem's candidates in this process."""
+"""Checks and times a problem's candidates on samples, in this process."""
 
 import itertools
 import statistics
 import zlib
 from collections.abc import Sequence
-from time import perf_counter
 from typing import Any
 
 import numpy as np
 
 from linwise.core import references
-from linwise.core.errors import one_line
+from linwise.core.errors import may_pass, one_line
 from linwise.core.interruptions import unless_interrupted
 from linwise.tasks.base import Runner
-from linwise.timing.failures import Rejected, TransientFailure, may_pass
+from linwise.timing.clock import Clock
+from linwise.timing.failures import Rejected, TransientFailure
 from linwise.timing.problem import TuningProblem
 
-_SHORTEST_SAMPLE = 2e-5  # Short calls are timed in groups, so the clock's own cost vanishes.
-_MOST_SAMPLES = 25
-_LONGEST_STALL = 0.1  # A shorter call may only have lost its core, so one alone proves nothing.
-_PRODUCT_SIZE = 128  # Large enough to wake NumPy's threads, small enough to be cheap.
+_LONGEST_SPIN = 0.25  # Of a BLAS's idle threads.
+_SCHEDULER_TICK = 0.012  # Other threads' time is counted no more often.
 
 
 def _fingerprint(operands: Sequence[Any]) -> list[int]:
@@ -29,24 +27,33 @@ def _fingerprint(operands: Sequence[Any]) -> list[int]:
 
 
 class Stopwatch:
-    def __init__(self, tuning: TuningProblem) -> None:
-        self._tuning = tuning
+    def __init__(self, tuning: TuningProblem, clock: Clock) -> None:
+        self._tuning, self._clock = tuning, clock
         self._runners: dict[str, Runner] = {}
-        self._timed: set[str] = set()
+        self._fastest: dict[str, float] = {}
         self._sample: Sequence[Any] | None = None
 
-    @property
-    def _operands(self) -> Sequence[Any]:
-        if self._sample is None:
-            self._sample = self._tuning.sample()
-        return self._sample
+    def time(self, name: str, duration: float) -> float:
+        """Seconds a call, over about that long."""
+        if name not in self._fastest:
+            self._fastest[name] = self.check(name, judges=False)
+            return self._fastest[name]
+        run, operands = self._runners[name], self._operands()
+        calls, start = int(duration / self._fastest[name]) + 1, self._clock.now()
+        try:
+            for _ in itertools.repeat(None, calls):
+                run(*operands)
+        except unless_interrupted(Exception) as error:
+            raise TransientFailure(one_line(error)) from None
+        seconds = max((self._clock.now() - start) / calls, 1e-9)
+        self._fastest[name] = min(self._fastest[name], seconds)
+        return seconds
 
-    def check(self, name: str) -> float:
-        """Builds the candidate and judges its answer. Returns the time of that first call."""
-        # An error counts against a candidate only if it happens again.
+    def check(self, name: str, judges: bool = True) -> float:
+        """Makes one call, and returns its time. An error counts only if it happens again."""
         for _ in range(2):
             try:
-                fault, seconds = self._judge(name)
+                fault, seconds = self._call(name, judges)
                 break
             except unless_interrupted(Exception) as error:
                 fault, self._sample = one_line(error), None
@@ -55,58 +62,42 @@ class Stopwatch:
         if fault:
             self._sample = None
             raise Rejected(fault)
-        return seconds
+        return max(seconds, 1e-9)
 
-    def _judge(self, name: str) -> tuple[str | None, float]:
+    def _operands(self) -> Sequence[Any]:
+        self._sample = self._sample or self._tuning.sample()
+        return self._sample
+
+    def _call(self, name: str, judges: bool) -> tuple[str | None, float]:
         if self._tuning.tolerates_writes:
             self._sample = None
-        operands = self._operands
-        before = _fingerprint(operands)
-        candidate = self._tuning.candidate(name)
-        if candidate is None:
-            raise LookupError("its backend no longer offers it")
-        self._runners[name] = run = self._tuning.build(candidate)
-        start = perf_counter()
-        result = run(*operands)
-        seconds = perf_counter() - start
+        if name not in self._runners:
+            if (candidate := self._tuning.candidate(name)) is None:
+                raise LookupError("its backend no longer offers it")
+            self._runners[name] = self._tuning.build(candidate)
+        before, start = _fingerprint(operands := self._operands()), self._clock.now()
+        result = self._runners[name](*operands)
+        seconds = self._clock.now() - start
         if _fingerprint(operands) != before:
             return "it wrote to its input", seconds
-        if fault := self._tuning.fault(result, operands):
+        if fault := self._tuning.fault(result, operands) if judges else None:
             # Short of memory, NumPy 2.0 returns garbage. This raises the error that it should have.
             np.empty(2 * self._tuning.nbytes, np.uint8)
         return fault, seconds
 
-    def _time(self, name: str, calls: int) -> float:
-        run, operands = self._runners[name], self._operands
-        try:
-            start = perf_counter()
-            for _ in itertools.repeat(None, calls):
-                run(*operands)
-            return max((perf_counter() - start) / calls, 1e-9)
-        except unless_interrupted(Exception) as error:
-            raise TransientFailure(one_line(error)) from None
+    def wait_until_idle(self) -> None:
+        clock = self._clock
+        for _ in range(int(_LONGEST_SPIN / _SCHEDULER_TICK)):
+            before = clock.processor_time()
+            clock.sleep(_SCHEDULER_TICK)
+            if clock.processor_time() - before < _SCHEDULER_TICK / 4:
+                return
 
-    def samples(self, name: str, duration: float) -> list[float]:
-        """Seconds a call, several times over."""
-        first = self._time(name, 1)
-        if name not in self._timed and 2 * duration < first < _LONGEST_STALL:
-            first = min(first, self._time(name, 1))
-        self._timed.add(name)
-        if first > 2 * duration:
-            return [first]
-        calls = int(max(_SHORTEST_SAMPLE, duration / _MOST_SAMPLES) / first) + 1
-        count = min(max(int(duration / (calls * first)), 2), _MOST_SAMPLES)
-        return [self._time(name, calls) for _ in range(count)]
-
-    def contended(self, name: str, turns: int) -> float:
-        """What a call adds to a loop in which the caller also multiplies with NumPy."""
-        matrix = np.ones((_PRODUCT_SIZE, _PRODUCT_SIZE))
-
-        def product() -> float:
-            start = perf_counter()
+    def contended(self, name: str) -> float:
+        """What a call adds to a loop in which the caller keeps NumPy's threads spinning."""
+        matrix, pairs = np.ones((128, 128)), []
+        for _ in range(6):
+            start = self._clock.now()
             references.matmul(matrix, matrix)
-            return perf_counter() - start
-
-        pairs = [(product(), self._time(name, 1)) for _ in range(turns + 1)]
-        undisturbed = min(alone for alone, _ in pairs)
-        return statistics.median(map(sum, pairs[1:])) - undisturbed
+            pairs.append((self._clock.now() - start, self.time(name, 0)))
+        return max(statistics.median(map(sum, pairs[1:])) - min(pairs)[0], 1e-9)

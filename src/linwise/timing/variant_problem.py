@@ -1,4 +1,4 @@
-"""Contests among implementations that the user supplies."""
+"""Tuning problems whose candidates the user supplies."""
 
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -14,15 +14,15 @@ from linwise.core.family import Template, nearest
 from linwise.core.problem import Array, Problem
 from linwise.tasks.base import Runner, Task
 from linwise.timing.problem import TuningProblem
+from linwise.wisdom import earlier
 from linwise.wisdom.view import View
 
 FARTHEST_BATCH = 32  # A choice holds for batches within this factor.
 _FIRST_SIZE = re.compile(r"(?<=\[)\d{1,19}(?=[,\]])")
-_JAX_OPERAND = re.compile(r"\w+\[[^\]]*\]\.jax")
 
 
 class Variant(Backend):
-    """One implementation, standing in for a backend. `build` may be the reason it declines."""
+    """One implementation, as a backend. `build` may be the reason it declines."""
 
     effort = Effort.MEASURE
 
@@ -85,10 +85,8 @@ class VariantProblem(TuningProblem):
 
     @property
     def keys(self) -> Sequence[str]:
-        """Older wisdom knows a script's function as `__main__.f`, and a JAX array by its type."""
-        keys = [self.key, self._plain_name + self.key.removeprefix(self.problem.op)]
-        keys += [_JAX_OPERAND.sub("'ArrayImpl'", key) for key in keys if ".jax" in key]
-        return [*keys, *self._at_other_batches()]
+        former = earlier.former_keys(self.key, self._plain_name)
+        return [self.key, *former, *self._at_other_batches()]
 
     def _at_other_batches(self) -> list[str]:
         found = _FIRST_SIZE.search(self.key)

@@ -3,17 +3,18 @@
 import sys
 from multiprocessing.connection import Connection
 
+from linwise.timing.clock import Clock
 from linwise.timing.failures import Rejected
 from linwise.timing.op_problem import OpProblem
 from linwise.timing.stopwatch import Stopwatch
 
-# Between contests the worker leaves after this long, rather than hold TensorFlow's memory.
+# An idle worker exits after this long, rather than hold TensorFlow's memory.
 LINGER = 60
 
 
 def serve(connection: Connection) -> None:
     while connection.poll(LINGER):
-        stopwatch = Stopwatch(OpProblem(*connection.recv()))
+        stopwatch = Stopwatch(OpProblem(*connection.recv()), Clock())
         for method, *arguments in iter(connection.recv, None):
             try:
                 connection.send(getattr(stopwatch, method)(*arguments))

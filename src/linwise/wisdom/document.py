@@ -166,6 +166,11 @@ class Document:
     def add(self, profile: Profile, key: str, entry: Entry) -> None:
         self._machines.setdefault(profile, {})[key] = merged(self.entry(profile, key), entry)
 
+    def copy(self) -> "Document":
+        document = Document(self._origin, self._on_damage)
+        document._machines = {profile: {**entries} for profile, entries in self._machines.items()}
+        return document
+
     def add_all(self, other: "Document") -> None:
         for profile, key, entry in other.entries():
             self.add(profile, key, entry)

@@ -63,7 +63,7 @@ def locked(path: Path, patience: float = LONG_WAIT) -> Iterator[None]:
             stamp = stamp_of(path)
             try:
                 held.enter_context(lock.acquire(patience))
-            except unless_interrupted(Timeout):
+            except Timeout:
                 if patience and stamp == stamp_of(path):
                     _stuck[path] = stamp
                 elif patience and time.monotonic() < deadline:

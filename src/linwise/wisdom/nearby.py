@@ -18,12 +18,17 @@ class Neighbours:
         # By the key without its sizes: their logarithms and the key, in order.
         self._alike: dict[str, list[tuple[list[float], str]]] = defaultdict(list)
         self._sorted: set[str] = set()
+        self._heads: set[str] = set()
         self._sizes: dict[Template, list[int]] = {}
         for key in keys:
             self.add(key)
 
     def add(self, key: str) -> None:
         self._unsorted[_head(key)].append(key)
+        self._heads.add(_head(key))
+
+    def has_any_like(self, key: str) -> bool:
+        return _head(key) in self._heads
 
     def _sort(self, head: str) -> None:
         for key in self._unsorted.pop(head, ()):
@@ -42,14 +47,15 @@ class Neighbours:
 
     def within(self, key: str, factor: float) -> list[str]:
         """The nearest few, among those whose every size is within `factor` of this key's."""
-        if not (alike := self._like(key)) or not (sizes := _log_sizes(key)):
+        if not (self.has_any_like(key) and (alike := self._like(key))) or not (
+            sizes := _log_sizes(key)
+        ):
             return []
         reach = math.log(factor)
         first, last = (bisect.bisect(alike, ([sizes[0] + x], "")) for x in (-reach, reach + 1e-9))
         distances = [
             (max(abs(x - y) for x, y in zip(sizes, others, strict=False)), known)
             for others, known in alike[first:last]
-            if known != key
         ]
         return [known for distance, known in sorted(distances) if distance <= reach][:_MOST]
 

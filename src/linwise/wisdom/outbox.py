@@ -19,7 +19,7 @@ from linwise.wisdom.profile import Profile
 from linwise.wisdom.records import Entry
 
 _waiting: set["Outbox"] = set()
-_saves_at_exit: set[int] = set()  # Processes.
+_saves_at_exit: set[int] = set()  # Process identifiers.
 
 
 @contextlib.contextmanager

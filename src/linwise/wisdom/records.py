@@ -1,7 +1,7 @@
 """What wisdom holds for one candidate, and how two accounts of a problem merge."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from datetime import UTC, datetime, timedelta
 from typing import Annotated, Literal, TypeAlias
 
@@ -14,7 +14,7 @@ from linwise.core.effort import Effort
 Seconds: TypeAlias = Annotated[float, Meta(gt=0, le=1e9)]
 EffortName: TypeAlias = Literal["measure", "patient", "exhaustive"]
 
-# What was timed, if not samples: one call of a program, or its calls shared among the candidates.
+# What was timed, if not samples: one call of a program, or a race on its calls.
 Evidence: TypeAlias = Literal["call", "program"]
 
 _TOLERATED_STALL = 1.5e-4
@@ -23,10 +23,10 @@ _TOLERATED_STALL = 1.5e-4
 class Record(Struct, frozen=True, omit_defaults=True):
     """One candidate's timing or rejection."""
 
-    version: str  # Its backend's.
+    version: str  # The backend's version.
     effort: EffortName
     date: Annotated[datetime, Meta(tz=True)]
-    seconds: Seconds | None = None  # The median.
+    seconds: Seconds | None = None  # The time of a call.
     spread: Annotated[float, Meta(ge=0)] | None = None  # The interquartile range over the median.
     contended: Seconds | None = None  # The cost in a loop with a threaded NumPy product.
     rejected: str | None = None
@@ -39,22 +39,17 @@ class Record(Struct, frozen=True, omit_defaults=True):
             raise ValueError("a record needs either `seconds` or `rejected`")
 
     @property
-    def is_provisional(self) -> bool:
-        return self.effort == "measure" and self.evidence != "program"
-
-    @property
     def strength(self) -> tuple[bool, Effort, int]:
         weight = {"call": 0, None: 1, "program": 2}[self.evidence]
         return not self.adopted, Effort.named(self.effort), weight
 
-    def tier(self, by_bout: bool) -> tuple[int, float]:
-        """Times taken in different ways cannot be compared, so the stronger evidence goes first.
-
-        The winner of a program's latest bout has beaten that of the one before.
-        """
-        if self.adopted or self.evidence == "call":
-            return 2 + (not self.adopted), 0
-        return (0, -self.date.timestamp()) if by_bout and self.evidence == "program" else (1, 0)
+    def why_expired(self, version: str, blas: Callable[[], str | None] | None) -> str | None:
+        """Given its backend's version now, and a way to tell its BLAS."""
+        if self.version != version:
+            return f"timed with version {self.version}, now {version}"
+        if self.blas and blas and self.blas != blas():
+            return f"timed on {self.blas}, now {blas()}"
+        return None
 
     def is_outweighed_by(self, other: "Record") -> bool:
         """Only among timings of the same code. A rejection and its retrial go by their dates."""
@@ -74,24 +69,32 @@ def backend_of(candidate: str) -> str:
     return candidate.partition(".")[0]
 
 
-def collapses(seconds: float, contended: float | None) -> bool:
-    """Losing a core or its cache to NumPy's threads can double a time; that is no collapse."""
-    return contended is not None and contended > 3 * seconds + _TOLERATED_STALL
-
-
 def cost_of(record: Record) -> float:
-    """The time that a candidate is ranked by."""
+    """The time that it is ranked by. Sharing a core with NumPy's threads is no stall."""
     seconds = record.seconds or math.inf
-    return (
-        record.contended if record.contended and collapses(seconds, record.contended) else seconds
-    )
+    stalls = record.contended and record.contended > 3 * seconds + _TOLERATED_STALL
+    return record.contended if record.contended and stalls else seconds
+
+
+def tiers(entry: Mapping[str, Record]) -> dict[str, tuple[int, float]]:
+    """Times taken in different ways cannot be compared, so the stronger evidence goes first.
+
+    Of races on a program's own calls, the latest counts.
+    """
+    is_brief = all(r.effort == "measure" or r.adopted for r in entry.values() if r.seconds)
+
+    def tier(record: Record) -> tuple[int, float]:
+        if record.adopted or record.evidence == "call":
+            return 2 + (record.evidence == "call"), 0
+        return (0, -record.date.timestamp()) if is_brief and record.evidence else (1, 0)
+
+    return {name: tier(record) for name, record in entry.items() if record.seconds}
 
 
 def fastest(entry: Mapping[str, Record]) -> str | None:
     """By the records alone, whether or not it could serve here."""
-    timed = {name: record for name, record in entry.items() if record.seconds}
-    by_bout = all(record.effort == "measure" or record.adopted for record in timed.values())
-    return min(timed, key=lambda n: (timed[n].tier(by_bout), cost_of(timed[n])), default=None)
+    tier = tiers(entry)
+    return min(tier, key=lambda name: (tier[name], cost_of(entry[name])), default=None)
 
 
 def merged(first: Mapping[str, Record], second: Mapping[str, Record]) -> Entry:

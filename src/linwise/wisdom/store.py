@@ -20,8 +20,6 @@ _SAVING_CREDIT = 0.02
 _SAVING_SHARE = 0.02
 _LEAST_SAVE_COST = 0.002
 _SECONDS_A_STORED_ENTRY = 1e-5
-# A first save loads the locking library, which is 1% of this. News that can wait does, so long.
-_SHORT_RUN = 3
 
 
 # Wisdom handed to this process, as by a cluster's scheduler. Every store that reads files has it.
@@ -66,9 +64,9 @@ class Store:
         self._larger: dict[tuple[Profile, int], list[Profile]] = {}  # Likewise.
         self._outbox = Outbox(self.path)
         paths = filter(None, (*system_paths, self.path))
+        self._copied: list[Document] = []  # What a snapshot holds in place of files.
         self._layers = [_Layer(layer, self._outbox.skip_damage) for layer in paths]
-        self._opened_at = time.monotonic()
-        self._saving_allowed_from = self._opened_at - _SAVING_CREDIT / _SAVING_SHARE
+        self._saving_allowed_from = time.monotonic() - _SAVING_CREDIT / _SAVING_SHARE
 
     @property
     def trouble(self) -> str | None:
@@ -99,7 +97,19 @@ class Store:
 
     def _documents(self) -> list[Document]:
         given = [handed_over] if self._layers else []
-        return [*(layer.document for layer in self._layers), *given, self._outbox.news]
+        return [
+            *self._copied,
+            *(layer.document for layer in self._layers),
+            *given,
+            self._outbox.news,
+        ]
+
+    def snapshot(self) -> "Store":
+        """Its contents now, which nothing that is learnt or written later changes."""
+        self.refresh()
+        store = Store(None)
+        store._copied = [document.copy() for document in self._documents() if document]
+        return store
 
     def profiles(self) -> set[Profile]:
         return {profile for document in self._documents() for profile in document.profiles}
@@ -136,7 +146,7 @@ class Store:
             return f"it was tuned for another profile, where {', and '.join(differences)}"
         if self.trouble:
             return self.trouble
-        known = next(iter(self.neighbours(profile).within(key, 1e9)), None)
+        known = next((x for x in self.neighbours(profile).within(key, 1e9) if x != key), None)
         where = self.path or "this planner's memory"
         return f"it is not in {where}" + (f"; the nearest known is {known}" if known else "")
 
@@ -147,17 +157,17 @@ class Store:
         whole.add_all(self._outbox.news)
         return whole
 
-    def learn(self, profile: Profile, key: str, results: Entry, can_wait: bool = False) -> None:
+    def learn(self, profile: Profile, key: str, results: Entry) -> None:
         """Records new measurements, which take the place of all but stronger ones."""
         entry = results and succeeding(self.entry(profile, key), results)
-        self.record(profile, key, entry, can_wait)
+        self.record(profile, key, entry)
 
-    def record(self, profile: Profile, key: str, entry: Entry, can_wait: bool = False) -> None:
+    def record(self, profile: Profile, key: str, entry: Entry) -> None:
         """Saves at once while that is cheap and the lock is free, else in batches and at exit."""
         self._outbox.add(profile, key, entry)
         if neighbours := self._neighbours.get(profile):
             neighbours.add(key)
-        if self.path is None or (can_wait and time.monotonic() < self._opened_at + _SHORT_RUN):
+        if self.path is None:
             return
         stored = len(self._layers[-1].document)
         cost = max(_LEAST_SAVE_COST, stored * _SECONDS_A_STORED_ENTRY)

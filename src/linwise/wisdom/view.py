@@ -30,13 +30,16 @@ class View:
     def own_entry(self, key: str) -> Entry:
         return self.store.entry(self.profile, key)
 
-    def learn(self, key: str, results: Entry, can_wait: bool = False) -> None:
-        self.store.learn(self.profile, key, results, can_wait)
+    def learn(self, key: str, results: Entry) -> None:
+        self.store.learn(self.profile, key, results)
 
-    def near(self, key: str, factor: float) -> Iterator[tuple[str, Entry]]:
+    def knows_any_like(self, key: str) -> bool:
+        """With the same op and first dtype."""
+        return any(self.store.neighbours(profile).has_any_like(key) for profile in self.profiles)
+
+    def near(self, key: str, factor: float) -> Iterator[str]:
         for profile in self.profiles:
-            for known in self.store.neighbours(profile).within(key, factor):
-                yield known, self.store.entry(profile, known)
+            yield from self.store.neighbours(profile).within(key, factor)
 
     def sizes(self, template: Template) -> list[int]:
         """In order."""
@@ -64,7 +67,7 @@ class Views(dict[int, View]):
         # A small pool of ours is much the same whether or not the BLAS was limited with it.
         counts = (here.threads, here.cores) if here.threads < here.cores else ()
         alike = [here.with_threads(here.threads, count) for count in counts]
-        # Then what was tuned with no limit on our pool but our own, whatever the BLAS had.
+        # Last come the profiles that were tuned without the environment's limit.
         threads = min(self._thread_limit or here.cores, here.cores)
         largest = here.cores if here.blas_threads == here.cores else blas.largest_pool()
         unlimited = [here.with_threads(threads, min(n, here.cores)) for n in (largest, here.cores)]

@@ -2,7 +2,7 @@
 
 import os
 
-from linwise.planning.decider import Observer
+from linwise.planning.router import Observer
 
 
 def recorder_if_asked() -> Observer | None:

@@ -10,6 +10,7 @@ from typing import Any
 
 from linwise.core.errors import UsageError
 from linwise.core.family import Family
+from linwise.planning.chooser import Chooser
 from linwise.planning.decider import Decider, impose_wisdom_only
 from linwise.planning.explanation import Explanation
 from linwise.planning.settings import IN_MEMORY, Settings
@@ -59,7 +60,7 @@ def _entries_for(item: Item, view: View) -> dict[str, Entry]:
 def _tune_there(
     wanted: Settings, profile: Profile, item: Item, known: dict[str, Entry], time_limit: float
 ) -> tuple[dict[str, Entry], list[Explanation]]:
-    decider = Decider(wanted._replace(wisdom=None, threads=profile.threads), is_tuning=True)
+    decider = Chooser(wanted._replace(wisdom=None, threads=profile.threads))
     for key, entry in known.items():
         decider.view.learn(key, entry)
     items = costliest_first(decider, Counter([item]))

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from linwise.core.effort import Effort
 from linwise.core.family import Family
 from linwise.core.problem import Problem
-from linwise.planning.decider import Decider
+from linwise.planning.chooser import Chooser
 from linwise.workload import ranges
 from linwise.workload.reader import Item
 
@@ -17,9 +17,9 @@ _OVERHEAD = {Effort.MEASURE: 2e-3, Effort.PATIENT: 2e-2, Effort.EXHAUSTIVE: 4e-2
 
 class Forecast:
     def __init__(
-        self, decider: Decider, items: Iterable[Item], passes: int, deadline: float
+        self, chooser: Chooser, items: Iterable[Item], passes: int, deadline: float
     ) -> None:
-        self._decider, self._deadline = decider, deadline
+        self._chooser, self._deadline = chooser, deadline
         self._weights = {item: self._weight(item) for item in items}
         self._waiting = passes * sum(self._weights.values())
         self._under_way = 0.0  # The weight that is left of the item in hand.
@@ -49,6 +49,6 @@ class Forecast:
         if isinstance(item, Family):
             return sum(self._weight(ranges.member(item, n)) for n in ranges.first_probes(item))
         return (
-            _OVERHEAD[self._decider.settings.effort]
-            + self._decider.tuning_problem(item).rough_seconds
+            _OVERHEAD[self._chooser.settings.effort]
+            + self._chooser.tuning_problem(item).rough_seconds
         )

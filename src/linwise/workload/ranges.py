@@ -8,7 +8,7 @@ from collections.abc import Iterator, Mapping
 from linwise.core.family import Family
 from linwise.core.problem import Problem
 from linwise.ops import read_problem
-from linwise.planning.lending import REACH
+from linwise.planning.nearest import REACH
 from linwise.planning.ranking import Ranking
 
 # By the name of what varies: the first probes' spacing, and the closest that any are set.
@@ -56,12 +56,12 @@ def islands(rankings: Mapping[int, Ranking]) -> Iterator[tuple[int, str]]:
             yield from ((size, before) for size in sizes if before in rankings[size].costs)
 
 
-def _holds_for(lender: Ranking, borrower: Ranking) -> bool:
-    """Whether the first that one would lend is nearly as fast as the other's own winner."""
-    lent = next((name for name in lender.serving_order() if name in borrower.costs), None)
-    if (winner := next(borrower.serving_order(), None)) is None or lent is None:
+def _holds_for(one: Ranking, other: Ranking) -> bool:
+    """Whether one problem's winner is nearly as fast, on the other, as that one's own."""
+    first = next((name for name in one.serving_order() if name in other.costs), None)
+    if (winner := next(other.serving_order(), None)) is None or first is None:
         return winner is None
-    return borrower.costs[lent] <= _AGREEMENT * borrower.costs[winner]
+    return other.costs[first] <= _AGREEMENT * other.costs[winner]
 
 
 def landmarks(family: Family, known: list[int]) -> list[int]:

@@ -18,6 +18,9 @@ from linwise.workload.folding import Tally
 from linwise.workload.reader import LARGEST_FILE
 
 _FEWEST_SWEPT = 1024
+_MOST_REWRITES = (
+    64  # Each reads the whole file, so later problems are appended, and folded at exit.
+)
 _TYPED = re.compile(r"\s*(#|$|[(\[]?\s*[\w.]+\s*\()")  # A comment, a blank or the start of a call.
 
 
@@ -47,7 +50,7 @@ class Recorder:
             is_written = any(f.spans(f.template.size_in(key) or 0) for f in self._ranges)
             self._calls[problem] = 0 if is_written else -1
             if not is_written:
-                self._write({problem: 1}, NO_WAIT)
+                self._write({problem: 1}, NO_WAIT, appends=len(self._calls) > _MOST_REWRITES)
 
     def follow(self, route: Route) -> None:
         if route.problem in self._calls:
@@ -67,10 +70,12 @@ class Recorder:
             self._sweep()
             self._write({p: max(calls, 0) for p, calls in self._calls.items()}, BRIEF_WAIT)
 
-    def _write(self, calls: dict[Problem, int], patience: float) -> None:
+    def _write(self, calls: dict[Problem, int], patience: float, appends: bool = False) -> None:
         self._unwritten.update(calls)
         try:
-            if not self._has_failed:
+            if appends and not self._has_failed:
+                self._has_failed = not record_calls(self._path, self._unwritten, patience, appends)
+            elif not self._has_failed:
                 tally = record_calls(self._path, self._unwritten, patience)
                 self._has_failed, self._ranges = not tally, tally.ranges if tally else []
         except BusyError:
@@ -79,7 +84,7 @@ class Recorder:
 
 
 def record_calls(
-    path: Path, calls: dict[Problem, int], patience: float = BRIEF_WAIT
+    path: Path, calls: dict[Problem, int], patience: float = BRIEF_WAIT, appends: bool = False
 ) -> Tally | None:
     """Returns what the file then holds. It warns of trouble: recording must not stop a program.
 
@@ -87,12 +92,19 @@ def record_calls(
     """
     try:
         with locked(path, patience):
-            return _add_calls(path, calls)
+            return (_append_calls if appends else _add_calls)(path, calls)
     except unless_interrupted(OSError, ValueError) as error:
         if isinstance(error, BusyError) and not patience:
             raise
         warnings.warn(f"cannot record to {path}: {cause_of(error)}", WisdomWarning, stacklevel=2)
         return None
+
+
+def _append_calls(path: Path, calls: dict[Problem, int]) -> Tally:
+    (tally := Tally()).add(calls)
+    with path.open("a", encoding="utf-8") as file:
+        file.writelines(f"{line}\n" for line in tally.lines())
+    return tally
 
 
 def _add_calls(path: Path, calls: dict[Problem, int]) -> Tally:

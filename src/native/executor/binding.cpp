@@ -47,8 +47,8 @@ bool read_options(PyObject* dict, Options& options) {
 bool read_block(PyObject* tuple, Block& block) {
   PyObject* dtype;
   int has_rows, has_cols, by_columns;
-  if (!PyArg_ParseTuple(tuple, "O!O&pppi", &PyArrayDescr_Type, &dtype, read_integers, &block.shape,
-                        &has_rows, &has_cols, &by_columns, &block.free_axis)) {
+  if (!PyArg_ParseTuple(tuple, "O!O&ppp", &PyArrayDescr_Type, &dtype, read_integers, &block.shape,
+                        &has_rows, &has_cols, &by_columns)) {
     return false;
   }
   block.dtype = Ref::share(dtype);
@@ -78,9 +78,7 @@ void lay_out(Block& block, Operand& operand) {
 void lay_out(Binding& binding) {
   binding.operands.resize(binding.blocks.size());
   for (std::size_t i = 0; i < binding.blocks.size(); ++i) {
-    Block& block = binding.blocks[i];
-    lay_out(block, binding.operands[i]);
-    if (block.free_axis >= 0) binding.length = block.shape[block.free_axis];
+    lay_out(binding.blocks[i], binding.operands[i]);
   }
   const Block& result = binding.blocks.back();
   binding.stack_shape.assign(result.shape.begin(), result.shape.begin() + result.stack_ndim());
@@ -143,14 +141,35 @@ std::string Binding::objection() const {
   return lapack ? "" : kernel->objection(scalar, {operands.data(), input_count});
 }
 
-std::shared_ptr<const Binding> Binding::with_length(Index other) const {
+bool Binding::has_sizes_of(std::span<PyObject* const> inputs) const {
+  for (std::size_t i = 0; i < input_count; ++i) {
+    const std::vector<npy_intp>& shape = blocks[i].shape;
+    for (std::size_t axis = 0; axis < shape.size(); ++axis) {
+      if (shape[axis] != PyArray_DIM(as_array(inputs[i]), axis)) return false;
+    }
+  }
+  return true;
+}
+
+std::shared_ptr<const Binding> Binding::resized_to(std::span<PyObject* const> inputs) const {
+  const auto resized = [&](npy_intp size) {
+    for (std::size_t i = 0; i < input_count; ++i) {
+      const std::vector<npy_intp>& shape = blocks[i].shape;
+      if (const auto found = std::ranges::find(shape, size); found != shape.end()) {
+        return PyArray_DIM(as_array(inputs[i]), found - shape.begin());
+      }
+    }
+    return size;
+  };
   const auto copy = std::make_shared<Binding>(*this);
   for (Block& block : copy->blocks) {
-    if (block.free_axis >= 0) block.shape[block.free_axis] = other;
+    for (npy_intp& size : block.shape) {
+      const npy_intp largest = std::exchange(size, resized(size));
+      if (size > largest || (size == 0 && largest > 0)) return nullptr;
+    }
   }
   lay_out(*copy);
-  copy->load = load * other / length;
-  return other > 0 && copy->objection().empty() ? copy : nullptr;
+  return copy->has_sizes_of(inputs) ? copy : nullptr;
 }
 
 std::unique_ptr<Binding> read_binding(PyObject* args) {

@@ -14,7 +14,6 @@ struct Block {
   Ref dtype;
   std::vector<npy_intp> shape, strides;  // A result's strides, unless it is in C order.
   bool has_rows, has_cols, by_columns;
-  int free_axis;  // One that may have any length, or -1.
 
   PyArray_Descr* descr() const { return reinterpret_cast<PyArray_Descr*>(dtype.get()); }
   int ndim() const { return static_cast<int>(shape.size()); }
@@ -35,12 +34,13 @@ struct Binding {
   double load;  // The work, in units of the least that is worth releasing the GIL for.
   Ref partial_type;
   bool is_for_tensors = false;  // Its large results then come from the `Recycler`.
-  Index length = 0;             // Of every free axis, if there is any.
 
   // Why the kernel cannot take these sizes, or nothing.
   std::string objection() const;
-  // Null if the kernel cannot take that length.
-  std::shared_ptr<const Binding> with_length(Index other) const;
+  bool has_sizes_of(std::span<PyObject* const> inputs) const;
+  // For others of its size class: each size of a result follows the input's size that it equals.
+  // Null if the inputs are larger, or have sizes that differ where the binding's are equal.
+  std::shared_ptr<const Binding> resized_to(std::span<PyObject* const> inputs) const;
 };
 
 // From the arguments of `Kernel` in _native.pyi. Null if an exception has been set.

@@ -1,9 +1,10 @@
 #include "executor/dispatcher.hpp"
 
-#include "executor/entrance.hpp"
 #include "executor/kernel.hpp"
 #include "executor/own_work.hpp"
+#include "executor/size_class.hpp"
 #include "executor/table.hpp"
+#include "executor/tensor_dispatch.hpp"
 
 namespace linwise {
 namespace {
@@ -16,9 +17,9 @@ struct Dispatcher {
   PyObject* miss;
   PyTypeObject* partial_type;
   Table* table;
-  PyObject* entrances;  // By a first argument's type, what takes calls that the table cannot key.
-  PyObject* original;   // Null, or what takes the calls for which anything returns NotImplemented.
-  PyObject* turnstile;  // Null unless the function is routed.
+  PyObject*
+      tensor_types;    // By a first argument's type, what takes calls that the table cannot key.
+  PyObject* original;  // Null, or what takes the calls for which anything returns NotImplemented.
 };
 
 Dispatcher& as_dispatcher(PyObject* self) { return *reinterpret_cast<Dispatcher*>(self); }
@@ -65,32 +66,15 @@ PyObject* serve(const Dispatcher& dispatcher, const Steps& steps, std::span<PyOb
                  : PyObject_Vectorcall(run, operands.data(), operands.size(), nullptr));
   if (result && (result.get() == Py_None || Py_IS_TYPE(result.get(), dispatcher.partial_type))) {
     result = Ref(recovered(recover, result.get(), operands));
-    if (dispatcher.original) return result.release();  // A stand-in's recovery dresses its own.
+    if (dispatcher.original) return result.release();  // A stand-in's recovery adapts its own.
   }
   if (result && out && result.get() != out) {
     return PyArray_CopyObject(as_array(out), result.get()) < 0 ? nullptr : Py_NewRef(out);
   }
-  const bool needs_dressing =
+  const bool needs_adapting =
       adapter != Py_None && result &&
       (dispatcher.original || PyArray_CheckExact(result.get()) || PyTuple_CheckExact(result.get()));
-  return needs_dressing ? PyObject_CallOneArg(adapter, result.get()) : result.release();
-}
-
-// It holds only integers, so no other code runs and the entry stays.
-bool add_to_tally(PyObject* tally, Key::Word length) {
-  const Ref key(PyLong_FromUnsignedLongLong(length));
-  if (!key) return false;
-  PyObject* before = PyDict_GetItem(tally, key.get());
-  const Ref after(PyLong_FromLongLong(before ? PyLong_AsLongLong(before) + 1 : 1));
-  return after && PyDict_SetItem(tally, key.get(), after.get()) == 0;
-}
-
-// OpenBLAS gives a triangular solve to its threads from about this size.
-bool may_wake_threads(const Signature& signature) {
-  for (int position = 0; position < signature.array_count(); ++position) {
-    if (PyArray_SIZE(as_array(signature.array(position))) >= 1024) return true;
-  }
-  return false;
+  return needs_adapting ? PyObject_CallOneArg(adapter, result.get()) : result.release();
 }
 
 // What is left to the original is its alone.
@@ -99,70 +83,72 @@ PyObject* call_original(PyObject* self, PyObject* const* args, size_t nargsf, Py
   return PyObject_Vectorcall(as_dispatcher(self).original, args, nargsf, keywords);
 }
 
+// The entry for the call's size class, if it takes these sizes. Null may come with an exception.
+// Not inlined, so that it costs an exact hit nothing.
+[[gnu::noinline]] const Entry* find_class(PyObject* self, const Signature& signature, Ref& sizes) {
+  SizeClass size_class;
+  if (!size_class.read(signature)) return nullptr;
+  Table& table = *as_dispatcher(self).table;
+  const Entry* entry = table.find(size_class);
+  if (!entry || !entry->counts) return entry;
+  if (!(sizes = size_class.sizes())) return nullptr;
+  if (PyDict_GetItem(entry->counts, sizes.get())) return entry;
+  // `admit` adds them to the counts if it will. It may also replace the entry.
+  if (!Ref(PyObject_CallOneArg(Ref::share(entry->admit).get(), sizes.get()))) return nullptr;
+  entry = table.find(size_class);
+  return entry && entry->counts && PyDict_GetItem(entry->counts, sizes.get()) ? entry : nullptr;
+}
+
+// It holds only integers, so no other code runs and the entry stays.
+bool count_by_sizes(PyObject* counts, PyObject* sizes) {
+  PyObject* before = PyDict_GetItem(counts, sizes);
+  const Ref after(PyLong_FromLongLong(before ? PyLong_AsLongLong(before) + 1 : 1));
+  return after && PyDict_SetItem(counts, sizes, after.get()) == 0;
+}
+
 PyObject* dispatch(PyObject* self, PyObject* const* args, size_t nargsf, PyObject* keywords) {
   const Dispatcher& dispatcher = as_dispatcher(self);
-  PyObject* result = nullptr;
-  for (bool was_reviewed = false;; was_reviewed = true) {
+  for (;;) {
     Signature signature;
     const bool is_keyed = signature.read(args, PyVectorcall_NARGS(nargsf), keywords);
     if (!is_keyed && PyErr_Occurred()) return nullptr;
+    if (!is_keyed && dispatcher.original) Py_RETURN_NOTIMPLEMENTED;
     CriticalSection section(self);
-    const auto by_original = [&] {
-      section.end();
-      result = call_original(self, args, nargsf, keywords);
-    };
-    const Entry* entry = is_keyed ? dispatcher.table->find(signature) : nullptr;
-    if (!entry && dispatcher.original && !is_keyed) Py_RETURN_NOTIMPLEMENTED;
-    if (!is_keyed && PyVectorcall_NARGS(nargsf) > 0) {
+    if (!is_keyed) {
+      if (PyVectorcall_NARGS(nargsf) == 0) break;
       auto* type = reinterpret_cast<PyObject*>(Py_TYPE(args[0]));
-      if (PyObject* gate = PyDict_GetItem(dispatcher.entrances, type)) {
-        const Entrance entrance(gate);
-        section.end();
-        return entrance.call(args, nargsf, keywords);
-      }
+      PyObject* parts = PyDict_GetItem(dispatcher.tensor_types, type);
+      if (!parts) break;
+      const TensorDispatch tensors(parts);
+      section.end();
+      return tensors.call(args, nargsf, keywords);
     }
-    if (!entry && dispatcher.turnstile && !was_reviewed) {
-      Turnstile& turnstile = *counters_in<Turnstile>(dispatcher.turnstile);
-      if (!turnstile.is_open() &&
-          !(may_wake_threads(signature) && turnstile.original_would_collide())) {
-        turnstile.pay(seconds_for(by_original));
-        return result;
-      }
+    Ref sizes;
+    const Entry* entry = dispatcher.table->find(signature);
+    if (!entry && !(entry = find_class(self, signature, sizes))) {
+      if (PyErr_Occurred()) return nullptr;
+      break;
     }
-    if (!entry) break;
-    Meter& meter = *entry->meter;
-    if (entry->steps.run == Py_None || meter.skips_a_turn()) Py_RETURN_NOTIMPLEMENTED;
-    if (meter.is_due()) {
+    if (entry->meter->is_due()) {
       // A review puts off the next one, or retires the entry.
       const Ref review = Ref::share(entry->review);
       section.end();
       if (!Ref(PyObject_CallNoArgs(review.get()))) return nullptr;
       continue;
     }
-    // The entry may be gone once other code has run.
-    const Ref owned = entry->owned;
-    Duel* const duel = entry->duel && entry->duel->has_started() ? entry->duel : nullptr;
-    if (duel && duel->is_originals_turn()) {
-      duel->note_original(seconds_for(by_original));
-      return result;
-    }
     PyObject* operands[Signature::kMaxArrays];
     std::size_t count = 0;
     for (const int position : entry->operands) operands[count++] = signature.array(position);
     PyObject* out = entry->out < 0 ? nullptr : signature.argument(entry->out);
     if (out && !can_write(out, {operands, count})) break;
-    meter.count();
-    if (entry->length_places &&
-        !add_to_tally(entry->tally, signature.length(entry->length_places))) {
-      return nullptr;
-    }
+    entry->meter->count();
+    if (sizes && !count_by_sizes(entry->counts, sizes.get())) return nullptr;
+    if (entry->steps.run == Py_None) Py_RETURN_NOTIMPLEMENTED;
+    // The entry may be gone once other code has run.
+    const Ref owned = entry->owned;
     const Steps steps = entry->steps;
     section.end();
-    const double start = duel ? seconds_now() : 0;
-    result = translating([&] { return serve(dispatcher, steps, {operands, count}, out); });
-    if (duel) duel->note_ours(seconds_now() - start);
-    if (dispatcher.turnstile) meter.note_outcome(result == Py_NotImplemented);
-    return result;
+    return translating([&] { return serve(dispatcher, steps, {operands, count}, out); });
   }
   return PyObject_Vectorcall(dispatcher.miss, args, nargsf, keywords);
 }
@@ -190,20 +176,18 @@ bool needs_converting(PyObject* array, PyObject* dtype) {
 // remember(entry, *args, **kwargs); see _native.pyi.
 PyObject* remember(PyObject* self, PyObject* const* args, Py_ssize_t count, PyObject* keywords) {
   Entry entry{};
-  PyObject *operands, *dtypes, *out, *meter, *band, *duel, *free_axes = nullptr;
+  PyObject *operands, *dtypes, *out, *meter, *members;
+  int is_exact, is_for_class;
   if (count < 1) return PyErr_Format(PyExc_TypeError, "remember needs an entry");
-  if (!PyArg_ParseTuple(args[0], "O!O!OOOOO!OOO", &PyTuple_Type, &operands, &PyTuple_Type, &dtypes,
+  if (!PyArg_ParseTuple(args[0], "O!O!OOOOO!OppO", &PyTuple_Type, &operands, &PyTuple_Type, &dtypes,
                         &out, &entry.steps.run, &entry.steps.recover, &entry.steps.adapter,
-                        &PyArray_Type, &meter, &entry.review, &band, &duel)) {
+                        &PyArray_Type, &meter, &entry.review, &is_exact, &is_for_class, &members)) {
     return nullptr;
   }
-  unsigned long long shortest = 0, longest = 0;
-  if (band != Py_None && !PyArg_ParseTuple(band, "O!KKO!", &PyTuple_Type, &free_axes, &shortest,
-                                           &longest, &PyDict_Type, &entry.tally)) {
+  if (members != Py_None &&
+      !PyArg_ParseTuple(members, "O!O", &PyDict_Type, &entry.counts, &entry.admit)) {
     return nullptr;
   }
-  entry.shortest = shortest;
-  entry.longest = longest;
   Signature signature;
   if (!signature.read(args + 1, count - 1, keywords)) {
     return PyErr_Occurred() ? nullptr : Py_NewRef(Py_False);
@@ -223,22 +207,21 @@ PyObject* remember(PyObject* self, PyObject* const* args, Py_ssize_t count, PyOb
       const int position = position_of(PyTuple_GET_ITEM(operands, i), signature);
       if (position < 0) Py_RETURN_FALSE;
       entry.operands.push_back(position);
-      if (const long axis = free_axes ? PyLong_AsLong(PyTuple_GET_ITEM(free_axes, i)) : -1;
-          axis >= 0) {
-        entry.length_places |= signature.place_of(position, axis);
-      }
       PyObject* array = signature.array(position);
       if (i < PyTuple_GET_SIZE(dtypes) && needs_converting(array, PyTuple_GET_ITEM(dtypes, i))) {
         entry.steps.dtypes = dtypes;
       }
     }
-    entry.meter = counters_in<Meter>(meter);
-    entry.duel = duel == Py_None ? nullptr : counters_in<Duel>(duel);
-    entry.owned = Ref(PyTuple_Pack(9, types.get(), dtypes, entry.steps.run, entry.steps.recover,
-                                   entry.steps.adapter, meter, entry.review, band, duel));
+    entry.meter = Meter::in(meter);
+    entry.owned = Ref(PyTuple_Pack(8, types.get(), dtypes, entry.steps.run, entry.steps.recover,
+                                   entry.steps.adapter, meter, entry.review, members));
     if (!entry.owned) return nullptr;
     const CriticalSection section(self);
-    as_dispatcher(self).table->insert(signature, std::move(entry));
+    Table& table = *as_dispatcher(self).table;
+    SizeClass size_class;
+    const bool has_class = is_for_class && size_class.read(signature);
+    if (has_class) table.insert(size_class, entry);
+    if (is_exact || !has_class) table.insert(signature, std::move(entry));
     Py_RETURN_TRUE;
   });
 }
@@ -252,19 +235,17 @@ PyObject* size(PyObject* self, PyObject*) {
 PyObject* get(PyObject* self, PyObject*, PyObject*) { return Py_NewRef(self); }
 
 PyObject* create_dispatcher(PyTypeObject* type, PyObject* args, PyObject*) {
-  PyObject *miss, *partial_type, *original = nullptr, *turnstile = nullptr;
-  if (!PyArg_ParseTuple(args, "OO!|OO!", &miss, &PyType_Type, &partial_type, &original,
-                        &PyArray_Type, &turnstile)) {
+  PyObject *miss, *partial_type, *original = nullptr;
+  if (!PyArg_ParseTuple(args, "OO!|O", &miss, &PyType_Type, &partial_type, &original)) {
     return nullptr;
   }
   auto table = std::make_unique<Table>();
-  Ref entrances(PyDict_New());
-  PyObject* self = entrances ? type->tp_alloc(type, 0) : nullptr;
+  Ref tensor_types(PyDict_New());
+  PyObject* self = tensor_types ? type->tp_alloc(type, 0) : nullptr;
   if (!self) return nullptr;
-  as_dispatcher(self).entrances = entrances.release();
+  as_dispatcher(self).tensor_types = tensor_types.release();
   as_dispatcher(self).vectorcall = original ? stand_in : dispatch;
   as_dispatcher(self).original = Py_XNewRef(original);
-  as_dispatcher(self).turnstile = Py_XNewRef(turnstile);
   as_dispatcher(self).miss = Py_NewRef(miss);
   as_dispatcher(self).partial_type = reinterpret_cast<PyTypeObject*>(Py_NewRef(partial_type));
   as_dispatcher(self).table = table.release();
@@ -275,7 +256,7 @@ int traverse(PyObject* self, visitproc visit, void* arg) {
   Py_VISIT(Py_TYPE(self));
   Py_VISIT(as_dispatcher(self).attributes);
   Py_VISIT(as_dispatcher(self).miss);
-  Py_VISIT(as_dispatcher(self).entrances);
+  Py_VISIT(as_dispatcher(self).tensor_types);
   Py_VISIT(as_dispatcher(self).original);
   Py_VISIT(as_dispatcher(self).partial_type);
   return as_dispatcher(self).table->traverse(visit, arg);
@@ -284,9 +265,8 @@ int traverse(PyObject* self, visitproc visit, void* arg) {
 int clear(PyObject* self) {
   Py_CLEAR(as_dispatcher(self).attributes);
   Py_CLEAR(as_dispatcher(self).miss);
-  Py_CLEAR(as_dispatcher(self).entrances);
+  Py_CLEAR(as_dispatcher(self).tensor_types);
   Py_CLEAR(as_dispatcher(self).original);
-  Py_CLEAR(as_dispatcher(self).turnstile);
   Py_CLEAR(as_dispatcher(self).partial_type);
   as_dispatcher(self).table->clear();
   return 0;
@@ -311,7 +291,7 @@ PyObject* make_dispatcher_type() {
       {}};
   static PyMemberDef members[] = {
       {"__vectorcalloffset__", T_PYSSIZET, offsetof(Dispatcher, vectorcall), READONLY, nullptr},
-      {"entrances", T_OBJECT, offsetof(Dispatcher, entrances), READONLY, nullptr},
+      {"tensor_types", T_OBJECT, offsetof(Dispatcher, tensor_types), READONLY, nullptr},
       {"__dictoffset__", T_PYSSIZET, offsetof(Dispatcher, attributes), READONLY, nullptr},
       {"__weaklistoffset__", T_PYSSIZET, offsetof(Dispatcher, weak_references), READONLY, nullptr},
       {}};

@@ -22,15 +22,14 @@ struct Kernel {
   PyObject ob_base;
   vectorcallfunc vectorcall;
   Binding* binding;
-  std::shared_ptr<const Binding> stretched;  // To the length of the latest call that had another.
+  std::shared_ptr<const Binding> resized;  // For the latest call that had other sizes.
 };
 
-bool matches(PyObject* object, const Block& block) {
+bool has_type_of(PyObject* object, const Block& block) {
   if (!PyArray_Check(object)) return false;
   PyArrayObject* array = as_array(object);
   return PyArray_TYPE(array) == block.descr()->type_num && PyArray_ISBEHAVED_RO(array) &&
-         PyArray_NDIM(array) == block.ndim() &&
-         std::equal(block.shape.begin(), block.shape.end(), PyArray_DIMS(array));
+         PyArray_NDIM(array) == block.ndim();
 }
 
 Ref array_at(const Block& block, void* data) {
@@ -133,7 +132,7 @@ PyObject* create_kernel(PyTypeObject* type, PyObject* args, PyObject*) {
     if (!kernel) return nullptr;
     kernel->vectorcall = vectorcall;
     kernel->binding = binding.release();
-    std::construct_at(&kernel->stretched);
+    std::construct_at(&kernel->resized);
     return &kernel->ob_base;
   });
 }
@@ -141,32 +140,16 @@ PyObject* create_kernel(PyTypeObject* type, PyObject* args, PyObject*) {
 void destroy_kernel(PyObject* self) {
   PyTypeObject* type = Py_TYPE(self);
   delete reinterpret_cast<Kernel*>(self)->binding;
-  std::destroy_at(&reinterpret_cast<Kernel*>(self)->stretched);
+  std::destroy_at(&reinterpret_cast<Kernel*>(self)->resized);
   type->tp_free(self);
   Py_DECREF(type);
-}
-
-// That of the first free axis. `matches` holds the others to it.
-Index length_of(const Binding& binding, std::span<PyObject* const> inputs) {
-  for (std::size_t i = 0; binding.length && i < inputs.size(); ++i) {
-    const int axis = binding.blocks[i].free_axis;
-    if (axis >= 0 && PyArray_Check(inputs[i]) && axis < PyArray_NDIM(as_array(inputs[i]))) {
-      return PyArray_DIM(as_array(inputs[i]), axis);
-    }
-  }
-  return binding.length;
 }
 
 PyObject* call_bound(PyObject* kernel, const Binding& binding, std::span<PyObject* const> inputs,
                      PyObject* out) {
   const std::size_t first_result = binding.input_count, total = binding.blocks.size();
   SmallArray<PyArrayObject*, kUsualOperands> arrays(total);
-  for (std::size_t i = 0; i < first_result; ++i) {
-    if (!matches(inputs[i], binding.blocks[i])) {
-      return PyErr_Format(PyExc_TypeError, "operand %zu is not what the kernel was made for", i);
-    }
-    arrays[i] = as_array(inputs[i]);
-  }
+  for (std::size_t i = 0; i < first_result; ++i) arrays[i] = as_array(inputs[i]);
   SmallArray<Ref, kUsualOperands / 2> results(total - first_result);
   for (std::size_t i = first_result; i < total; ++i) {
     Ref& result = results[i - first_result];
@@ -211,16 +194,23 @@ PyObject* call_kernel(PyObject* self, std::span<PyObject* const> inputs, PyObjec
   if (inputs.size() != kernel.binding->input_count) {
     return PyErr_Format(PyExc_TypeError, "wrong operand count");
   }
-  const Index length = length_of(*kernel.binding, inputs);
-  if (length == kernel.binding->length) return call_bound(self, *kernel.binding, inputs, out);
+  const Binding& binding = *kernel.binding;
+  for (std::size_t i = 0; i < inputs.size(); ++i) {
+    if (!has_type_of(inputs[i], binding.blocks[i])) {
+      return PyErr_Format(PyExc_TypeError, "operand %zu is not what the kernel was made for", i);
+    }
+  }
+  if (binding.has_sizes_of(inputs)) return call_bound(self, binding, inputs, out);
   CriticalSection section(self);
-  if (!kernel.stretched || kernel.stretched->length != length) {
-    kernel.stretched = kernel.binding->with_length(length);
+  if (!kernel.resized || !kernel.resized->has_sizes_of(inputs)) {
+    kernel.resized = binding.resized_to(inputs);
   }
   // Another thread may replace it while this call runs without the GIL.
-  const std::shared_ptr<const Binding> stretched = kernel.stretched;
+  const std::shared_ptr<const Binding> resized = kernel.resized;
   section.end();
-  return stretched ? call_bound(self, *stretched, inputs, out) : Py_NewRef(Py_None);
+  if (!resized)
+    return PyErr_Format(PyExc_TypeError, "the sizes are not what the kernel was made for");
+  return call_bound(self, *resized, inputs, out);
 }
 
 PyObject* empty_for_tensor(PyObject*, PyObject* args) {
@@ -233,7 +223,7 @@ PyObject* empty_for_tensor(PyObject*, PyObject* args) {
     const int ndim = PyArray_IntpFromSequence(shape, sizes, NPY_MAXDIMS);
     if (ndim < 0) return nullptr;
     const std::vector<npy_intp> known(sizes, sizes + std::min(ndim, NPY_MAXDIMS));
-    return allocate({Ref::share(dtype), known, {}, false, false, false, -1}, true).release();
+    return allocate({Ref::share(dtype), known, {}, false, false, false}, true).release();
   });
 }
 

@@ -1,4 +1,4 @@
-// `Kernel`: a kernel function bound to one problem, or to a band of its lengths, callable from
+// `Kernel`: a kernel function bound to one problem, or to a size class, callable from
 // Python.
 #pragma once
 

@@ -2,11 +2,11 @@
 
 #include <cfenv>
 
-#include "executor/clock.hpp"
 #include "executor/kernel.hpp"
 #include "executor/matmul_loops.hpp"
 #include "executor/own_work.hpp"
 #include "executor/product_table.hpp"
+#include "executor/size_class.hpp"
 #include "executor/small_array.hpp"
 #include "executor/thread_limit.hpp"
 #include "stack_room.hpp"
@@ -17,13 +17,12 @@ namespace {
 constexpr Index kShortestStack = 4;
 // Below this many real multiply-adds a BLAS is within 0.2 µs of any kernel.
 constexpr Index kLeastWork = 1 << 14;
-constexpr Index kMostUnthreadedWork = 1 << 18;  // OpenBLAS's.
 // Longer sides may count points, as in ops/lengths.py. The kernels' own limits are no higher.
-constexpr Index kLongestFixedSide = 64;
+constexpr std::uint64_t kLongestFixedSide = 64;
 
 // Never destroyed: daemon threads may multiply while the process exits.
 ProductTable* products = nullptr;
-PyObject *product_server = nullptr, *product_turnstile = nullptr;
+PyObject* product_server = nullptr;
 
 bool is_complex(const LoopCall& call) { return PyTypeNum_ISCOMPLEX(call.type); }
 bool is_double(const LoopCall& call) { return call.type == NPY_DOUBLE || call.type == NPY_CDOUBLE; }
@@ -59,34 +58,30 @@ const char* obstacle_to(const LoopCall& call) {
   return is_apart && is_dense(call, 2) ? nullptr : "the result is not in C order";
 }
 
-// Lengths that share their two leading bits share a plan, as they would a band.
-std::uint64_t rounded_length(Index length) {
-  const int dropped = std::max<int>(std::bit_width(static_cast<std::uint64_t>(length)) - 2, 0);
-  return (length >> dropped << dropped) + 1;
-}
-
-ProductKey key_of(const LoopCall& call) {
-  std::uint64_t kind = std::uint64_t(blas_thread_count()) << 8 | call.type;
+// Where no wisdom tells products apart, all those whose sizes round up to the same powers of two
+// share a plan. Otherwise only the lengths are rounded.
+ProductKey key_of(const LoopCall& call, bool is_coarse) {
+  std::uint64_t kind = (std::uint64_t(blas_thread_count()) << 8 | call.type) << 1 | is_coarse;
+  const Index size = item_size(call);
+  for (int i = 0; i < 2; ++i) kind = kind << 1 | (call.stack_step(i) == 0);
+  const std::uint64_t count = call.count(), m = call.sizes[1], k = call.sizes[2], n = call.sizes[3];
+  if (is_coarse)
+    return {kind, std::bit_ceil(count), std::bit_ceil(m), std::bit_ceil(k), std::bit_ceil(n)};
   for (int i = 0; i < 2; ++i) {
-    kind = kind << 3 | (call.stack_step(i) == 0) << 2 | is_dense(call, i) << 1 |
-           (call.row_step(i) == item_size(call));
+    const Index rows = call.rows(i);
+    kind = kind << 5 | is_dense(call, i) << 4 | (call.row_step(i) == size) << 3 |
+           (call.col_step(i) == rows * size) << 2 | (call.stack_step(i) == size) << 1 |
+           (call.stack_step(i) == rows * call.cols(i) * size);
   }
-  const Index m = call.sizes[1], k = call.sizes[2], n = call.sizes[3];
-  const auto keyed = [&](Index side, Index others) -> std::uint64_t {
-    const bool is_length = call.count() == 1 && side > kLongestFixedSide && side >= 4 * others;
-    return is_length ? rounded_length(side) : side;
+  const auto keyed = [&](std::uint64_t side, std::uint64_t others) {
+    return count == 1 && side > kLongestFixedSide && side >= 4 * others ? rounded_up(side) : side;
   };
-  return {kind, rounded_length(call.count()), keyed(m, std::max(k, n)), keyed(k, std::max(m, n)),
+  return {kind, rounded_up(count), keyed(m, std::max(k, n)), keyed(k, std::max(m, n)),
           keyed(n, std::max(m, k))};
 }
 
-// What NumPy's loop takes, to within a few times.
-double rough_seconds(const LoopCall& call) {
-  return call.count() * 4e-8 + multiply_adds(call) / (call.count() > 1 ? 1e10 : 4e10);
-}
-
-// Returns how many products were not finite. NumPy redoes those, and so raises its own flags.
-Index run_kernel(const ProductPlan& plan, const LoopCall& call) {
+// NumPy redoes the products that are not finite, and so raises its own flags.
+void run_kernel(const ProductPlan& plan, const LoopCall& call) {
   const Index size = item_size(call), count = call.count();
   const int shift = std::countr_zero(static_cast<std::size_t>(size));
   Operand operands[3];
@@ -108,95 +103,84 @@ Index run_kernel(const ProductPlan& plan, const LoopCall& call) {
   // A finite result has earned none of these; padding and idle lanes may have.
   constexpr int kOfInfinities = FE_INVALID | FE_OVERFLOW | FE_DIVBYZERO;
   const int before = std::fetestexcept(kOfInfinities);
-  plan.kernel->run({scalar, count, operands, &status_operand, plan.tuning, nullptr},
-                   plan.options.get());
+  bool is_out_of_memory = false;
+  const auto run = [&] {
+    try {
+      plan.kernel->run({scalar, count, operands, &status_operand, plan.tuning, nullptr},
+                       plan.options.get());
+    } catch (const std::bad_alloc&) {
+      is_out_of_memory = true;
+    }
+  };
+  has_stack_left(kStackForOurKernels) ? run() : run_on_large_stack(run);
   if (const int raised = std::fetestexcept(kOfInfinities) & ~before) std::feclearexcept(raised);
 
-  Index redone = 0;
-  for_each_doubtful(statuses, [&](Index position) { call.leave_to_numpy(position), ++redone; });
-  return redone;
-}
-
-void hand_back(const LoopCall& call) {
-  call.leave_to_numpy();
-  if (terms_each(call) > kMostUnthreadedWork && blas_thread_count() > 1) {
-    numpy_pool_woken_at = seconds_now();
-  }
-}
-
-void follow(const ProductPlan& plan, const ProductKey& key, const LoopCall& call) {
-  if (plan.server != ProductPlan::kKernel || !has_stack_left(kStackForOurKernels)) {
-    return hand_back(call);
-  }
-  try {
-    const bool was_in_vain = 2 * run_kernel(plan, call) > call.count();
-    products->find(key, [&](const ProductPlan&, Meter& meter) { meter.note_outcome(was_in_vain); });
-  } catch (const std::bad_alloc&) {
-    call.leave_to_numpy();
-  }
+  if (is_out_of_memory) return call.leave_to_numpy();
+  for_each_doubtful(statuses, [&](Index position) { call.leave_to_numpy(position); });
 }
 
 // Python finds the route, and may serve this call itself; see `Verdict` in interpose/products.py.
-void consult_planner(const ProductKey& key, const LoopCall& call) {
+// Then the plan is `kPython`.
+ProductPlan consult_planner(const ProductKey& key, bool is_coarse, const LoopCall& call) {
   ProductPlan plan{};
-  int is_done = false;
-  PyObject* listener = nullptr;
   with_gil([&] {
     const Ref serve = shared_global(product_server);
-    const Ref verdict = serve ? call.shown_to(serve.get()) : Ref();
-    PyObject *run, *meter, *on_time;
-    if (!verdict || !PyArg_ParseTuple(verdict.get(), "OO!pO", &run, &PyArray_Type, &meter, &is_done,
-                                      &on_time)) {
+    const Ref sizes(Py_BuildValue("innnn", int{is_coarse}, Index(key[1]), Index(key[2]),
+                                  Index(key[3]), Index(key[4])));
+    const Ref verdict = serve && sizes ? call.shown_to(serve.get(), sizes.get()) : Ref();
+    PyObject *run, *meter;
+    int is_by_size, is_done;
+    if (!verdict || !PyArg_ParseTuple(verdict.get(), "OO!pp", &run, &PyArray_Type, &meter,
+                                      &is_by_size, &is_done)) {
       return;
     }
     if (const Binding* binding = binding_of(run); binding && !binding->lapack) {
       plan = {ProductPlan::kKernel, binding->kernel, binding->options, binding->tuning};
-    } else if (run != Py_None) {
-      plan.server = ProductPlan::kPython;
+    } else if (is_by_size || run != Py_None) {
+      plan.server = is_by_size ? ProductPlan::kBySize : ProductPlan::kPython;
     }
     const CriticalSection section(native_module);
     if (serve.get() == product_server) products->insert(key, plan, meter);
-    if (on_time != Py_None) listener = Py_NewRef(on_time);
+    if (plan.server == ProductPlan::kPython && !is_done) plan.server = ProductPlan::kNumpy;
   });
-  if (is_done) return;
-  const double seconds = seconds_for([&] { follow(plan, key, call); });
-  if (listener) with_gil([&] { Ref(PyObject_CallFunction(Ref(listener).get(), "d", seconds)); });
+  return plan;
+}
+
+ProductPlan plan_for(const LoopCall& call, bool is_coarse) {
+  const ProductKey key = key_of(call, is_coarse);
+  ProductPlan plan{ProductPlan::kPython, {}, {}, {}};
+  products->find(key, [&](const ProductPlan& known, Meter& meter) {
+    if (known.server == ProductPlan::kPython || meter.is_due()) return;
+    meter.count();
+    plan = known;
+  });
+  return plan.server == ProductPlan::kPython ? consult_planner(key, is_coarse, call) : plan;
 }
 
 void route_product(const LoopCall& call) {
-  if (obstacle_to(call) || !may_route()) return hand_back(call);
-  const ProductKey key = key_of(call);
-  ProductPlan plan{};
-  bool needs_python = false;
-  const bool is_known = products->find(key, [&](const ProductPlan& known, Meter& meter) {
-    if (meter.skips_a_turn()) return;
-    needs_python = known.server == ProductPlan::kPython || meter.is_due();
-    if (needs_python) return;
-    meter.count();
-    if (known.server == ProductPlan::kKernel) plan = known;
-  });
-  if (!is_known) {
-    // Timing NumPy's loop would cost more than the rest of this function.
-    Turnstile& turnstile = *counters_in<Turnstile>(product_turnstile);
-    if (!turnstile.is_open()) turnstile.pay(rough_seconds(call));
-    needs_python = turnstile.is_open();
+  if (obstacle_to(call) || !may_route()) return call.leave_to_numpy();
+  ProductPlan plan = plan_for(call, true);
+  if (plan.server == ProductPlan::kBySize) plan = plan_for(call, false);
+  if (plan.server == ProductPlan::kNumpy) return call.leave_to_numpy();
+  try {
+    if (plan.server == ProductPlan::kKernel) run_kernel(plan, call);
+  } catch (const std::bad_alloc&) {
+    call.leave_to_numpy();
   }
-  needs_python ? consult_planner(key, call) : follow(plan, key, call);
 }
 
 }  // namespace
 
 PyObject* route_products(PyObject*, PyObject* args) {
   return translating([&]() -> PyObject* {
-    PyObject *ufunc, *serve, *turnstile;
-    if (!PyArg_ParseTuple(args, "OOO!", &ufunc, &serve, &PyArray_Type, &turnstile)) return nullptr;
+    PyObject *ufunc, *serve;
+    if (!PyArg_ParseTuple(args, "OO", &ufunc, &serve)) return nullptr;
     const CriticalSection section(native_module);
     if (!products) {
       products = new ProductTable;
       after_fork_in_child([] { products->break_locks(); });
     }
     products->clear();
-    product_turnstile = Py_NewRef(turnstile);  // Another thread may be reading the one before.
     Py_XSETREF(product_server, Py_NewRef(serve));
     return replace_loops(kLoopsOf<route_product>, Loops::kInexact, ufunc);
   });

@@ -12,11 +12,13 @@
 
 namespace linwise {
 
-// The type, thread count and layouts; then the stack's length and the three sizes.
+// Whether it is coarse, the type, thread count and layouts; then the stack's length and the three
+// sizes.
 using ProductKey = std::array<std::uint64_t, 5>;
 
 struct ProductPlan {
-  enum Server { kNumpy, kKernel, kPython } server;
+  // With `kBySize` the key is a coarse one, and the fine one must be looked up.
+  enum Server { kNumpy, kKernel, kPython, kBySize } server;
   const Exported* kernel;
   std::shared_ptr<const void> options;
   Tuning tuning;
@@ -26,17 +28,15 @@ class ProductTable {
  public:
   // Calls visit(plan, meter) if the key is known. Both are the visitor's alone until it returns.
   template <class Visit>
-  bool find(const ProductKey& key, Visit visit) {
+  void find(const ProductKey& key, Visit visit) {
     const std::uint64_t hash = hash_of(key);
     for (std::size_t way = 0; way < kWays; ++way) {
       Slot& slot = slot_at(hash, way);
       if (slot.hash != hash) continue;
       const Hold hold(slot);
       if (slot.key != key) continue;
-      visit(slot.plan, *counters_in<Meter>(slot.meter));
-      return true;
+      return visit(slot.plan, *Meter::in(slot.meter));
     }
-    return false;
   }
 
   // The rest needs the module's critical section.
@@ -68,7 +68,7 @@ class ProductTable {
   static constexpr std::size_t kSlots = 1024, kWays = 4;
 
   struct Slot {
-    Loose<std::uint64_t> hash;
+    Relaxed<std::uint64_t> hash;
     std::atomic<bool> is_held;
     ProductKey key;
     PyObject* meter;

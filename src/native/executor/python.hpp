@@ -43,7 +43,7 @@ class Ref {
   PyObject* object_ = nullptr;
 };
 
-// Where there is no GIL, this stands in for it among the threads that name the same object. Like
+// Where there is no GIL, this takes its place among the threads that name the same object. Like
 // the GIL, it lets them in while this thread waits for anything.
 class CriticalSection {
  public:

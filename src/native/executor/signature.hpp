@@ -16,7 +16,7 @@ namespace linwise {
 class Key {
  public:
   using Word = std::uint64_t;
-  using Places = std::uint64_t;  // A bit for each word.
+  static constexpr std::size_t kMostWords = 64;
 
   bool add(Word word) {
     if (size_ == words_.size()) return false;
@@ -28,21 +28,8 @@ class Key {
   std::span<const Word> words() const { return {words_.data(), size_}; }
   std::size_t hash() const { return hash_ >> 32; }
 
-  // Copies a key, but for the words in those places. Fails unless they are all one length.
-  bool copy_without_length(const Key& other, Places places) {
-    if (static_cast<std::size_t>(std::bit_width(places)) > other.size_) return false;
-    for (std::size_t i = 0; i < other.size_; ++i) {
-      const bool is_free = places >> i & 1;
-      if (is_free && other.words_[i] != other.length(places)) return false;
-      add(is_free ? 0 : other.words_[i]);
-    }
-    return add(places);
-  }
-
-  Word length(Places places) const { return words_[std::countr_zero(places)]; }
-
  private:
-  std::array<Word, 64> words_;
+  std::array<Word, kMostWords> words_;
   std::size_t size_ = 0;
   Word hash_ = 0;
 };
@@ -68,7 +55,7 @@ class Signature : public Key {
   PyObject* array(int position) const { return arrays_[position]; }
   PyObject* argument(int position) const { return arguments_[position]; }
   int array_count() const { return array_count_; }
-  Places place_of(int position, int axis) const { return Places{1} << (shapes_[position] + axis); }
+  bool is_size(std::size_t word) const { return are_sizes_ >> word & 1; }
 
  private:
   enum Tag : Word { kArray, kSubclass, kConstant, kInteger, kReal, kText, kKeyword, kPair };
@@ -148,9 +135,9 @@ class Signature : public Key {
                              Word(PyArray_ISNOTSWAPPED(array)) << 16 |
                              Word(PyArray_TYPE(array)) << 8 | Word(PyArray_NDIM(array));
     bool fits = add(kArray, description);
-    shapes_[array_count_ - 1] = words().size();
     for (int axis = 0; fits && axis < PyArray_NDIM(array); ++axis) {
       fits = add(PyArray_DIM(array, axis));
+      are_sizes_ |= Word{1} << (words().size() - 1);
     }
     return fits;
   }
@@ -174,7 +161,7 @@ class Signature : public Key {
     return fits;
   }
 
-  std::array<std::size_t, kMaxArrays> shapes_;  // Where each array's sizes begin among the words.
+  Word are_sizes_ = 0;  // A bit for each word.
   std::array<PyObject*, kMaxArrays> arrays_, arguments_;
   std::array<Ref, kMaxArrays> made_;
   int array_count_ = 0;

@@ -1,12 +1,12 @@
 """What SciPy's signatures have in common."""
 
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
 from linwise.core.references import scipy_linalg
-from linwise.ops.base import Flags, Op
+from linwise.ops.base import Flags, Op, ResultAdapter
 from linwise.ops.members import Members
 from linwise.tasks.matrices import plainly_stored
 
@@ -14,6 +14,21 @@ _TRANS = {0: 0, 1: 1, 2: 2, "N": 0, "T": 1, "C": 2}
 
 
 class ScipyOp(Op):
+    """One that `is_routed` also serves calls of SciPy's function."""
+
+    is_routed: ClassVar[bool] = False
+    # Allowed to overwrite, SciPy may leave its result in the operand, and programs rely on that:
+    # scikit-learn's LARS never looks at what is returned.
+    may_return_in_place: ClassVar[bool] = True
+
+    def has_free_signs(self, flags: Flags) -> bool:
+        """Whether a result that is just as right could have other signs than SciPy's."""
+        return False
+
+    def routed_adapter(self, flags: Flags) -> ResultAdapter | None:
+        """It may return NotImplemented, for SciPy to take the call after all."""
+        return self.result_adapter(flags)
+
     def reference(self, *operands: Any, **flags: Any) -> Any:
         return scipy_linalg(self.name)(*map(plainly_stored, operands), **flags)
 

@@ -17,6 +17,7 @@ from linwise.tasks.matrices import plainly_stored
 
 class Cholesky(ScipyOp):
     name = "cholesky"
+    is_routed = True
     defaults: ClassVar = {"lower": False, "check_finite": True}
 
     @staticmethod
@@ -69,6 +70,7 @@ class ChoFactor(Cholesky):
 
 class ChoSolve(ScipyOp):
     name = "cho_solve"
+    is_routed = True
     defaults: ClassVar = {"check_finite": True}
 
     @staticmethod

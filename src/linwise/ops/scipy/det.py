@@ -13,6 +13,7 @@ from linwise.tasks.base import Task
 
 class Det(ScipyOp):
     name = "det"
+    is_routed, may_return_in_place = True, False
     defaults: ClassVar = {"check_finite": True}
     may_be_infinite = True
 

@@ -17,6 +17,7 @@ from linwise.tasks.phase import with_fixed_phase
 
 class Eigh(ScipyOp):
     name = "eigh"
+    is_routed, may_return_in_place = True, False
     defaults: ClassVar = {"lower": True, "eigvals_only": False, "check_finite": True}
 
     @staticmethod
@@ -52,6 +53,9 @@ class Eigh(ScipyOp):
         }
         flags |= {name: value for name, value in rare.items() if value is not None}
         return Call((a,) if b is None else (a, b), flags)
+
+    def has_free_signs(self, flags: Flags) -> bool:
+        return not flags.get("eigvals_only", True)
 
     def bound(self, args: Sequence[Any], kwargs: Flags) -> Call:
         call = super().bound(args, kwargs)

@@ -26,6 +26,7 @@ def _tolerances(**given: Any) -> dict[str, float]:
 
 class Lstsq(ScipyOp):
     name = "lstsq"
+    is_routed, may_return_in_place = True, False
     defaults: ClassVar = {"check_finite": True}
     tolerances = ("cond",)
 
@@ -57,9 +58,9 @@ class Lstsq(ScipyOp):
         epsilon = float(np.finfo(a.dtype).eps)
         if math.isnan(cond := call.flags.get("cond", epsilon)):
             raise ValueError("cond must not be NaN")
-        is_usable = 0 < cond < 1 - epsilon / 4  # As in gelsd, which sees it rounded.
+        is_usable = 0 < cond < 1 - epsilon / 4  # gelsd rounds the cutoff to the dtype.
         rtol = cond if is_usable else epsilon / 2
-        # NumPy's default grows with the longer side, which a band of lengths leaves open.
+        # NumPy's default grows with the longer side, which a size class leaves open.
         rtol_a_row = call.flags.get("cond_a_row", 0.0)
         limits = {"rtol": 0.0 if rtol_a_row else rtol, "rtol_a_row": rtol_a_row}
         return lstsq.Lstsq(a, b, **limits, check_finite=call.flags["check_finite"])
@@ -92,6 +93,16 @@ class Lstsq(ScipyOp):
     def result_adapter(self, flags: Flags, for_tensors: bool = False) -> ResultAdapter | None:
         return None if for_tensors else _as_scipy_gives_one
 
+    def routed_adapter(self, flags: Flags) -> ResultAdapter:
+        return _unless_rank_is_low
+
+
+def _unless_rank_is_low(results: tuple[Any, ...]) -> Any:
+    """Only then does the form of the residues depend on values, and on SciPy's version."""
+    _, residues, rank, values = results
+    is_low = rank < values.shape[-1]
+    return NotImplemented if residues.size and (is_low.any() if rank.ndim else is_low) else results
+
 
 def _as_scipy_gives_one(results: tuple[Any, ...]) -> tuple[Any, ...]:
     x, residues, rank, values = results
@@ -104,6 +115,7 @@ def _as_scipy_gives_one(results: tuple[Any, ...]) -> tuple[Any, ...]:
 
 class Pinv(ScipyOp):
     name = "pinv"
+    is_routed = True
     defaults: ClassVar = {"return_rank": False, "check_finite": True}
     tolerances = ("atol", "rtol")
 

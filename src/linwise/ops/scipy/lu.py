@@ -17,6 +17,7 @@ from linwise.tasks.matrices import plainly_stored
 
 class LuFactor(ScipyOp):
     name = "lu_factor"
+    is_routed = True
     defaults: ClassVar = {"check_finite": True}
 
     @staticmethod
@@ -36,6 +37,7 @@ class LuFactor(ScipyOp):
 
 class LuSolve(ScipyOp):
     name = "lu_solve"
+    is_routed = True
     defaults: ClassVar = {"trans": 0, "check_finite": True}
 
     @staticmethod

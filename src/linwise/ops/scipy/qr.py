@@ -22,6 +22,7 @@ _MODES: dict[str, tuple[qr.Mode, bool]] = {
 
 class Qr(ScipyOp):
     name = "qr"
+    is_routed = True
     defaults: ClassVar = {"mode": "full", "pivoting": False, "check_finite": True}
     routed_tolerances = (("tie_epsilons", 16),)
 

@@ -37,6 +37,7 @@ def _structure_options(flags: Flags) -> dict[str, Any]:
 
 class Solve(ScipyOp):
     name = "solve"
+    is_routed = True
     defaults: ClassVar = {
         "lower": False,
         "check_finite": True,
@@ -70,7 +71,7 @@ class Solve(ScipyOp):
 
     def task(self, call: Call) -> Task:
         options, transposed = _structure_options(call.flags), call.flags["transposed"]
-        # One triangle stands for a matrix that is its own transpose.
+        # A symmetric matrix is given by one triangle, and transposing it changes nothing.
         is_general = options["assume"] <= Assume.GENERAL
         task = solve.Solve(*call.operands, **options, transpose=transposed and is_general)
         if transposed and task.dtype.kind == "c":
@@ -87,6 +88,7 @@ class Solve(ScipyOp):
 
 class Inv(ScipyOp):
     name = "inv"
+    is_routed = True
     defaults: ClassVar = {"check_finite": True, "assume_a": None, "lower": False}
 
     @staticmethod

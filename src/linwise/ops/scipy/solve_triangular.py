@@ -11,6 +11,7 @@ from linwise.tasks.base import Task
 
 class SolveTriangular(ScipyOp):
     name = "solve_triangular"
+    is_routed = True
     defaults: ClassVar = {"trans": 0, "lower": False, "unit_diagonal": False, "check_finite": True}
 
     @staticmethod

@@ -5,7 +5,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from linwise.core.errors import Unplanned
-from linwise.ops.base import Call
+from linwise.ops.base import Call, Flags
 from linwise.ops.scipy.base import ScipyOp, by_columns, refuse_unless_finite
 from linwise.tasks import svd
 from linwise.tasks.base import Task
@@ -15,6 +15,7 @@ from linwise.tasks.phase import with_fixed_phases
 
 class Svd(ScipyOp):
     name = "svd"
+    is_routed, may_return_in_place = True, False
     defaults: ClassVar = {"full_matrices": True, "compute_uv": True, "check_finite": True}
 
     @staticmethod
@@ -40,6 +41,9 @@ class Svd(ScipyOp):
             flags["lapack_driver"] = lapack_driver
         return Call((a,), flags)
 
+    def has_free_signs(self, flags: Flags) -> bool:
+        return bool(flags["compute_uv"])
+
     def task(self, call: Call) -> Task:
         (a,), flags = call.operands, call.flags
         if "lapack_driver" in flags:
@@ -64,6 +68,7 @@ class Svd(ScipyOp):
 
 class Svdvals(ScipyOp):
     name = "svdvals"
+    is_routed, may_return_in_place = True, False
     defaults: ClassVar = {"check_finite": True}
 
     @staticmethod

@@ -1,8 +1,8 @@
-"""The way in for a framework's tensors: as views of their memory, wherever that will do."""
+"""Dispatches a framework's tensors: as views of their memory, wherever that will do."""
 
 import functools
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -10,12 +10,11 @@ from linwise.arrays import kind_named, kind_of, unwrapped
 from linwise.arrays.base import PLAIN_TYPES, OutOfReach
 from linwise.core.errors import Unplanned
 from linwise.core.problem import Problem, map_leaves
-from linwise.executor.embeddings import Embeddings, as_tensors
+from linwise.executor.calls import Executor
 from linwise.ops.base import Call, Op
 from linwise.tasks.base import Runner
-
-if TYPE_CHECKING:
-    from linwise.executor.calls import Executor
+from linwise.tensors.embeddings import Embeddings, as_tensors
+from linwise.tensors.nodes import Planning
 
 
 def problem_of(op: Op, call: Call) -> Problem:
@@ -37,26 +36,28 @@ def problem_of(op: Op, call: Call) -> Problem:
     return op.problem_of(call._replace(operands=tuple(views)), name)[0]
 
 
-class Gate(NamedTuple):
-    """What entrance.hpp reads."""
+class Dispatch(NamedTuple):
+    """What tensor_dispatch.hpp reads."""
 
     enter: Callable[..., Any]  # It has the op's signature.
-    ways: dict[tuple[Any, ...], Runner]
+    by_spelling: list[Callable[..., list[Runner]]]
     states: tuple[Callable[[], bool], ...]
     attributes: tuple[str, ...]
-    failures: tuple[type[Exception], ...]  # If a way raises one, `enter` decides the outcome.
+    failures: tuple[type[Exception], ...]  # If a runner raises one, `enter` decides the outcome.
 
 
-class Entrance:
+class TensorDispatch:
     """One op's, for one kind of tensor."""
 
-    def __init__(self, executor: "Executor", name: str) -> None:
+    def __init__(self, executor: Executor, context: Planning, name: str) -> None:
         self._executor, self._op = executor, executor.op
         self._kind = kind = kind_named(name)
-        self.embeddings = embeddings = Embeddings(executor, kind)
+        self.embeddings = embeddings = Embeddings(executor, context, kind)
         enter = self._through_views()
         enter = self._with_out(enter) if self._op.takes_out else enter
-        self.gate = Gate(enter, embeddings.by_spelling, kind.states, kind.attributes, kind.singular)
+        self.parts = Dispatch(
+            enter, embeddings.by_spelling, kind.states, kind.attributes, kind.singular
+        )
 
     def _through_views(self) -> Callable[..., Any]:
         kind, embedded, ndarray = self._kind, self.embeddings.serve, np.ndarray

@@ -5,19 +5,12 @@ Nothing here imports PyTorch until it is compiling, so the two may be imported i
 
 import itertools
 import sys
-import weakref
 from collections.abc import Callable
-from typing import Any, Protocol
+from typing import Any
 
 from linwise.core import native
+from linwise.tensors.callees import Callee, callees
 
-
-class Callee(Protocol):
-    def miss(self, /, *args: Any, **kwargs: Any) -> Any: ...
-
-
-# A compiled graph can hold a string, but no object. It would take a number for a variable.
-callees: "weakref.WeakValueDictionary[str, Callee]" = weakref.WeakValueDictionary()
 _numbers = itertools.count()
 
 
@@ -27,15 +20,15 @@ def is_dynamo_tracing() -> bool:
     return bool(sys.modules["torch"].compiler.is_dynamo_compiling())
 
 
-def stand_in_for(callee: Callee) -> Callable[..., Any]:
-    callees[token := str(next(_numbers))] = callee
+def traceable_for(callee: Callee) -> Callable[..., Any]:
+    callees[token := str(next(_numbers))] = callee  # Dynamo would take a number for a variable.
 
-    def stand_in(*args: Any, **kwargs: Any) -> Any:
-        from linwise.executor.dynamo import call
+    def traceable(*args: Any, **kwargs: Any) -> Any:
+        from linwise.tensors.dynamo import call
 
         return call(token, args, kwargs)
 
-    return stand_in
+    return traceable
 
 
 def __call__(self: Any, /, *args: Any, **kwargs: Any) -> Any:  # noqa: N807
@@ -45,6 +38,8 @@ def __call__(self: Any, /, *args: Any, **kwargs: Any) -> Any:  # noqa: N807
 def make_traceable(function: Any, traced: Callable[..., Any]) -> None:
     """Dynamo follows the `__call__` that a class shows, which Python itself never looks at here."""
     function._traced = traced
-    function.autograph_info__ = None  # Or TensorFlow would convert `__call__`, and never get out.
+    function.autograph_info__ = (
+        None  # Otherwise AutoGraph would convert `__call__` and recurse for ever.
+    )
     if not native.load_failure and vars(type(function)).get("__call__") is not __call__:
         native.extension.show_call_as(type(function), __call__)

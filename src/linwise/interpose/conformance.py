@@ -19,7 +19,7 @@ from linwise.core.effort import Effort
 from linwise.core.errors import Unplanned, one_line
 from linwise.core.interruptions import unless_interrupted
 from linwise.core.problem import Array, DType, Operand, map_leaves
-from linwise.ops.base import ResultAdapter
+from linwise.ops.base import Flags, ResultAdapter
 from linwise.ops.forms import axis_order, conversion, flattened
 from linwise.ops.translation import Translate, Translation, translated
 from linwise.tasks.base import Partial
@@ -43,7 +43,7 @@ class Conformance:
         self._form_for = functools.cache(functools.partial(_form_for, original, translate))
 
     def conformed(
-        self, translation: Translation, args: Sequence[Any], kwargs: dict[str, Any]
+        self, translation: Translation, args: Sequence[Any], kwargs: Flags
     ) -> Translation:
         """Raises `Unplanned` with the reason for leaving such calls to the original."""
         values = (tuple(args), tuple(kwargs.values()))

@@ -6,7 +6,7 @@ import torch
 
 from linwise.core.errors import UsageError
 from linwise.core.interruptions import unless_interrupted
-from linwise.executor.compiling import callees
+from linwise.tensors.callees import callees
 
 _NUMBERS = int, float  # PyTorch 2.6 cannot trace `int | float`.
 
@@ -49,7 +49,7 @@ def _needs_scipy(token: str, args: Any, names: Any, values: Any) -> bool:
     try:
         _call(token, *_filled_in(args), **dict(zip(names, _filled_in(values), strict=True)))
     except unless_interrupted(Exception) as error:
-        return type(error) is UsageError  # Any other comes again from the real call, if at all.
+        return type(error) is UsageError  # The real call will raise any other error itself.
     return False
 
 

@@ -3,7 +3,7 @@
 import functools
 import itertools
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any, Protocol
 
 import numpy as np
 
@@ -11,8 +11,7 @@ from linwise.arrays.base import Kind, OutOfReach
 from linwise.arrays.node import USUAL_LENGTH, GraphKernel, Node, is_long_stack
 from linwise.backends import kernels
 from linwise.core.errors import LinwiseError
-from linwise.core.problem import Operand, Shape
-from linwise.executor.algebra import PlannedAlgebra
+from linwise.core.problem import Operand, Problem, Shape
 from linwise.executor.route import Route
 from linwise.ops.base import Call, Op
 from linwise.tasks.base import Task
@@ -20,9 +19,20 @@ from linwise.tasks.blocks import Shaped
 from linwise.tasks.gradients import Record, gradients
 from linwise.tasks.numpy_library import NUMPY
 from linwise.tasks.pieces import in_pieces
+from linwise.tensors.algebra import PlannedAlgebra
 
-if TYPE_CHECKING:
-    from linwise.executor.host import Host
+
+class Planning(Protocol):
+    """What a node needs of its planner."""
+
+    route_for: Callable[[Problem], Route]
+    may_refuse: Callable[[], bool]  # Whether a problem can lack a route.
+    insists: bool  # Backends are named.
+    graph_kernels: bool
+
+    def on_views(self, kind: str, name: str, /, *arrays: Any, **flags: Any) -> Any: ...
+
+    def on_tensors(self, kind: str, name: str, /, *tensors: Any, **flags: Any) -> Any: ...
 
 
 def sizes_of(tensor: Any, unknown: Sequence[int] = ()) -> Shape:
@@ -36,11 +46,16 @@ class OpNode(Node):
     """`on_views` is the op on NumPy arrays, with its results as the task gives them."""
 
     def __init__(
-        self, host: "Host", kind: Kind, op: Op, call: Call, on_views: Callable[..., Any]
+        self, context: Planning, kind: Kind, op: Op, call: Call, on_views: Callable[..., Any]
     ) -> None:
-        self._host, self._kind, self._op, self._call = host, kind, op, call._replace(operands=())
+        self._context, self._kind, self._op, self._call = (
+            context,
+            kind,
+            op,
+            call._replace(operands=()),
+        )
         self.spares_failed = call.errors == "nan"
-        self.insists, self.enters_graphs = host.insists, host.graph_kernels
+        self.insists, self.enters_graphs = context.insists, context.graph_kernels
         names = [name for name in (*op.defaults, *op.tolerances) if name in call.flags]
         errors = {"errors": call.errors} if op.can_fail else {}
         self._on_views = functools.partial(on_views, **{n: call.flags[n] for n in names}, **errors)
@@ -65,10 +80,10 @@ class OpNode(Node):
             raise np.linalg.LinAlgError(str(error)) from None
 
     def gradients(self, task: Task, record: Record, given: Sequence[Any]) -> list[Any]:
-        kind, host = self._kind, self._host
+        kind, context = self._kind, self._context
         spares_failed = self.spares_failed and record.results[0] is not None
         try:
-            # If nothing follows this pass, it can run on views, where a transpose costs nothing.
+            # Unless this pass is differentiated too, it runs on views, where a transpose is free.
             if kind.is_traced():
                 raise OutOfReach
             inputs, results, views = (
@@ -77,24 +92,27 @@ class OpNode(Node):
             )
             if len(views) > 1 and any(is_used := [x is not None and x.any() for x in views]):
                 views = [x if used else None for x, used in zip(views, is_used, strict=True)]
-            algebra = PlannedAlgebra(NUMPY, kind, host.on_views)
+            algebra = PlannedAlgebra(NUMPY, kind, context.on_views)
             pull = functools.partial(gradients, task, algebra, spares_failed=spares_failed)
             with np.errstate(all="ignore"):
                 found = in_pieces(task, pull, Record(inputs, results, *record[2:]), views)
             return [x if x is None else kind.wrap(np.asarray(x)) for x in found]
         except (OutOfReach, LinwiseError):
-            algebra = PlannedAlgebra(kind, kind, host.on_tensors)
+            algebra = PlannedAlgebra(kind, kind, context.on_tensors)
             return gradients(task, algebra, record, given, spares_failed)
 
-    def _route(self, operands: Sequence[Shaped]) -> Route | None:
+    def _route(self, operands: Sequence[Shaped], counts: bool = False) -> Route | None:
         marked = [Operand(x.dtype, x.shape, kind=self._kind.name) for x in operands]
         try:
-            return self._host.route_for(self._op.describe(marked, self._call.flags))
+            route = self._context.route_for(problem := self._op.describe(marked, self._call.flags))
         except LinwiseError:
             return None
+        if counts:
+            route.count_call(problem)
+        return route
 
     def is_served(self, task: Task) -> bool:
-        return not self._host.may_refuse() or self._route(task.inputs) is not None
+        return not self._context.may_refuse() or self._route(task.inputs) is not None
 
     def graph_kernel(self, tensors: Sequence[Any]) -> GraphKernel | None:
         operands = [Operand(self._kind.dtype_of(x), sizes_of(x, [USUAL_LENGTH])) for x in tensors]
@@ -112,7 +130,7 @@ class OpNode(Node):
         route = self._route(operands)
         if not (route and (winner := route.tuning.candidate(route.candidate)) and winner.kernel):
             return None
-        route.count_call()
+        self._route(operands, counts=True)
         task = task.checking_finite() if self.spares_failed else task
         description = kernels.described(task.for_tensors(), winner.kernel)
         return GraphKernel(description, task) if description else None

@@ -1,4 +1,4 @@
-// The way in for a framework's tensors. A call that the framework follows may be only microseconds
+// Dispatches a framework's tensors. A call that the framework follows may be only microseconds
 // of work for its own op, so its spelling is looked up here rather than in Python.
 #pragma once
 
@@ -6,32 +6,32 @@
 
 namespace linwise {
 
-// A view of a `Gate` of executor/tensors.py.
-class Entrance {
+// A view of a `Dispatch` of tensors/dispatch.py.
+class TensorDispatch {
  public:
-  explicit Entrance(PyObject* gate) : gate_(Ref::share(gate)) {}
+  explicit TensorDispatch(PyObject* parts) : parts_(Ref::share(parts)) {}
 
   PyObject* call(PyObject* const* args, size_t nargsf, PyObject* keywords) const {
     const Py_ssize_t count = PyVectorcall_NARGS(nargsf);
-    if (const Ref way = known_way(args, count, keywords)) {
-      PyObject* result = PyObject_Vectorcall(way.get(), args, count, nullptr);
+    if (const Ref runner = known_runner(args, count, keywords)) {
+      PyObject* result = PyObject_Vectorcall(runner.get(), args, count, nullptr);
       if (result || !PyErr_ExceptionMatches(part(kFailures))) return result;
     } else if (PyErr_Occurred() && !PyErr_ExceptionMatches(PyExc_TypeError) &&
                !PyErr_ExceptionMatches(PyExc_AttributeError)) {
       return nullptr;
     }
     PyErr_Clear();
-    return PyObject_Vectorcall(part(kEnter), args, nargsf, keywords);
+    return PyObject_Vectorcall(part(kCall), args, nargsf, keywords);
   }
 
  private:
-  enum Part { kEnter, kWays, kStates, kAttributes, kFailures };
+  enum Part { kCall, kBySpelling, kStates, kAttributes, kFailures };
 
-  PyObject* part(Part which) const { return PyTuple_GET_ITEM(gate_.get(), which); }
+  PyObject* part(Part which) const { return PyTuple_GET_ITEM(parts_.get(), which); }
 
   // Null if there is none. An argument that is no tensor, or has no hash, sets an exception.
-  Ref known_way(PyObject* const* args, Py_ssize_t count, PyObject* keywords) const {
-    if (PyDict_GET_SIZE(part(kWays)) == 0) return {};
+  Ref known_runner(PyObject* const* args, Py_ssize_t count, PyObject* keywords) const {
+    if (PyList_GET_SIZE(part(kBySpelling)) == 0) return {};
     PyObject *states = part(kStates), *attributes = part(kAttributes);
     const Py_ssize_t named = keywords ? PyTuple_GET_SIZE(keywords) : 0;
     const Ref key(PyTuple_New(PyTuple_GET_SIZE(states) +
@@ -56,11 +56,12 @@ class Entrance {
       add(Py_NewRef(PyTuple_GET_ITEM(keywords, i)));
       add(Py_NewRef(args[count + i]));
     }
-    const CriticalSection section(part(kWays));
-    return Ref::share(PyDict_GetItemWithError(part(kWays), key.get()));
+    const Ref slots(PySequence_GetItem(part(kBySpelling), 0));
+    const Ref slot(slots ? PyObject_Call(slots.get(), key.get(), nullptr) : nullptr);
+    return Ref(slot && PyList_GET_SIZE(slot.get()) ? PySequence_GetItem(slot.get(), 0) : nullptr);
   }
 
-  Ref gate_;
+  Ref parts_;
 };
 
 }  // namespace linwise

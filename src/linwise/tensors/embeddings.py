@@ -1,25 +1,20 @@
-"""The way in for tensors that their framework follows, or keeps on another device."""
+"""Dispatches tensors that their framework follows, or keeps on another device."""
 
 import functools
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from linwise.arrays import kind_of, unwrapped
 from linwise.arrays.base import PLAIN_TYPES, Kind
+from linwise.core.caches import slots
 from linwise.core.errors import Invalid, Unplanned, UsageError
 from linwise.core.problem import DType, Operand, leaves, map_leaves
-from linwise.executor.nodes import OpNode, sizes_of
+from linwise.executor.calls import Executor
 from linwise.ops.base import Call, Flags
 from linwise.tasks.base import Runner, Task
-
-if TYPE_CHECKING:
-    from linwise.executor.calls import Executor
-
-_Value = TypeVar("_Value")
-
-_MOST_REMEMBERED = 1024
+from linwise.tensors.nodes import OpNode, Planning, sizes_of
 
 
 def as_tensors(kind: Kind, operands: Sequence[Any]) -> list[Any]:
@@ -36,13 +31,14 @@ class _Posed(NamedTuple):
 
 
 class Embeddings:
-    """One op's, for one kind of tensor. A way is a function of a call's operands."""
+    """One op's, for one kind of tensor."""
 
-    def __init__(self, executor: "Executor", kind: Kind) -> None:
+    def __init__(self, executor: Executor, context: Planning, kind: Kind) -> None:
         self._executor, self._op, self._kind = executor, executor.op, kind
-        self.by_spelling: dict[tuple[Any, ...], Runner] = {}  # With the keys of entrance.hpp.
-        self._ways: dict[tuple[Any, ...], Runner] = {}
-        self._nodes: dict[tuple[Any, ...], OpNode] = {}
+        self._context = context
+        # Once it is in use, the slots for the keys of tensor_dispatch.hpp.
+        self.by_spelling: list[Callable[..., list[Runner]]] = []
+        self._runners, self._nodes = slots(), slots()
 
     @functools.cached_property
     def on_views(self) -> Callable[..., Any]:
@@ -51,7 +47,7 @@ class Embeddings:
 
     def serve(self, args: Sequence[Any], kwargs: Flags) -> Any:
         call, kind = self._on_tensors(args, kwargs), self._kind
-        way = self._known_way_for(call)
+        runner = self._known_runner(call)
         are_operands = [*map(id, args)] == [*map(id, call.operands)]
         is_plain = are_operands and PLAIN_TYPES.issuperset(map(type, kwargs.values()))
         if is_plain and kind.states and kind.shows_in_attributes(args):
@@ -59,27 +55,29 @@ class Embeddings:
             for tensor in args:
                 key += [type(tensor), *(getattr(tensor, name) for name in kind.attributes)]
             spelling = (*key, *leaves(tuple(kwargs.items())))
-            _kept(self.by_spelling, spelling, getattr(way, "shortcut", None) or way)
-        return way(*call.operands)
+            self.by_spelling[:] = self.by_spelling or [slots()]
+            self.by_spelling[0](*spelling)[:] = [getattr(runner, "shortcut", None) or runner]
+        return runner(*call.operands)
 
-    def _known_way_for(self, call: Call) -> Runner:
+    def _known_runner(self, call: Call) -> Runner:
         key = (*map(self._kind.traits, call.operands), call.errors, *call.flags.items())
         try:
-            way = self._ways.get(key) if call.out is None else None
+            slot: list[Runner] = self._runners(*key) if call.out is None else []
         except TypeError:  # A size is symbolic, or a flag is a list.
-            return self._way_for(call)
-        return way or _kept(self._ways, key, self._way_for(call))
+            return self._runner_for(call)
+        slot[:] = slot or [self._runner_for(call)]
+        return slot[0]
 
     def by_framework(self, args: Sequence[Any], kwargs: Flags) -> Any:
         call = self._on_tensors(args, kwargs)
-        return self._way_for(call, may_leave=False)(*call.operands)
+        return self._runner_for(call, may_leave=False)(*call.operands)
 
     def _on_tensors(self, args: Sequence[Any], kwargs: Flags) -> Call:
         call = self._executor.bind(args, kwargs)
         kind_of(leaves(map_leaves(unwrapped, call.operands)))
         return call._replace(operands=tuple(as_tensors(self._kind, call.operands)))
 
-    def _way_for(self, call: Call, may_leave: bool = True) -> Runner:
+    def _runner_for(self, call: Call, may_leave: bool = True) -> Runner:
         """A function of such tensors as the call has."""
         kind, (node, task, dtypes, is_planned) = self._kind, self._posed(call)
         run: Runner = functools.partial(node.by_framework, task)
@@ -125,16 +123,6 @@ class Embeddings:
             raise
         except Unplanned as reason:
             raise UsageError(f"{reason}, which would drop gradients; pass NumPy arrays") from None
-        assert self._executor.host
-        if (node := self._nodes.get(key := (call.errors, *call.flags.items()))) is None:
-            node = _kept(
-                self._nodes, key, OpNode(self._executor.host, kind, op, call, self.on_views)
-            )
-        return _Posed(node, task, dtypes, is_planned)
-
-
-def _kept(table: dict[Any, _Value], key: Any, value: _Value) -> _Value:
-    if len(table) >= _MOST_REMEMBERED:
-        table.clear()
-    table[key] = value
-    return value
+        slot = self._nodes(call.errors, *call.flags.items())
+        slot[:] = slot or [OpNode(self._context, kind, op, call, self.on_views)]
+        return _Posed(slot[0], task, dtypes, is_planned and task.has_pullback)

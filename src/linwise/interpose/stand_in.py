@@ -1,0 +1,50 @@
+"""A stand-in: a callable with the contract of a NumPy or SciPy function, served by a planner."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from linwise.core.errors import Unplanned
+from linwise.core.problem import Problem
+from linwise.executor.route import Route
+from linwise.executor.table import CallTable, Posed, Steps
+from linwise.interpose.conformance import Conformance
+from linwise.ops.base import Flags
+from linwise.ops.translation import Translate, translated
+
+
+class _Table(CallTable):
+    def __init__(
+        self,
+        original: Callable[..., Any],
+        translate: Translate,
+        route_for: Callable[[Problem], Route],
+        any_signs: bool,
+    ) -> None:
+        super().__init__(route_for)
+        self._translate, self._any_signs = translate, any_signs
+        self._conformance = Conformance(original, translate)
+
+    def pose(self, args: Sequence[Any], kwargs: Flags) -> Posed:
+        given, problem, arrays = translated(self._translate, args, kwargs, self._any_signs)
+        translation = self._conformance.conformed(given, args, kwargs)
+
+        def steps(route: Route) -> Steps:
+            if (run := route.runner_with(translation.call_options)) is None:
+                return Steps(None)
+            return Steps(translation.on_operands(run), *translation.later_steps())
+
+        return Posed(translation.call, problem, arrays, steps)
+
+    def serve_unplanned(self, reason: Unplanned, args: Sequence[Any], kwargs: Flags) -> Any:
+        self.remember_unplanned(Steps(None), args, kwargs)
+        return NotImplemented
+
+
+def stand_in(
+    original: Callable[..., Any],
+    translate: Translate,
+    route_for: Callable[[Problem], Route],
+    any_signs: bool,
+) -> Callable[..., Any]:
+    """Whatever would raise or warn, and whatever is out of the ordinary, goes to `original`."""
+    return _Table(original, translate, route_for, any_signs).dispatcher(original)
