@@ -7,15 +7,17 @@ import argparse
 import functools
 import json
 import math
+import random
 import statistics
 import tempfile
 from itertools import product
 from pathlib import Path
 
 import numpy as np
-from choosing_trials import SITUATIONS
+from choosing_trials import SITUATIONS, live
 from draws import DTYPES, Draw, draws
-from timing import against, close_race, medians, publish, run_python, table
+from sample_rows import sample
+from timing import against, close_race, medians, publish, run_python, table, wait_for_quiet
 
 from linwise import Planner
 from linwise.planning.explanation import duration
@@ -25,32 +27,93 @@ RANGE = "inv(f32[k,5,5]) for k in range(1, 5001)"
 LIBRARIES = ("linwise", "scipy")
 
 
-def whole_process(name, *arguments):
+def whole_process(name, *arguments, wisdom=None):
     with tempfile.TemporaryDirectory() as folder:
-        wisdom = Path(folder, "wisdom.json")
+        wisdom = wisdom or Path(folder, "wisdom.json")
         seconds, output = run_python(TRIALS, name, json.dumps(arguments), LINWISE_WISDOM=wisdom)
     return seconds, json.loads(output)
 
 
-def trial(name, *arguments):
-    return whole_process(name, *arguments)[1]
+def trial(name, *arguments, wisdom=None):
+    return whole_process(name, *arguments, wisdom=wisdom)[1]
 
 
-def picks(seed, count):
+def over_estimate(seed, count):
+    """After 0.2 s of calls. Where both have the same candidate the ratio is 1, and is not timed."""
+    rows = random.Random(seed).sample(list(sample(seed)), count)
+    product, nothing = SITUATIONS["NumPy products"], SITUATIONS["tight loop"]
+    situations = {
+        "quiet": (nothing, nothing),
+        "threads spinning at the first call": (product, nothing),
+        "threads spinning throughout": (product, product),
+    }
+    for situation, (before, between) in situations.items():
+        ratios = [_speed_over_estimate(row, before, between) for row in rows]
+        mean, others = statistics.geometric_mean(ratios), sum(ratio != 1 for ratio in ratios)
+        outcome = f"{mean:.3f}; {others} of {count} differ, worst {min(ratios):.2f}"
+        yield (
+            f"Default's speed over `estimate`'s, {situation}",
+            outcome,
+            against(0.97, mean >= 0.97),
+        )
+
+
+def _speed_over_estimate(row, before, between):
+    planners = [Planner(wisdom=":memory:", effort=effort) for effort in (None, "estimate")]
+    calls = [
+        functools.partial(getattr(p, row.op), *row.operands(), **row.keywords) for p in planners
+    ]
+    wait_for_quiet(), before(), live(calls[0], between, 0.2), calls[1]()
+    ours, guess = (next(iter(p.stats().values()))["candidate"] for p in planners)
+    if ours == guess:
+        return 1
+
+    def stretch(call):
+        wait_for_quiet()
+        return statistics.median(live(call, between, 0.02, 5))
+
+    measured, estimated = medians(
+        {call: functools.partial(stretch, call) for call in calls}, 5
+    ).values()
+    print(f"{row}: {ours} is {estimated / measured:.2f} times as fast as {guess}")
+    return estimated / measured
+
+
+def wrong_prior(seed, count):
     for situation in SITUATIONS:
         ratios = []
-        for number, draw in enumerate(draws(seed, count)):
-            ratio, pick, best, seconds = trial("regret", draw, situation, number % 2).values()
+        for draw in draws(seed, count):
+            with tempfile.TemporaryDirectory() as folder:
+                trial("misled", draw, situation, wisdom=(wisdom := Path(folder, "wisdom.json")))
+                ratio, pick, best, seconds = trial(
+                    "regret", draw, situation, wisdom=wisdom
+                ).values()
             ratios.append(ratio)
             if ratio > 1.1:
                 print(f"{situation}: {draw} ({duration(seconds)}): {pick} is {ratio:.2f} of {best}")
         good, mean = sum(ratio <= 1.1 for ratio in ratios), statistics.geometric_mean(ratios)
         outcome = f"{good} of {count} within 1.1; mean {mean:.2f}, worst {max(ratios):.2f}"
-        yield (
-            f"Pick over best after 0.5 s, {situation}",
-            outcome,
-            against("95%", good >= 0.95 * count),
-        )
+        name = f"A second process's pick over the best, with a wrong prior, {situation}"
+        yield name, outcome, against("95%", good >= 0.95 * count)
+
+
+def routed_shapes(seed, count):
+    for shapes, calls, target in ((200, 3, 1.2), (40_000, 1, 1), (10_000, 3, None)):
+        runs = [
+            [trial("many_shapes", x, seed, shapes, calls) for x in ("linwise", "numpy")]
+            for _ in range(5)
+        ]
+        ours, theirs = np.median(runs, axis=0)
+        if target:
+            outcome = (
+                f"{theirs[0] / ours[0]:.2f}: {duration(ours[0])} against {duration(theirs[0])}"
+            )
+            name = f"Routed speed on {shapes:,} shapes, {calls} calls each"
+            yield name, outcome, against(target, theirs[0] / ours[0] >= target)
+        if calls > 1:
+            _, middle, mean = 1e6 * (ours - theirs)
+            outcome = f"median {middle:.0f} µs, mean {mean:.0f} µs"
+            yield f"Choosing for each of {shapes:,} shapes", outcome, against("20 µs", mean < 20)
 
 
 def headline(seed, count):
@@ -122,7 +185,8 @@ def wrappers(seed, count):
 
 
 def main():
-    parts = [picks, headline, first_calls, short_script, new_sizes, settled_hits, ranges, wrappers]
+    parts = [over_estimate, wrong_prior, routed_shapes, headline, first_calls, short_script]
+    parts += [new_sizes, settled_hits, ranges, wrappers]
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", help=", ".join(part.__name__ for part in parts))
     parser.add_argument("--seed", type=int, default=0)

@@ -3,6 +3,7 @@
 import functools
 import importlib
 import json
+import random
 import statistics
 import sys
 import time
@@ -30,7 +31,7 @@ def _call(function, draw, operands=None):
     return functools.partial(function, *(operands or draw.operands()), **draw.keywords)
 
 
-def _live(call, between, seconds, fewest=1):
+def live(call, between, seconds, fewest=1):
     """The time of each call in that long a stretch of a program."""
     times, end = [], perf_counter() + seconds
     while perf_counter() < end or len(times) < fewest:
@@ -53,19 +54,26 @@ def _held_fixed(key, threads):
     tuning = OpProblem(read_problem(key), threads)
     for backend in LIGHT:
         for name, candidate in tuning.offer(backend, Effort.MEASURE).candidates.items():
-            route = Route(tuning, name, "wisdom", tuning.build(candidate), 1.0)
+            route = Route(tuning, name, "wisdom", tuning.build(candidate))
             yield name, candidate.pool, Executor(tuning.op, lambda _, r=route: r).function
 
 
-def regret(problem, situation, uses_scipy):
-    """The time of whoever serves after half a second, over that of the best candidate."""
+def misled(problem, situation, seconds=LEARNING_SECONDS):
+    """The times of a program's calls, where the prior has its order reversed."""
+    from linwise import planner
+    from linwise.planning.ranking import Ranking
+
+    by_prior, draw = Ranking.by_prior, Draw(*problem)
+    Ranking.by_prior = lambda ranking: reversed([*by_prior(ranking)])
+    return live(_call(getattr(planner, draw.op), draw), SITUATIONS[situation], seconds, 3)
+
+
+def regret(problem, situation):
+    """The time of whoever serves, over that of the best candidate."""
     from linwise import planner
 
-    if uses_scipy:
-        importlib.import_module("scipy.linalg")
     draw, between = Draw(*problem), SITUATIONS[situation]
-    operands = draw.operands()
-    times = _live(_call(getattr(planner, draw.op), draw, operands), between, LEARNING_SECONDS)
+    operands, times = draw.operands(), misled(problem, situation, 0)
     ((key, facts),) = planner.stats().items()
     pick, fixed = facts["candidate"], list(_held_fixed(key, planner._decider.profile.threads))
     calls = {name: _call(function, draw, operands) for name, _, function in fixed}
@@ -75,9 +83,9 @@ def regret(problem, situation, uses_scipy):
 
     def stretch(name):
         nonlocal spinning
-        _live(calls[name], between, SETTLE if spinning not in (None, pools[name]) else 0, 2)
+        live(calls[name], between, SETTLE if spinning not in (None, pools[name]) else 0, 2)
         spinning = pools[name]
-        return statistics.median(_live(calls[name], between, 0.01, 5))
+        return statistics.median(live(calls[name], between, 0.01, 5))
 
     # Speeds drift, so each rival is compared with the pick round by round.
     leads = {name: [] for name in calls if name != pick}
@@ -101,7 +109,7 @@ def headline():
     draw = Draw("solve_triangular", "float64", 2048)
     operands = draw.operands()
     calls = [_call(f, draw, operands) for f in (planner.solve_triangular, draw.reference())]
-    _live(calls[0], SITUATIONS["tight loop"], LEARNING_SECONDS)
+    live(calls[0], SITUATIONS["tight loop"], LEARNING_SECONDS)
     ours, theirs = race(dict(enumerate(calls)), rounds=3).values()
     return theirs / ours
 
@@ -114,7 +122,7 @@ def first_call(problem, imports_aside):
         importlib.import_module(module)
     draw = Draw(*problem)
     call = _call(getattr(planner, draw.op), draw)
-    first, *later = _live(call, SITUATIONS["tight loop"], 0, fewest=6)
+    first, *later = live(call, SITUATIONS["tight loop"], 0, fewest=6)
     return first, statistics.median(later)
 
 
@@ -126,7 +134,7 @@ def short_script(library, seed, calls):
     seconds = 0.0
     for draw in problems:
         call = _call(getattr(planner, draw.op) if library == "linwise" else draw.reference(), draw)
-        seconds += sum(_live(call, SITUATIONS["tight loop"], 0, fewest=calls))
+        seconds += sum(live(call, SITUATIONS["tight loop"], 0, fewest=calls))
     return seconds
 
 
@@ -147,7 +155,7 @@ def settled_hit(problem):
     draw = Draw(*problem)
     operands = draw.operands()
     learnt = _call(getattr(planner, draw.op), draw, operands)
-    _live(learnt, SITUATIONS["tight loop"], LEARNING_SECONDS)
+    live(learnt, SITUATIONS["tight loop"], LEARNING_SECONDS)
     ((key, facts),) = planner.stats().items()
     fixed = _held_fixed(key, planner._decider.profile.threads)
     held = next(function for name, _, function in fixed if name == facts["candidate"])
@@ -165,9 +173,43 @@ def new_lengths(seed, tuned):
     inv(stack)
     excesses = []
     for length in generator.permutation(range(1, 500)):
-        first, second = _live(functools.partial(inv, stack[:length]), lambda: None, 0, fewest=2)
+        first, second = live(functools.partial(inv, stack[:length]), lambda: None, 0, fewest=2)
         excesses.append(first - second)
     return statistics.median(excesses), statistics.mean(excesses)
+
+
+def _shapes(seed, count):
+    """Calls of NumPy's functions, each with its own shape, on views of one matrix of each kind."""
+    chance, found = random.Random(seed), {}
+    square = np.eye(100) + np.random.default_rng(0).random((100, 100)) / 100
+    tall = np.random.default_rng(0).random((4000, 12))
+    stacks = [np.tile(square[:n, :n], (1500, 1, 1)) for n in range(2, 7)]
+    while len(found) < count:
+        name = chance.choice(
+            ["inv", "det", "solve", "cholesky", "lstsq", "svdvals", "qr", "matmul"]
+        )
+        if name in ("lstsq", "svdvals", "qr"):
+            a = tall.ravel()[: (m := chance.randint(13, 4000)) * (n := chance.randint(2, 12))]
+            a = a.reshape(m, n)
+        elif chance.random() < 0.5:
+            a = square[: (n := chance.randint(2, 100)), :n].copy()
+        else:
+            a = chance.choice(stacks)[: chance.randint(2, 1500)]
+        b = {"solve": np.ones(a.shape[-1]), "lstsq": tall.ravel()[: len(a)], "matmul": a}.get(name)
+        found[name, a.shape] = (a,) if b is None else (a, b)
+    return [(getattr(np.linalg, name), operands) for (name, _), operands in found.items()]
+
+
+def many_shapes(library, seed, count, calls):
+    """The time in so many calls of each shape, and the median of a first call beyond the last."""
+    jobs, excesses, seconds = _shapes(seed, count), [], 0.0
+    if library == "linwise":
+        importlib.import_module("linwise").install()
+    for function, operands in jobs:
+        times = live(functools.partial(function, *operands), SITUATIONS["tight loop"], 0, calls)
+        seconds += sum(times)
+        excesses.append(times[0] - times[-1])
+    return seconds, statistics.median(excesses), statistics.mean(excesses)
 
 
 if __name__ == "__main__":

@@ -48,7 +48,7 @@ def measure(case, backends, peak):
     ours = scipy_style_call(planner, case, operands)
     ours()
     (key,) = planner.stats()
-    route = planner._decider.current_route(read_problem(key))
+    route = planner._decider.route(read_problem(key))
     tuning = OpProblem(route.problem, planner._decider.profile.threads)
 
     seconds, peer, peer_seconds = race_the_fastest(ours, peers_of(case, operands), case)
