@@ -17,6 +17,7 @@ KERNEL_REVISION = "2"
 
 _USUAL_L2_BYTES = 512 * 1024
 
+Setting = tuple[str, int]
 Variations = list[dict[str, int]]
 
 
@@ -98,23 +99,31 @@ def _offering(
         others = {Effort.PATIENT: narrower[:-1], Effort.EXHAUSTIVE: narrower}.get(search.effort, [])
         for isa, method in itertools.product([widest, *others], _able(task, methods(task))):
             for threads in _thread_counts(task, method, search):
-                is_varied = (isa, method) == (widest, "blocked") and _is_varied(
-                    task, threads, search
-                )
-                for changes in [{}, *(variations(task, threads, search) if is_varied else [])]:
-                    shown = ({"isa": isa} if isa != widest else {}) | {"threads": threads} | changes
-                    tuning = {"threads": threads, "panel_bytes": _panel_bytes()} | changes
-                    yield Candidate(
-                        f"cpp.{method}({','.join(f'{k}={v}' for k, v in shown.items())})",
-                        functools.partial(kernels.bind, task, _kernel(task, method), isa, tuning),
-                        pool="linwise" if threads > 1 else None,
-                        threads=threads,
-                        prior=1,
-                        takes_any_size=True,
-                        kernel=NativeKernel(_kernel(task, method), isa, tuple(tuning.items())),
-                    )
+                yield _candidate(task, method, isa, threads)
+                if (isa, method) == (widest, "blocked") and _is_varied(task, threads, search):
+                    for changes in variations(task, threads, search):
+                        yield _candidate(task, method, isa, threads, *changes.items())
 
     return offer
+
+
+def _candidate(task: Task, method: str, isa: str, threads: int, *changes: Setting) -> Candidate:
+    name, kernel = _described(_kernel(task, method), method, isa, threads, changes)
+    build = functools.partial(kernels.bind, task, kernel.name, isa, kernel.tuning)
+    pool = "linwise" if threads > 1 else None
+    return Candidate(
+        name, build, pool=pool, threads=threads, prior=1, takes_any_size=True, kernel=kernel
+    )
+
+
+@functools.cache
+def _described(
+    kernel: str, method: str, isa: str, threads: int, changes: tuple[Setting, ...]
+) -> tuple[str, NativeKernel]:
+    shown = [("isa", isa)] * (isa != native.instruction_sets()[0])
+    name = ",".join(f"{k}={v}" for k, v in [*shown, ("threads", threads), *changes])
+    tuning = {"threads": threads, "panel_bytes": _panel_bytes(), **dict(changes)}
+    return f"cpp.{method}({name})", NativeKernel(kernel, isa, tuple(tuning.items()))
 
 
 class Cpp(Backend):

@@ -1,7 +1,7 @@
 """Binds a native kernel to a task."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from enum import Enum
 from typing import Any
 
@@ -46,7 +46,7 @@ def bind(
     task: Task,
     kernel: str,
     instruction_set: str | None = None,
-    tuning: Mapping[str, int] | None = None,
+    tuning: Mapping[str, int] | Iterable[tuple[str, int]] = (),
     lapack: tuple[dict[str, object], str, bool] | None = None,
     more_options: Mapping[str, int] | None = None,
 ) -> Runner:
@@ -56,7 +56,7 @@ def bind(
         tuple([(b.dtype, b.shape, b.has_rows, b.has_cols, b.by_columns) for b in blocks]),
         len(task.inputs),
         {**options_of(task), **(more_options or {})},
-        {**(tuning or {}), "is_for_tensors": task.is_for_tensors},
+        dict(tuning, is_for_tensors=task.is_for_tensors),
         lapack,
         Partial,
         task.rough_seconds / _SHORTEST_WITHOUT_GIL,

@@ -43,7 +43,8 @@ def _has_a_signal_handler(frames: list[FrameType]) -> bool:
     # One that has deleted or reused that argument can be known while it is installed.
     import signal
 
-    codes = {getattr(signal.getsignal(n), "__code__", None) for n in range(1, signal.NSIG)}
+    usual = signal.SIGALRM, signal.SIGINT, signal.SIGTERM, signal.SIGUSR1, signal.SIGUSR2
+    codes = {getattr(signal.getsignal(number), "__code__", None) for number in usual}
     return any(frame.f_code in codes for frame in frames)
 
 
