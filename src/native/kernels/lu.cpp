@@ -177,9 +177,21 @@ void factor_by_strips(Matrix<T> given, Matrix<T> a, Pivot* pivots, int threads,
     copy(compact(strip), part(strip, strip));
     return true;
   };
-  Wavefront(strips, threads).run(load, factor, [&](Index source, Index strip) {
-    eliminate(compact(source), pivots + source * width, part(source, strip), serial);
-  });
+  const auto after = [&](Index source) {
+    return a.row_range(source * width, a.rows).col_range((source + 1) * width, a.cols);
+  };
+  if (threads == 1) {
+    // The same arithmetic, in fewer and wider steps.
+    if (given.data != a.data) copy(given, a);
+    for (Index strip = 0; factor(strip) && strip + 1 < strips; ++strip) {
+      eliminate(compact(strip), pivots + strip * width, after(strip), serial);
+    }
+  } else {
+    Wavefront(strips, threads).run(load, factor, [&](Index source, Index strip) {
+      eliminate(compact(source), pivots + source * width, part(source, strip),
+                serial.for_piece_of(after(source).cols));
+    });
+  }
   parallel_for(strips - 1, threads, [&](Index strip) {
     for (Index later = strip + 1; later < strips; ++later) {
       exchange_rows(part(later, strip), pivots + later * width, part(later, later).cols, false, 1);
@@ -197,7 +209,8 @@ void lu(Matrix<T> a, Matrix<T> factors, Pivot* pivots, const Tuning& tuning) {
       static_cast<double>(left.cols * left.cols) * a.rows * kParts<T> * kParts<T> / 3;
   const int threads = threads_for(work, 4 * kMultiplyAddsPerThread, tuning.threads);
   const bool copies = a.data != factors.data;
-  if (left.cols > 4 * kTileCols<T> && can_be_shared(work, 4 * kMultiplyAddsPerThread)) {
+  const bool has_three_strips = left.cols > 2 * strip_width<T>(left.cols, kTileCols<T>);
+  if (has_three_strips && can_be_shared(work, 4 * kMultiplyAddsPerThread)) {
     factor_by_strips(a.col_range(0, left.cols), left, pivots, threads, tuning.serial());
   } else {
     if (copies) copy(a.col_range(0, left.cols), left, threads);

@@ -118,7 +118,7 @@ class Wavefront {
 template <class T>
 Index strip_width(Index n, Index grain) {
   const Index widest = kIsComplex<T> ? 128 : 192;
-  return std::min(round_up(ceil_div(n, 10), grain), widest);
+  return std::min(round_up(std::max(ceil_div(n, 10), widest / 4), grain), widest);
 }
 
 }  // namespace linwise
