@@ -118,6 +118,11 @@ def test_a_machine_that_changes_speed_does_not_change_the_winner(change):
         assert min(run.times, key=run.seconds) == "fast"
 
 
+def test_threads_that_a_first_calls_race_leaves_spinning_decide_nothing(track):
+    track.seconds.update(prior=1.5e-4, rival=lambda call: 1.1e-4 if call < 5 else 4e-4)
+    assert serving(process(backends=NAMES[:2])) == ("rival", "measured")
+
+
 @pytest.mark.parametrize("stalled", range(1, 12))
 def test_one_stalled_call_decides_nothing(track, stalled):
     track.seconds.update(prior=2e-4, rival=lambda call: 5e-3 if call == stalled else 1e-4)
@@ -174,10 +179,27 @@ def test_what_a_busy_problem_learns_is_for_the_next_process(track):
 
     track.seconds.update(third=1e-3)
     assert keep_busy(planner, track) == results and serving(planner)[0] == "prior"
+    explanation = planner.explain(KEY)
+    assert "a new process would take rival.only" in explanation and "clearly" not in explanation
     planner.export_wisdom("w.json")
     assert serving(later := process()) == ("rival", "wisdom")
     track.calls.clear()
     assert keep_busy(later, track) != results and set(track.calls) == {"rival"}
+
+
+def test_a_choice_that_is_far_too_slow_does_not_make_its_race_seem_unaffordable(track):
+    track.seconds.update(prior=0.01, rival=1e-4, third=1e-3)
+    use_up_the_budget(planner := process())
+    keep_busy(planner, track, 0.3)
+    planner.export_wisdom("w.json")
+    assert serving(process())[0] == "rival"
+
+
+def test_a_problem_that_takes_little_time_never_races_late(track):
+    use_up_the_budget(planner := process())
+    for _ in range(100):
+        planner.matmul(A, A), track.sleep(1)
+    assert set(track.calls) == {"prior"}
 
 
 @pytest.mark.parametrize("step", ["_review", "_take_turns", "check", "learn"])

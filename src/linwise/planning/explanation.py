@@ -94,7 +94,7 @@ def explain(
     ranking = chooser.ranking(tuning)
     choices = chooser.choices(ranking, chooser.view, "measured" if measured else "wisdom")
     winner, source, basis = next(choices, (None, None, None))
-    reason = None
+    reason, first = None, winner
     if source not in ("wisdom", "measured"):
         reason = chooser.why_missing(ranking) + (f"; going by {basis}" if basis else "")
     elif basis:
@@ -110,7 +110,7 @@ def explain(
     for name, record in sorted(ranking.entry.items(), key=lambda item: item[1].seconds or 1e18):
         ratio = record.seconds / best if record.seconds and best else None
         note = "winner" if name == winner else objections.get(name)
-        if note is None and ratio and ratio < 1:
+        if note is None and ratio and ratio < 1 and winner == first:
             note = reasons.why_passed_over(ranking, name)
         if record.evidence == "call":
             note = "; ".join(filter(None, (note, "a guess, never raced")))

@@ -10,7 +10,7 @@ from linwise.planning.settings import Settings
 
 _CLOSE_RIVAL = 2  # Known candidates within this factor of the best race again beside new ones.
 # What a race costs for each entrant: a fixed time, passes over its operands, and calls.
-_SECONDS_EACH, _BYTES_A_SECOND, _CALLS_EACH = 1e-3, 2e9, 10
+_SECONDS_EACH, _BYTES_A_SECOND, _CALLS_EACH = 1e-3, 2e9, 7
 
 
 def untried(settings: Settings, ranking: Ranking) -> list[Candidate]:
@@ -38,6 +38,8 @@ def measure(
     close = [n for n in known if ranking.costs[n] <= _CLOSE_RIVAL * ranking.costs[known[0]]]
     rivals = [c for c in map(tuning.candidate, close) if c and (may_wait or not c.has_foreign_pool)]
     entrants = list({candidate.name: candidate for candidate in (*rivals, *field)}.values())
+    # Our kernels go first, before a BLAS's threads have been left spinning.
+    entrants.sort(key=lambda candidate: candidate.kernel is None)
     effort, seconds = (
         max(settings.effort, Effort.MEASURE),
         min(seconds, settings.time_limit or math.inf),
@@ -76,6 +78,8 @@ def measure_if_affordable(
 ) -> bool:
     """`seconds` is a call's time, and `worked` that of all the problem's calls so far."""
     tuning, available = ranking.tuning, chooser.budget.available(worked)
+    # A slow call may be the fault of whoever serves it, which is all the more reason to race.
+    seconds = min(seconds, tuning.rough_seconds)
     each = _SECONDS_EACH + tuning.nbytes / _BYTES_A_SECOND + _CALLS_EACH * seconds
     cost = sum(each + candidate.build_seconds for candidate in field)
     if not field or cost > available or not tuning.has_room:

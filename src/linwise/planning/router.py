@@ -20,7 +20,8 @@ from linwise.timing.problem import TuningProblem
 from linwise.wisdom.view import View
 
 MOST_ROUTES = 4096
-_BUSY_SECONDS = 0.2  # Of a problem's own calls.
+_BUSY_SECONDS = 0.02  # Of a problem's own calls.
+_LEAST_AGE = 0.2  # By then the threads of the program's set-up have stopped spinning.
 
 # A problem and the BLAS's thread count. For a size class, also the nearest problems with wisdom.
 Key = tuple[Any, ...]
@@ -193,9 +194,11 @@ class Router:
                 interlock.undisturbed(lambda: self._chooser.view.learn(tuning.key, records))
 
     def _review(self, key: Key, born: float, route: Route) -> None:
-        worked = min(route.calls * route.seconds, self._chooser.clock.now() - born)
+        age = self._chooser.clock.now() - born
+        worked = min(route.calls * route.seconds, age)
+        is_due = worked >= _BUSY_SECONDS and age >= _LEAST_AGE
         # A call does not wait for another thread's planning.
-        if worked >= _BUSY_SECONDS and (lock := self._chooser.lock).acquire(blocking=False):
+        if is_due and (lock := self._chooser.lock).acquire(blocking=False):
             try:
                 interlock.undisturbed(functools.partial(self._race_late, key, route, worked))
             finally:

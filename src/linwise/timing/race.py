@@ -1,7 +1,8 @@
 """The one way to compare candidates: they take turns, and those that trail drop out.
 
-A machine's speed drifts, so times are compared only within a round. A turn's time is the median
-of its timings, so no single call decides anything.
+A turn's time is the median of its timings, so no single call decides anything. A machine's speed
+drifts, so turns are compared within a round. A brief race is over before that matters, but cannot
+wait for spinning threads, so there each entrant's best turn counts.
 """
 
 from collections.abc import Iterable, Iterator
@@ -16,9 +17,11 @@ _MARGINS = (2.5, 1.3, 1.15, 1.1, 1.05, 1.05, 1.05)
 class Race:
     """Its caller does the timing, and adds to `times`. An entrant taken from there is withdrawn."""
 
-    def __init__(self, entrants: Iterable[str], most_rounds: int = len(_MARGINS)) -> None:
+    def __init__(
+        self, entrants: Iterable[str], most_rounds: int = len(_MARGINS), is_brief: bool = False
+    ) -> None:
         self.times: dict[str, list[float]] = {name: [] for name in entrants}
-        self._margins = _MARGINS[:most_rounds]
+        self._margins, self._is_brief = _MARGINS[:most_rounds], is_brief
 
     def rounds(self) -> Iterator[list[str]]:
         """Who takes a turn in each. The order alternates."""
@@ -34,7 +37,8 @@ class Race:
     def _turns(self, name: str) -> list[float]:
         times = self.times[name]
         starts = range(0, len(times), TIMINGS_A_TURN)
-        return [max(median(times[i : i + TIMINGS_A_TURN]), 1e-9) for i in starts]
+        turns = [max(median(times[i : i + TIMINGS_A_TURN]), 1e-9) for i in starts]
+        return sorted(turns)[:1] if self._is_brief else turns
 
     def _best_of_each_round(self) -> list[float]:
         return [min(filter(None, turns)) for turns in zip_longest(*map(self._turns, self.times))]

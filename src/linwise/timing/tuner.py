@@ -35,7 +35,7 @@ class Tuner:
         may_wait: bool = True,
     ) -> None:
         self._tuning, self._effort, self._clock, self._progress = tuning, effort, clock, progress
-        self._deadline = clock.now() + seconds
+        self._deadline, self._is_brief = clock.now() + seconds, not may_wait
         self._waits = may_wait and tuning.rough_seconds > _SHORTEST_THREADED
         self._duration, self._rounds = _CARE[max(effort, tuning.least_care)]
         self._local, self._race = Stopwatch(tuning, clock), Race([])
@@ -44,13 +44,14 @@ class Tuner:
 
     def run(self, candidates: Sequence[Candidate]) -> None:
         """Whatever stops it, `results` then holds what was finished."""
-        self._race, previous = Race([c.name for c in candidates], self._rounds), ""
+        names, previous = [candidate.name for candidate in candidates], ""
+        self._race = Race(names, self._rounds, self._is_brief)
         with self._session():
             for entrants in self._race.rounds():
-                for backend, names in groupby(entrants, backend_of):
+                for backend, group in groupby(entrants, backend_of):
                     if self._waits and backend != previous:
                         self._stopwatch(previous).wait_until_idle()
-                    self._take_turns(list(names))
+                    self._take_turns(list(group))
                     previous = backend
             for name in [c.name for c in candidates if self._may_stall_numpy(c)]:
                 with self._step(name, "timing beside NumPy") as stopwatch:
