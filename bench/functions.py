@@ -1,6 +1,7 @@
 """`@planner.function` against each hand-picked mode, on pure functions and training steps."""
 
 import functools
+import itertools
 import os
 import tempfile
 import time
@@ -69,13 +70,16 @@ def lstm_model():
     return keras.Sequential([layers.LSTM(32), layers.Dropout(0.2), layers.Dense(10)]), (32, 20, 8)
 
 
-def training(make_model, decorate):
+def training(make_model, decorate, is_sparse):
     """A call that takes one step, with a new model."""
     keras.utils.set_random_seed(0)
     (model, shape), optimiser = make_model(), keras.optimizers.Adam()
     x = tf.random.normal(shape)
     labels = tf.argmax(tf.reshape(x, (shape[0], -1))[:, -10:], 1)
     criterion = keras.losses.SparseCategoricalCrossentropy(from_logits=True)
+    if not is_sparse:  # XLA would miss a sparse label that is out of range, and so is left out.
+        labels = tf.one_hot(labels, 10)
+        criterion = keras.losses.CategoricalCrossentropy(from_logits=True)
 
     @decorate
     def step(x, labels):
@@ -88,8 +92,9 @@ def training(make_model, decorate):
 
 
 def training_rows(folder):
-    for make_model in (dense_model, lstm_model):
-        wisdom = Path(folder, f"{make_model.__name__}.json")
+    for make_model, is_sparse in itertools.product((dense_model, lstm_model), (False, True)):
+        model = make_model.__name__.replace("_model", ", sparse" if is_sparse else ", one-hot")
+        wisdom = Path(folder, f"{model}.json")
         planner = Planner(wisdom=wisdom)
         decorators = {
             "eager": lambda function: function,
@@ -98,10 +103,11 @@ def training_rows(folder):
             "linwise": planner.function,
             "linwise, with wisdom": lambda f, path=wisdom: Planner(wisdom=path).function(f),
         }
-        training(make_model, decorators["XLA"])()  # The first of a process loads the compiler.
+        # The first of a process loads the compiler.
+        training(make_model, decorators["XLA"], is_sparse)()
         steps, wholes = {}, {}
         for name, decorate in decorators.items():
-            steps[name], start = training(make_model, decorate), time.perf_counter()
+            steps[name], start = training(make_model, decorate, is_sparse), time.perf_counter()
             losses = [float(steps[name]()) for _ in range(STEPS)]
             wholes[name] = time.perf_counter() - start, f"{losses[0]:.2f} to {losses[-1]:.2f}"
         times = race(steps, rounds=31, duration=0.02, settles=False)
@@ -111,7 +117,6 @@ def training_rows(folder):
             is_ours = name.startswith("linwise")
             label = f"{name} (`{served['backend']}`)" if is_ours else name
             verdict = against(f"{ratio:.2f}", ratio <= 1.1 or not is_ours)
-            model = make_model.__name__.removesuffix("_model")
             yield model, label, duration(times[name]), verdict, duration(whole), fall
 
 

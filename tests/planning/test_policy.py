@@ -202,7 +202,7 @@ def test_a_problem_that_takes_little_time_never_races_late(track):
     assert set(track.calls) == {"prior"}
 
 
-@pytest.mark.parametrize("step", ["_review", "_take_turns", "check", "learn"])
+@pytest.mark.parametrize("step", ["_race", "_take_turns", "check", "learn"])
 def test_ctrl_c_in_a_late_race_costs_one_call(track, step):
     def interrupt(frame, event, argument):
         if frame.f_code.co_name == step:

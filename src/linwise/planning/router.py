@@ -6,22 +6,19 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 from typing import Any, Protocol
 
-from linwise.core import blas, interlock, size_classes
+from linwise.core import blas, interlock
 from linwise.core.effort import Effort
-from linwise.core.errors import LinwiseError, Unplanned
-from linwise.core.family import SIZE, Template
+from linwise.core.errors import LinwiseError
 from linwise.core.problem import Array, Problem
-from linwise.core.size_classes import Sizes
 from linwise.executor.route import Members, Route, Source
-from linwise.planning import measuring, nearest
+from linwise.planning import measuring
 from linwise.planning.chooser import Choice, Chooser
+from linwise.planning.late_race import LateRace
 from linwise.planning.ranking import Ranking
+from linwise.planning.size_class import SizeClass
 from linwise.timing.problem import TuningProblem
-from linwise.wisdom.view import View
 
 MOST_ROUTES = 4096
-_BUSY_SECONDS = 0.02  # Of a problem's own calls.
-_LEAST_AGE = 0.2  # By then the threads of the program's set-up have stopped spinning.
 
 # A problem and the BLAS's thread count. For a size class, also the nearest problems with wisdom.
 Key = tuple[Any, ...]
@@ -68,48 +65,44 @@ class Router:
             return interlock.undisturbed(functools.partial(self._new_route, *key))
 
     def _new_route(self, problem: Problem, threads: int) -> Route:
-        chooser, view, sizes = (
-            self._chooser,
-            self._chooser.snapshot,
-            size_classes.large_sizes(problem),
-        )
-        largest = self._largest_of_class(problem, sizes)
-        known = _nearest_known(view, largest, sizes) if largest else None
-        if known is None or (not known and chooser.settings.wisdom_only and not self._is_routed):
-            largest = None
-        key = (largest.problem, threads, known) if largest else (problem, threads)
+        shared = self._size_class(problem)
+        key = (shared.largest.problem, threads, shared.known) if shared else (problem, threads)
         if route := self.current(key):
             return route
-
         if self._is_routed and not self.measures:
-            # By nothing but the class and the snapshot, so that the order of calls cannot matter.
-            if largest and known is not None:
-                ranking = chooser.ranking_by_nearest(largest, known, view.entry)
-            else:
-                ranking = chooser.ranking(chooser.tuning_problem(problem), view)
-            choices = chooser.choices(ranking, view, is_routed=True)
+            ranking, choices = self._choose_by_snapshot(problem, shared)
         else:
-            ranking, choices = self._choose(chooser.tuning_problem(problem), key in self._choices)
-        route = self._build(problem, largest, ranking, self._kept(key, ranking, choices))
+            tuning = self._chooser.tuning_problem(problem)
+            ranking, choices = self._choose(tuning, is_chosen=key in self._choices)
+        route = self._build(problem, shared, ranking, self._kept(key, ranking, choices))
         route.problem = problem
-        if largest and route.tuning is largest and not self._observer:
-            admits = lambda sizes: _nearest_known(view, largest, sizes) == known  # noqa: E731
-            route.members = Members.admitting(admits)
+        if shared and route.tuning is shared.largest and not self._observer:
+            route.members = Members.admitting(shared.admits)
         else:
-            key = problem, threads
+            key = problem, threads  # The class shares its choice, but not this route.
         if self.measures:
             self._watch(route, key, ranking)
         return self.add(key, route)
 
-    def _largest_of_class(self, problem: Problem, sizes: Sizes) -> TuningProblem | None:
+    def _size_class(self, problem: Problem) -> SizeClass | None:
         """None where each problem is chosen for by itself."""
-        if not sizes or (self.measures and self._chooser.settings.measures_at_once):
+        settings = self._chooser.settings
+        if self.measures and settings.measures_at_once:
             return None
-        tops = dict(zip(sizes, size_classes.largest_of_class(sizes), strict=True))
-        try:
-            return self._chooser.tuning_problem(size_classes.resized(problem, tops))
-        except Unplanned:
-            return None
+        shared = SizeClass.of(self._chooser, problem)
+        will_raise = shared and not shared.known and settings.wisdom_only and not self._is_routed
+        return None if will_raise else shared
+
+    def _choose_by_snapshot(
+        self, problem: Problem, shared: SizeClass | None
+    ) -> tuple[Ranking, Iterator[Choice]]:
+        """By nothing that the order of a program's calls could change."""
+        chooser, view = self._chooser, self._chooser.snapshot
+        if shared:
+            ranking = chooser.ranking_by_nearest(shared.largest, shared.known, view.entry)
+        else:
+            ranking = chooser.ranking(chooser.tuning_problem(problem), view)
+        return ranking, chooser.choices(ranking, view, is_routed=True)
 
     def _choose(
         self, tuning: TuningProblem, is_chosen: bool = False
@@ -149,12 +142,12 @@ class Router:
     def _build(
         self,
         problem: Problem,
-        largest: TuningProblem | None,
+        shared: SizeClass | None,
         ranking: Ranking,
         choices: Iterator[Choice],
     ) -> Route:
         """For the whole class, if the first choice takes any size."""
-        first = list(itertools.islice(choices, 1))
+        first, largest = list(itertools.islice(choices, 1)), shared.largest if shared else None
         winner = largest.candidate(first[0].candidate) if largest and first else None
         if largest and winner and winner.takes_any_size and largest.is_resizable:
             ranking = ranking.on(largest)
@@ -173,7 +166,7 @@ class Router:
         """For the first call, and for the problem to prove busy."""
         if route.run is None or self._chooser.settings.measures_at_once:
             return
-        route.on_review = functools.partial(self._review, key, self._chooser.clock.now())
+        route.on_review = LateRace(self._chooser, functools.partial(self.add, key))
         route.review_after(2)
         if route.source == "estimate":
             route.on_first_call = functools.partial(self._note_first_call, route, ranking.tuning)
@@ -192,33 +185,6 @@ class Router:
             if self.measures:
                 records = tuning.records(Effort.MEASURE, facts, "call")
                 interlock.undisturbed(lambda: self._chooser.view.learn(tuning.key, records))
-
-    def _review(self, key: Key, born: float, route: Route) -> None:
-        age = self._chooser.clock.now() - born
-        worked = min(route.calls * route.seconds, age)
-        is_due = worked >= _BUSY_SECONDS and age >= _LEAST_AGE
-        # A call does not wait for another thread's planning.
-        if is_due and (lock := self._chooser.lock).acquire(blocking=False):
-            try:
-                interlock.undisturbed(functools.partial(self._race_late, key, route, worked))
-            finally:
-                lock.release()
-
-    def _race_late(self, key: Key, route: Route, worked: float) -> None:
-        """The verdict is for the next process. This one takes only its number of threads."""
-        chooser = self._chooser
-        ranking = chooser.ranking(tuning := chooser.tuning_problem(route.problem), exact=True)
-        field = measuring.field_in_a_program(chooser.settings, ranking, is_busy=True)
-        if not field or measuring.measure_if_affordable(
-            chooser, ranking, field, route.seconds, worked
-        ):
-            route.on_review, current = None, route.tuning.candidate(route.candidate)
-            ranked = filter(
-                None, map(route.tuning.candidate, chooser.ranking(tuning).serving_order())
-            )
-            best = next((c for c in ranked if current and c.algorithm == current.algorithm), None)
-            if best and best.name != route.candidate and not route.is_retired:
-                self.add(key, route.served_by(best))
 
     def add(self, key: Key, route: Route) -> Route:
         if old := self.routes.pop(key, None):
@@ -245,16 +211,3 @@ class Router:
                 latest[key] = route
                 calls[key] += count
         return ((key, route, calls[key]) for key, route in latest.items())
-
-
-def _nearest_known(view: View, largest: TuningProblem, sizes: Sizes) -> tuple[str, ...] | None:
-    """For the member of that class with these sizes. None if it has wisdom of its own."""
-    if not view.knows_any_like(largest.key):
-        return ()
-    pairs = zip(size_classes.large_sizes(largest.problem), sizes, strict=True)
-    new = {str(top): str(size) for top, size in pairs}
-    resized = functools.partial(SIZE.sub, lambda size: new.get(size[0], size[0]))
-    if any(view.entry(resized(key)) for key in largest.keys):
-        return None
-    length = largest.length and Template(resized(largest.length.template.text))
-    return nearest.known_problems(view, resized(largest.key), length)
