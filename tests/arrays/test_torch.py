@@ -20,6 +20,8 @@ from tensor_checks import (
 
 from linwise import Planner, UsageError
 from linwise.ops import OPS
+from linwise.tasks.base import Task
+from linwise.tasks.solve import Inv
 
 torch = pytest.importorskip("torch")
 
@@ -371,3 +373,8 @@ def test_a_determinant_on_apples_gpu_stays_in_single_precision(planner):
     with torch._subclasses.FakeTensorMode():
         a = torch.empty(3, 3, device="mps")
         assert planner.det(a).dtype == planner.slogdet(a)[1].dtype == torch.float32
+
+
+def test_a_task_without_a_pullback_is_differentiated_through_its_formula(named, monkeypatch):
+    monkeypatch.setattr(Inv, "pullback", Task.pullback)
+    assert torch.autograd.gradcheck(named.inv, torch.tensor(A, requires_grad=True))

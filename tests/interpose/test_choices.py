@@ -1,5 +1,7 @@
 """Who serves a routed call, and that a routed program repeats bit for bit."""
 
+import signal
+from collections import Counter
 from pathlib import Path
 
 import numpy as np
@@ -9,8 +11,9 @@ import support
 from support import python, stored, write_wisdom
 
 import linwise
-from linwise.ops import OPS
+from linwise.ops import OPS, read_problem
 from linwise.ops.scipy import translations
+from linwise.workload import gain
 
 SEEDED = """
     import hashlib, sys
@@ -156,3 +159,56 @@ def test_tune_keeps_to_its_time_limit(write):
     done = support.linwise("run", *arguments, check=False)
     assert done.returncode == 3 and "out of time" in done.stderr
     assert not Path("w.json").exists()
+
+
+def tuned(source, write, **environment):
+    done = support.linwise("run", "--tune", "--wisdom", "w.json", write(source), **environment)
+    return list(stored("w.json")) if Path("w.json").exists() else done.stderr
+
+
+def test_tune_sees_the_work_of_a_pool_whose_workers_are_killed(write):
+    source = """
+        import multiprocessing, numpy as np
+        def work(calls):
+            stack = np.eye(5) + np.zeros((200, 5, 5))
+            for _ in range(calls):
+                np.linalg.inv(stack)
+        with multiprocessing.get_context("fork").Pool(2) as pool:
+            pool.map(work, [3000] * 2)
+    """
+    assert tuned(source, write) == [inverse("200,5,5")]
+
+
+def test_tune_takes_one_problem_for_a_size_class_of_minor_ones():
+    planner = linwise.Planner()
+    keys = [f"svdvals(f64[{m},{n}])" for m in range(81, 97) for n in range(41, 49)]
+    workload = Counter(map(read_problem, [*keys, "det(f64[3,3])"]))
+    seconds = 1e4 * planner._decider.tuning_problem(read_problem(keys[-1])).rough_seconds
+    assert gain.worth_tuning(planner._decider, workload, seconds) == {read_problem(keys[-1]): 128}
+
+
+def test_tune_leaves_an_earlier_recording_alone_and_serves_the_planners_own_calls(write):
+    Path("load.txt").write_text("svd(f64[300,300]) * 100000\n")
+    source = """
+        import numpy as np, linwise
+        for _ in range(300):
+            linwise.planner.inv(np.eye(5) + np.zeros((2000, 5, 5)))
+    """
+    assert tuned(source, write, LINWISE_RECORD="load.txt") == ["inv(f64[2000,5,5])"]
+    support.linwise("run", "--wisdom", "w.json", write(source), LINWISE_WISDOM_ONLY="1")
+
+
+def test_trouble_in_tuning_does_not_change_the_exit_status(write):
+    Path("w.json").write_text("junk")
+    done = support.linwise("run", "--tune", "--wisdom", "w.json", write(BUSY), check=False)
+    assert done.returncode == 3 and "nothing more is tuned" in done.stderr
+
+
+def test_an_interrupted_program_is_not_tuned_and_one_that_stops_cleanly_is(write):
+    source = BUSY.replace("sys.exit(3)", "import signal; {}; signal.raise_signal(signal.SIGINT)")
+    program = write(source.format("signal.signal(signal.SIGINT, signal.default_int_handler)"))
+    done = support.linwise("run", "--tune", "--wisdom", "w.json", program, check=False)
+    assert done.returncode == -signal.SIGINT and "nothing is tuned" in done.stderr
+    assert tuned(source.format("signal.signal(2, lambda *_: sys.exit())"), write) == [
+        inverse("2000,5,5")
+    ]

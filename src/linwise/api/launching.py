@@ -36,23 +36,18 @@ def uninstall() -> None:
     installation.uninstall()
 
 
-def _route(any_signs: bool, wisdom: str | None = None) -> AbstractContextManager[None]:
+def _route(any_signs: bool) -> AbstractContextManager[None]:
     shorten_spinning()
     from linwise.api.default import default_decider
-    from linwise.api.planner import Planner
     from linwise.interpose.installation import Installation
     from linwise.interpose.routing import route_all
 
-    decider = Planner(wisdom=wisdom)._decider if wisdom else default_decider()
-    return Installation(functools.partial(route_all, decider, any_signs))
+    return Installation(functools.partial(route_all, default_decider(), any_signs))
 
 
-def launch(any_signs: bool, wisdom: str | None) -> None:
-    _route(any_signs, wisdom)
-    # A child may start in another folder.
-    is_file = wisdom and wisdom != ":memory:"
-    store = str(Path(wisdom).expanduser().absolute()) if wisdom and is_file else wisdom
-    children.pass_on({"any_signs": any_signs, "wisdom": store})
+def launch(any_signs: bool) -> None:
+    _route(any_signs)
+    children.pass_on({"any_signs": any_signs})
 
 
 def profile(any_signs: bool, folder: Path) -> "Profiler":

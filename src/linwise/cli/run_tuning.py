@@ -1,5 +1,6 @@
 """`linwise run --tune`: once the program has ended, tunes the problems that took its time."""
 
+import json
 import sys
 from collections import Counter
 from pathlib import Path
@@ -7,22 +8,36 @@ from pathlib import Path
 from linwise.cli import output
 from linwise.cli.tuning import with_progress
 from linwise.core.effort import Effort
-from linwise.core.errors import printable
+from linwise.core.errors import LinwiseError, printable
 from linwise.planning.decider import Decider
 from linwise.planning.explanation import duration
 from linwise.planning.settings import Settings
 from linwise.workload import gain, tuning
 from linwise.workload.forecast import Forecast
-from linwise.workload.reader import read_workload
+from linwise.workload.reader import Workload, read_workload
+
+
+def main() -> None:
+    try:
+        tune_recorded(*json.loads(sys.argv[1]))
+    except (LinwiseError, OSError) as error:
+        print(f"linwise: nothing more is tuned: {error}", file=sys.stderr)
+    except KeyboardInterrupt:
+        print("linwise: interrupted; what was finished is saved", file=sys.stderr)
+
+
+def _recorded(file: str) -> Workload:
+    return read_workload(Path(file)) if Path(file).exists() else Counter()
 
 
 def tune_recorded(
-    recording: Path, run_seconds: float, wisdom: str | None, time_limit: float, quiet: bool
+    recording: str, earlier: str, run_seconds: float, time_limit: float, quiet: bool
 ) -> None:
-    settings = Settings.resolve(wisdom, wisdom_only=False)
+    """`earlier` is what the recording held before the run."""
+    settings = Settings.resolve(wisdom_only=False)
     decider = Decider(settings._replace(effort=max(settings.effort, Effort.MEASURE)))
     decider.store.require_readable()
-    workload = read_workload(recording) if recording.exists() else Counter()
+    workload = _recorded(recording) - _recorded(earlier)
     costly = gain.worth_tuning(decider, workload, run_seconds)
     items, before = tuning.costliest_first(decider, costly), gain.RoutedChoices(settings)
     forecast = Forecast(decider, items, 1, decider.clock.now() + time_limit)
@@ -43,3 +58,7 @@ def tune_recorded(
     ]
     news = "; ".join(filter(None, clauses)) if items else "no routed call took enough time to tune"
     print(printable(f"linwise: {news}"), file=sys.stderr)
+
+
+if __name__ == "__main__":
+    main()

@@ -8,7 +8,6 @@ import importlib.util
 import os
 import runpy
 import shutil
-import signal
 import sys
 import tempfile
 import time
@@ -57,10 +56,13 @@ def prepare(arguments: list[str]) -> Callable[[], object]:
     if not (options.is_module or is_piped or Path(name).exists()):
         raise UsageError(f"there is no script {name}")
 
+    _name_store(streams.store(options.wisdom), is_needed=options.tune)
     if not options.profile:
         shorten_spinning()
     if options.tune:
-        _tune_after_child(options)
+        from linwise.cli import tuning_at_exit
+
+        tuning_at_exit.arrange(options.time_limit or _TUNING_SECONDS, options.quiet)
     # Now, since a file beside the script could hide a module that they import.
     for module in ("api.planner", "interpose.routing", "interpose.installation"):
         importlib.import_module(f"linwise.{module}")
@@ -81,8 +83,20 @@ def prepare(arguments: list[str]) -> Callable[[], object]:
         is_file = options.workload not in (None, streams.STANDARD)
         workload = str(Path(options.workload).absolute()) if is_file else options.workload
         return functools.partial(_profile, start, options.any_signs, workload)
-    launching.launch(options.any_signs, streams.store(options.wisdom))
+    launching.launch(options.any_signs)
     return start
+
+
+def _name_store(wisdom: str | None, is_needed: bool) -> None:
+    """For every planner in the program and its children, whatever their folder."""
+    store = wisdom or os.environ.get("LINWISE_WISDOM", "").strip()
+    if store == ":memory:" and is_needed:
+        raise UsageError("--tune needs a file to keep its wisdom in")
+    if store:
+        is_file = store != ":memory:"
+        os.environ["LINWISE_WISDOM"] = (
+            str(Path(store).expanduser().absolute()) if is_file else store
+        )
 
 
 def _heeding_limits(start: Callable[[], object]) -> None:
@@ -90,39 +104,6 @@ def _heeding_limits(start: Callable[[], object]) -> None:
 
     late_limits.honour_until_numpy_is_imported()
     start()
-
-
-def _tune_after_child(options: argparse.Namespace) -> None:
-    """Returns only in a child, which goes on to run the program and record it."""
-    folder, started = Path(tempfile.mkdtemp(prefix="linwise-tune-")), time.perf_counter()
-    recording = Path(os.environ.get("LINWISE_RECORD") or folder / "workload.txt").expanduser()
-    if not (child := os.fork()):
-        os.environ["LINWISE_RECORD"] = str(recording.absolute())
-        return
-    stops: list[int] = []
-
-    def stop(number: int, frame: object) -> None:
-        stops.append(number)
-        if number != signal.SIGINT:  # A terminal sends that to the child too.
-            os.kill(child, number)
-
-    try:
-        usual = {n: signal.signal(n, stop) for n in (signal.SIGINT, signal.SIGTERM)}
-        status = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
-        seconds = time.perf_counter() - started
-        for number, handler in usual.items():
-            signal.signal(number, handler)
-        if status >= 0 and not stops:
-            from linwise.cli.run_tuning import tune_recorded
-
-            limit, wisdom = options.time_limit or _TUNING_SECONDS, streams.store(options.wisdom)
-            tune_recorded(recording, seconds, wisdom, limit, options.quiet)
-    except KeyboardInterrupt:
-        print("linwise: interrupted; what was finished is saved", file=sys.stderr)
-        status = -signal.SIGINT
-    finally:
-        shutil.rmtree(folder)
-    sys.exit(status if status >= 0 else 128 - status)
 
 
 def _run_as_main(path: str, read: Callable[[], bytes]) -> None:

@@ -36,3 +36,9 @@ def resized(problem: Problem, new: Mapping[int, int]) -> Problem:
         return tuple(map(changed, value)) if type(value) is tuple else value
 
     return Problem(problem.op, tuple(map(changed, problem.args)), problem.keywords)
+
+
+def largest_problem(problem: Problem) -> Problem:
+    """Of its class."""
+    sizes = large_sizes(problem)
+    return resized(problem, dict(zip(sizes, largest_of_class(sizes), strict=True)))

@@ -50,6 +50,7 @@ class Route:
     members: Members | None = None
     label: Problem | None = None  # The first that was met, if its sizes were rounded.
     on_review: Callable[["Route"], None] | None = None
+    on_count: Callable[["Route"], None] | None = None  # For a recorder, at each review.
     on_first_call: Callable[[Callable[[], Any]], Any] | None = (
         None  # Is given the call, and makes it.
     )
@@ -127,9 +128,10 @@ class Route:
     def review_if_due(self) -> None:
         """It sets the next review first, so that one that is interrupted is tried again."""
         if self._counts[0] >= self._counts[1] != _RETIRED:
-            self.review_after(self.calls // 4 + 1 if self.on_review else _NEVER)
-            if self.on_review:
-                self.on_review(self)
+            listeners = [*filter(None, (self.on_count, self.on_review))]
+            self.review_after(self.calls // 4 + 1 if listeners else _NEVER)
+            for listener in listeners:
+                listener(self)
 
     def retire(self) -> None:
         """The executor's entries for it then go back to the planner."""

@@ -24,9 +24,8 @@ class SizeClass(NamedTuple):
         """None for a problem that is small, or has wisdom of its own."""
         if not (sizes := size_classes.large_sizes(problem)):
             return None
-        tops = dict(zip(sizes, size_classes.largest_of_class(sizes), strict=True))
         try:
-            largest = chooser.tuning_problem(size_classes.resized(problem, tops))
+            largest = chooser.tuning_problem(size_classes.largest_problem(problem))
         except Unplanned:
             return None
         known = _nearest_known(view := chooser.snapshot, largest, sizes)

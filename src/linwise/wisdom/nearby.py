@@ -1,9 +1,9 @@
 """Finds known problems that differ from a given one only in their sizes."""
 
-import bisect
-import math
+import heapq
 from collections import defaultdict
 from collections.abc import Iterable
+from typing import Any
 
 from linwise.core.family import SIZE, Family, Template
 
@@ -15,8 +15,8 @@ class Neighbours:
         # By what precedes the first size, so that a large store is sorted only as it is needed.
         self._unsorted: dict[str, list[str]] = defaultdict(list)
         self._families: dict[str, list[Family]] = defaultdict(list)
-        # By the key without its sizes: their logarithms and the key, in order.
-        self._alike: dict[str, list[tuple[list[float], str]]] = defaultdict(list)
+        # Nested dictionaries: by the key without its sizes, then by each size, then by the key.
+        self._tree: dict[Any, Any] = {}
         self._sorted: set[str] = set()
         self._heads: set[str] = set()
         self._sizes: dict[Template, list[int]] = {}
@@ -39,31 +39,36 @@ class Neighbours:
             if family := _family_if_sound(key):
                 self._families[head].append(family)
             else:
-                bisect.insort(self._alike[SIZE.sub("", key)], (_log_sizes(key), key))
+                node = self._tree
+                for step in (SIZE.sub("", key), *_sizes_in(key), key):
+                    node = node.setdefault(step, {})
 
-    def _like(self, key: str) -> list[tuple[list[float], str]]:
+    def _like(self, key: str, limits: Iterable[tuple[float, float]]) -> list[str]:
+        """Those whose every size is within its limits."""
         self._sort(_head(key))
-        return self._alike.get(SIZE.sub("", key), [])
+        nodes = [self._tree.get(SIZE.sub("", key), {})]
+        for low, high in limits:
+            nodes = [child for node in nodes for n, child in node.items() if low <= n <= high]
+        return [known for node in nodes for known in node]
 
     def within(self, key: str, factor: float) -> list[str]:
         """The nearest few, among those whose every size is within `factor` of this key's."""
-        if not (self.has_any_like(key) and (alike := self._like(key))) or not (
-            sizes := _log_sizes(key)
-        ):
+        if not (self.has_any_like(key) and (sizes := _sizes_in(key))):
             return []
-        reach = math.log(factor)
-        first, last = (bisect.bisect(alike, ([sizes[0] + x], "")) for x in (-reach, reach + 1e-9))
-        distances = [
-            (max(abs(x - y) for x, y in zip(sizes, others, strict=False)), known)
-            for others, known in alike[first:last]
-        ]
-        return [known for distance, known in sorted(distances) if distance <= reach][:_MOST]
+
+        def distance(known: str) -> tuple[float, str]:
+            pairs = zip(sizes, _sizes_in(known), strict=True)
+            return max(max(x / y, y / x) for x, y in pairs), known
+
+        found = self._like(key, [(size / factor, size * factor) for size in sizes])
+        return heapq.nsmallest(_MOST, found, distance)
 
     def sizes(self, template: Template) -> list[int]:
         """Those at which the template is a known problem, in order."""
-        alike = self._like(template.key(1))
+        self._sort(_head(key := template.key(1)))
         if (sizes := self._sizes.get(template)) is None:
-            found = (template.size_in(key) for _, key in alike)
+            limits = zip(_sizes_in(key), _sizes_in(template.key(2**62)), strict=True)
+            found = map(template.size_in, self._like(key, limits))
             sizes = self._sizes[template] = sorted(filter(None, found))
         return sizes
 
@@ -88,5 +93,5 @@ def _head(key: str) -> str:
     return key.partition("[")[0]
 
 
-def _log_sizes(key: str) -> list[float]:
-    return [math.log(max(int(size), 1)) for size in SIZE.findall(key)]
+def _sizes_in(key: str) -> list[int]:
+    return [max(int(size), 1) for size in SIZE.findall(key)]

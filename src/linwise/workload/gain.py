@@ -1,8 +1,9 @@
 """Which of a run's problems are worth tuning, and what tuning them saved."""
 
 import statistics
-from collections import Counter
+from collections import Counter, defaultdict
 
+from linwise.core import size_classes
 from linwise.core.effort import Effort
 from linwise.core.family import Family
 from linwise.core.problem import Problem
@@ -34,7 +35,18 @@ def worth_tuning(chooser: Chooser, workload: Workload, run_seconds: float) -> Wo
         seconds = calls * _size(item) * statistics.mean(x.rough_seconds for x in members)
         return seconds >= _LEAST_SHARE * run_seconds and members[-1].has_room
 
-    return Counter({item: calls for item, calls in workload.items() if is_worth_it(item, calls)})
+    # The largest of a size class's minor problems is tuned for them all, as their nearest wisdom.
+    costly, minor = Counter[Item](), defaultdict[Problem, Counter[Problem]](Counter)
+    for item, calls in workload.items():
+        if is_worth_it(item, calls):
+            costly[item] = calls
+        elif isinstance(item, Problem) and not item.is_users:
+            minor[size_classes.largest_problem(item)][item] = calls
+    for members in minor.values():
+        largest = max(members, key=size_classes.large_sizes)
+        if is_worth_it(largest, members.total()):
+            costly[largest] = members.total()
+    return costly
 
 
 class RoutedChoices:

@@ -1,12 +1,13 @@
 """`LINWISE_RECORD`: writes the problems that a program meets to a workload file."""
 
+import functools
 import os
 import re
 import warnings
 from collections import Counter
 from pathlib import Path
 
-from linwise.core import system
+from linwise.core import interlock, system
 from linwise.core.errors import WisdomWarning, cause_of
 from linwise.core.family import Family
 from linwise.core.interruptions import unless_interrupted
@@ -18,14 +19,14 @@ from linwise.workload.folding import Tally
 from linwise.workload.reader import LARGEST_FILE
 
 _FEWEST_SWEPT = 1024
-_MOST_REWRITES = (
-    64  # Each reads the whole file, so later problems are appended, and folded at exit.
-)
+# Each reads the whole file, so later problems are appended, and folded at exit.
+_MOST_REWRITES = 64
+_LEAST_SECONDS = 0.01  # Of calls that are worth writing down before the exit.
 _TYPED = re.compile(r"\s*(#|$|[(\[]?\s*[\w.]+\s*\()")  # A comment, a blank or the start of a call.
 
 
 class Recorder:
-    """A problem is written down when first met, so a killed process loses only its counts."""
+    """It writes as it goes, since a process may be killed, as a pool's workers usually are."""
 
     def __init__(self, path: str | Path) -> None:
         self._path = Path(path).expanduser().absolute()
@@ -54,9 +55,21 @@ class Recorder:
 
     def follow(self, route: Route) -> None:
         if route.problem in self._calls:
-            self._routes[route] = 0
+            self._routes[route], route.on_count = 0, self._write_count
+            route.review_after(2)
         if len(self._routes) >= self._sweep_at:
             self._sweep()
+
+    def _write_count(self, route: Route) -> None:
+        calls = route.calls - self._routes.get(route, route.calls)
+        if calls * route.seconds < _LEAST_SECONDS or self._has_failed:
+            return
+        self._routes[route] += calls
+        write = functools.partial(record_calls, self._path, {route.problem: calls}, NO_WAIT, True)
+        try:
+            self._has_failed = not interlock.undisturbed(write)
+        except BusyError:
+            self._calls[route.problem] += calls
 
     def _sweep(self) -> None:
         for route, accounted in self._routes.items():
