@@ -101,8 +101,9 @@ def test_a_workload_goes_costliest_first_and_resumes_after_ctrl_c(plug_ins):
 
 
 def test_the_time_limit_covers_the_whole_run():
-    done = linwise("tune", "--workload", "dense", "--time-limit", "1", "--wisdom", "w.json")
-    assert "out of time" in done.stderr and 0 < len(stored("w.json")) < 39
+    problems = "matmul(f64[m,3], f64[3,n]) for m in range(2, 22) for n in range(2, 12)"
+    done = linwise("tune", problems, "--backends=cpp", "--time-limit=1", "--wisdom=w.json")
+    assert "out of time" in done.stderr and 0 < len(stored("w.json")) < 200
 
 
 def test_check_finds_expiry_and_drift():
