@@ -1,5 +1,7 @@
 """One route serves a class of lengths, with the answers that each length would get alone."""
 
+from unittest import mock
+
 import numpy as np
 import oracle
 import pytest
@@ -8,7 +10,9 @@ from support import LAYOUTS, write_wisdom
 from linwise import Planner, UsageError, WisdomMiss
 from linwise.backends import LIGHT
 from linwise.core.effort import Effort
+from linwise.executor.calls import Executor
 from linwise.ops import OPS
+from linwise.planning import size_class
 from linwise.timing.op_problem import OpProblem
 
 ANCHOR, LENGTHS = 40, [40, 20, 21, 33, 47, 64, 79, 80]
@@ -119,3 +123,26 @@ def test_thousands_of_lengths_take_few_routes():
     for length in np.random.default_rng(0).permutation(range(1, 3001)):
         assert planner.det(stack[:length]).sum() == 4 * length
     assert len(planner._decider.direct.routes) < 100
+
+
+def test_each_length_goes_by_its_nearest_wisdom_and_few_look_for_it(monkeypatch):
+    entries = {"inv(f64[600,2,2])": {"numpy.inv": 1}, "inv(f64[900,2,2])": {"scipy.getrf": 1}}
+    planner = Planner(wisdom=write_wisdom("w.json", entries), wisdom_only=True)
+    looks, stack = mock.Mock(wraps=size_class._nearest_known), np.tile(np.eye(2), (1000, 1, 1))
+    monkeypatch.setattr(size_class, "_nearest_known", looks)
+    for length in np.random.default_rng(0).permutation(range(500, 1000)):
+        planner.inv(stack[:length])
+    served = [planner.stats()[f"inv(f64[{k},2,2])"]["backend"] for k in (500, 734, 735, 999)]
+    assert served == ["numpy", "numpy", "scipy", "scipy"] and looks.call_count < 200
+
+
+def test_two_routes_in_one_class_do_not_keep_displacing_each_other(monkeypatch):
+    entries = {f"inv(f64[{k},2,2])": {"cpp.lanes(threads=1)": 1} for k in (600, 900)}
+    planner = Planner(wisdom=write_wisdom("w.json", entries), wisdom_only=True)
+    stacks = [np.tile(np.eye(2), (k, 1, 1)) for k in (700, 760, 701, 761, 702, 762)]
+    for stack in stacks * 2:
+        planner.inv(stack)
+    monkeypatch.setattr(Executor, "pose", lambda *_: pytest.fail("a call missed the table"))
+    for stack in stacks:
+        planner.inv(stack)
+    assert [row["calls"] for row in planner.stats().values()] == [3] * 6

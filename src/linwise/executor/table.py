@@ -47,7 +47,7 @@ class Entry(NamedTuple):
     adapter: ResultAdapter | None
     meter: Array
     review: Callable[[], None] | None = None  # Called when the meter reaches its limit.
-    is_exact: bool = False  # It is filed under the call's own sizes.
+    is_first: bool = True  # Of its route's problems. The others are counted by their sizes.
     is_for_class: bool = True
     members: Members | None = None
 

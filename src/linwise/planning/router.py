@@ -20,7 +20,7 @@ from linwise.timing.problem import TuningProblem
 
 MOST_ROUTES = 4096
 
-# A problem and the BLAS's thread count. For a size class, also the nearest problems with wisdom.
+# A problem and the BLAS's thread count. For a size class, also the nearest problem with wisdom.
 Key = tuple[Any, ...]
 
 

@@ -1,6 +1,7 @@
 """The problems that share one choice: those of a size class that go by the same wisdom."""
 
 import functools
+from operator import le
 from typing import NamedTuple, Self
 
 from linwise.core import size_classes
@@ -16,8 +17,9 @@ from linwise.wisdom.view import View
 
 class SizeClass(NamedTuple):
     largest: TuningProblem
-    known: tuple[str, ...]  # The nearest problems with wisdom.
+    known: tuple[str, ...]  # The nearest problem with wisdom, if there is one.
     view: View
+    ends: list[Sizes]  # The least and the greatest that were found to go by `known`.
 
     @classmethod
     def of(cls, chooser: Chooser, problem: Problem) -> Self | None:
@@ -29,10 +31,17 @@ class SizeClass(NamedTuple):
         except Unplanned:
             return None
         known = _nearest_known(view := chooser.snapshot, largest, sizes)
-        return None if known is None else cls(largest, known, view)
+        return None if known is None else cls(largest, known, view, [sizes, sizes])
 
     def admits(self, sizes: Sizes) -> bool:
-        return _nearest_known(self.view, self.largest, sizes) == self.known
+        # Sizes between two that go by the same problem do so too, and looking is slow.
+        low, high = self.ends
+        if self.known and all(map(le, low, sizes)) and all(map(le, sizes, high)):
+            return True
+        if _nearest_known(self.view, self.largest, sizes) != self.known:
+            return False
+        self.ends[:] = min(low, sizes), max(high, sizes)
+        return True
 
 
 def _nearest_known(view: View, largest: TuningProblem, sizes: Sizes) -> tuple[str, ...] | None:
@@ -45,4 +54,4 @@ def _nearest_known(view: View, largest: TuningProblem, sizes: Sizes) -> tuple[st
     if any(view.entry(resized(key)) for key in largest.keys):
         return None
     length = largest.length and Template(resized(largest.length.template.text))
-    return nearest.known_problems(view, resized(largest.key), length)
+    return nearest.known_problems(view, resized(largest.key), length)[:1]

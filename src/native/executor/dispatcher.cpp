@@ -129,6 +129,7 @@ PyObject* dispatch(PyObject* self, PyObject* const* args, size_t nargsf, PyObjec
       if (PyErr_Occurred()) return nullptr;
       break;
     }
+    if (entry->sizes) sizes = entry->sizes;
     if (entry->meter->is_due()) {
       // A review puts off the next one, or retires the entry.
       const Ref review = Ref::share(entry->review);
@@ -177,11 +178,11 @@ bool needs_converting(PyObject* array, PyObject* dtype) {
 PyObject* remember(PyObject* self, PyObject* const* args, Py_ssize_t count, PyObject* keywords) {
   Entry entry{};
   PyObject *operands, *dtypes, *out, *meter, *members;
-  int is_exact, is_for_class;
+  int is_first, is_for_class;
   if (count < 1) return PyErr_Format(PyExc_TypeError, "remember needs an entry");
   if (!PyArg_ParseTuple(args[0], "O!O!OOOOO!OppO", &PyTuple_Type, &operands, &PyTuple_Type, &dtypes,
                         &out, &entry.steps.run, &entry.steps.recover, &entry.steps.adapter,
-                        &PyArray_Type, &meter, &entry.review, &is_exact, &is_for_class, &members)) {
+                        &PyArray_Type, &meter, &entry.review, &is_first, &is_for_class, &members)) {
     return nullptr;
   }
   if (members != Py_None &&
@@ -219,9 +220,12 @@ PyObject* remember(PyObject* self, PyObject* const* args, Py_ssize_t count, PyOb
     const CriticalSection section(self);
     Table& table = *as_dispatcher(self).table;
     SizeClass size_class;
-    const bool has_class = is_for_class && size_class.read(signature);
-    if (has_class) table.insert(size_class, entry);
-    if (is_exact || !has_class) table.insert(signature, std::move(entry));
+    if (is_for_class && size_class.read(signature)) {
+      table.insert(size_class, entry);
+      // A class may have several routes, which would otherwise keep displacing each other.
+      if (entry.counts && !is_first && !(entry.sizes = size_class.sizes())) return nullptr;
+    }
+    table.insert(signature, std::move(entry));
     Py_RETURN_TRUE;
   });
 }

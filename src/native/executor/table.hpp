@@ -26,6 +26,7 @@ struct Entry {
   Meter* meter;
   // For a size class whose calls are counted by their sizes; otherwise null.
   PyObject *counts, *admit;
+  Ref sizes;  // Its key in `counts`, if it is filed under one member's own sizes.
 };
 
 class Table {
