@@ -10,7 +10,6 @@ import platformdirs
 from filelock import FileLock, Timeout
 
 from linwise.core import system
-from linwise.core.interruptions import unless_interrupted
 
 _BUILD_SECONDS = 90
 
@@ -40,11 +39,9 @@ def cached(folder: Path, stem: str, suffix: str, make: Callable[[Path], None]) -
         return path
     folder.mkdir(parents=True, exist_ok=True)
     with contextlib.ExitStack() as held:
-        try:
+        with contextlib.suppress(Timeout):
             # Processes that start together share one build, but none waits longer than its own.
             held.enter_context(FileLock(folder / f"{stem}.lock", timeout=_BUILD_SECONDS))
-        except unless_interrupted(Timeout):
-            pass
         if path := intact():
             return path
         scratch = held.enter_context(tempfile.TemporaryDirectory(dir=folder))

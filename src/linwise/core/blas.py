@@ -61,10 +61,8 @@ def numpy_takes_wide_integers() -> bool:
 
 def numpy_routine(name: str) -> int | None:
     """The address of a Fortran routine, like dgetrf."""
-    wide, narrow = (
-        ("_64_", "64_", "$NEWLAPACK$ILP64"),
-        ("$NEWLAPACK", "_"),
-    )  # These include Accelerate's.
+    # These include Accelerate's.
+    wide, narrow = ("_64_", "64_", "$NEWLAPACK$ILP64"), ("$NEWLAPACK", "_")
     suffixes = wide if numpy_takes_wide_integers() else narrow
     return _address(_linked_by("numpy"), map("".join, product(("scipy_", ""), [name], suffixes)))
 

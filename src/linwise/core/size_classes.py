@@ -4,9 +4,11 @@ So a program whose shapes never repeat still makes few choices. size_class.hpp h
 """
 
 from collections.abc import Mapping
-from typing import Any, TypeAlias
+from typing import TypeAlias
 
-from linwise.core.problem import Operand, Problem
+from msgspec.structs import replace
+
+from linwise.core.problem import Operand, Problem, map_leaves
 
 LARGEST_EXACT = 16
 
@@ -29,13 +31,12 @@ def largest_of_class(sizes: Sizes) -> Sizes:
 
 
 def resized(problem: Problem, new: Mapping[int, int]) -> Problem:
-    def changed(value: Any) -> Any:
-        if type(value) is Operand:
-            shape = tuple([new.get(size, size) for size in value.shape])
-            return Operand(value.dtype, shape, value.layout, value.kind)
-        return tuple(map(changed, value)) if type(value) is tuple else value
+    def changed(leaf: object) -> object:
+        if not isinstance(leaf, Operand):
+            return leaf
+        return replace(leaf, shape=tuple([new.get(size, size) for size in leaf.shape]))
 
-    return Problem(problem.op, tuple(map(changed, problem.args)), problem.keywords)
+    return Problem(problem.op, map_leaves(changed, problem.args), problem.keywords)
 
 
 def largest_problem(problem: Problem) -> Problem:

@@ -51,9 +51,8 @@ class Route:
     label: Problem | None = None  # The first that was met, if its sizes were rounded.
     on_review: Callable[["Route"], None] | None = None
     on_count: Callable[["Route"], None] | None = None  # For a recorder, at each review.
-    on_first_call: Callable[[Callable[[], Any]], Any] | None = (
-        None  # Is given the call, and makes it.
-    )
+    # It is given the call, and makes it.
+    on_first_call: Callable[[Callable[[], Any]], Any] | None = None
 
     def __init__(
         self, tuning: TuningProblem, candidate: str, source: Source, run: Runner | None

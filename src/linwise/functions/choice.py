@@ -82,9 +82,8 @@ class Choice:
         self._calls[member] += 1
         self._count += 1
         if self._count == 1:
-            return runners[GRAPH](
-                *arguments
-            )  # A step that is called only once is not worth checking.
+            # A step that is called only once is not worth checking.
+            return runners[GRAPH](*arguments)
         if self._race and self._calls[member] > 2 * self._calls[self._timed] + 2:
             self._race, self._unchecked = None, self._challengers()
         if self._race is None:

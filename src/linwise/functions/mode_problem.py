@@ -1,4 +1,4 @@
-"""The tuning among a TensorFlow function's modes, for one call."""
+"""The tuning problem of a TensorFlow function's modes, for one call."""
 
 import functools
 from collections.abc import Callable

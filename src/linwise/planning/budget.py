@@ -2,7 +2,7 @@
 
 from linwise.timing.clock import Clock
 
-CAPACITY = 0.01  # Seconds. No first call waits longer.
+CAPACITY = 0.01  # Seconds. A first call races only if that should take no longer.
 _SHARE_OF_RUN = 0.01  # The rate at which it fills again.
 _SHARE_OF_WORK = 0.25  # A busy problem may also spend this much of what its calls have taken.
 

@@ -36,9 +36,9 @@ class Choice(NamedTuple):
 class Chooser:
     """A planner's settings and wisdom. If it is shared between threads, it needs `lock`."""
 
-    def __init__(self, settings: Settings, clock: Clock | None = None) -> None:
+    def __init__(self, settings: Settings) -> None:
         self.settings, self.store, self.lock = settings, settings.open_store(), threading.RLock()
-        self.clock = clock or Clock()
+        self.clock = Clock()
         self.budget, self._views = Budget(self.clock), Views(self.store, settings.threads)
         self.progress: Callable[[str], None] = lambda step: None
         self._snapshot: Views | None = None
@@ -137,9 +137,9 @@ class Chooser:
 
     def _last_resorts(self, ranking: Ranking) -> Iterator[Choice]:
         """Neither a stored rejection nor a transient failure may leave a problem unserved."""
-        from linwise.timing.tuner import Tuner
-
         for candidate in ranking.rejected_earlier():
+            from linwise.timing.tuner import Tuner  # An ordinary miss need not load it.
+
             if Tuner(ranking.tuning, Effort.MEASURE, self.clock).passes_check(candidate):
                 yield Choice(candidate.name, "estimate")
         for name, failure in ranking.tuning.failures.items():

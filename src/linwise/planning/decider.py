@@ -9,12 +9,11 @@ from typing import Any
 from linwise.core import blas, interlock, system
 from linwise.core.effort import Effort
 from linwise.core.problem import Problem
-from linwise.executor.route import Route
+from linwise.executor.route import Route, Source
 from linwise.planning.chooser import Choice, Chooser
 from linwise.planning.ranking import Ranking
 from linwise.planning.router import Observer, Router
 from linwise.planning.settings import Settings
-from linwise.timing.clock import Clock
 from linwise.timing.problem import TuningProblem
 
 _deciders: "weakref.WeakSet[Decider]" = weakref.WeakSet()
@@ -24,10 +23,8 @@ _imposers: set[int] = set()
 class Decider(Chooser):
     """Its own methods are safe from any thread."""
 
-    def __init__(
-        self, settings: Settings, observer: Observer | None = None, clock: Clock | None = None
-    ) -> None:
-        super().__init__(settings, clock)
+    def __init__(self, settings: Settings, observer: Observer | None = None) -> None:
+        super().__init__(settings)
         self._given, self.observer = settings, observer
         self.direct = Router(self, observer, is_routed=False)
         self.routed = Router(self, observer, is_routed=True)
@@ -61,10 +58,11 @@ class Decider(Chooser):
 
     def _tuned(self, problem: Problem) -> Route:
         measured = self.direct.tune(tuning := self.tuning_problem(problem))
+        return self._best(tuning, "measured" if measured else "wisdom")
+
+    def _best(self, tuning: TuningProblem, source: Source = "wisdom") -> Route:
         ranking = self.ranking(tuning)
-        return self.build(
-            ranking, self.choices(ranking, self.view, "measured" if measured else "wisdom")
-        )
+        return self.build(ranking, self.choices(ranking, self.view, source))
 
     def pinned(self, problem: Problem, candidate: str) -> Route:
         """A plan's route. Another candidate serves only where that one cannot, as after a fork."""
@@ -72,10 +70,10 @@ class Decider(Chooser):
         def again() -> Route:
             old = self.direct.routes.get(key)
             tuning = old.tuning if old else self.tuning_problem(problem)
-            ranking = self.ranking(tuning)
             if Ranking(tuning, {}, self.settings).obstacle(candidate):
-                return self.build(ranking, self.choices(ranking, self.view))
-            return self.build(ranking, [Choice(candidate, old.source if old else "wisdom")])
+                return self._best(tuning)
+            choice = Choice(candidate, old.source if old else "wisdom")
+            return self.build(self.ranking(tuning), [choice])
 
         if route := self.direct.current(key := (problem, candidate)):
             return route
@@ -86,8 +84,7 @@ class Decider(Chooser):
         """Takes the outcome of a race on a training step's own calls."""
         with self.lock, interlock.holding_off_forks():
             self.view.learn(tuning.key, tuning.records(Effort.MEASURE, timings, "program"))
-            ranking = self.ranking(tuning)
-            route = self.build(ranking, self.choices(ranking, self.view, "measured"))
+            route = self._best(tuning, "measured")
             return self.direct.add((tuning.problem, blas.thread_counter()()), route)
 
     def untuned(self, tuning: TuningProblem, candidate: str) -> Route:

@@ -38,8 +38,7 @@ def __call__(self: Any, /, *args: Any, **kwargs: Any) -> Any:  # noqa: N807
 def make_traceable(function: Any, traced: Callable[..., Any]) -> None:
     """Dynamo follows the `__call__` that a class shows, which Python itself never looks at here."""
     function._traced = traced
-    function.autograph_info__ = (
-        None  # Otherwise AutoGraph would convert `__call__` and recurse for ever.
-    )
+    # Otherwise AutoGraph would convert `__call__` and recurse for ever.
+    function.autograph_info__ = None
     if not native.load_failure and vars(type(function)).get("__call__") is not __call__:
         native.extension.show_call_as(type(function), __call__)

@@ -1,4 +1,4 @@
-"""Which kind of tuning a problem calls for."""
+"""Which kind of tuning problem a problem calls for."""
 
 from linwise.core.problem import Problem
 from linwise.timing.op_problem import OpProblem, TensorProblem

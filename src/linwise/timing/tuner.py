@@ -95,7 +95,7 @@ class Tuner:
         try:
             yield
         except unless_interrupted(OutOfTime, MemoryError):
-            pass  # The samples did not fit, but the caller's own operands may.
+            pass  # What was finished stands, and the caller's own operands may still fit.
         finally:
             for stopwatch in self._remote.values():
                 stopwatch.close()

@@ -29,8 +29,6 @@ def _size(item: Item) -> int:
 
 def worth_tuning(chooser: Chooser, workload: Workload, run_seconds: float) -> Workload:
     def is_worth_it(item: Item, calls: int) -> bool:
-        if isinstance(item, Problem) and item.is_users:
-            return False
         members = list(map(chooser.tuning_problem, _members(item)))
         seconds = calls * _size(item) * statistics.mean(x.rough_seconds for x in members)
         return seconds >= _LEAST_SHARE * run_seconds and members[-1].has_room
@@ -38,9 +36,11 @@ def worth_tuning(chooser: Chooser, workload: Workload, run_seconds: float) -> Wo
     # The largest of a size class's minor problems is tuned for them all, as their nearest wisdom.
     costly, minor = Counter[Item](), defaultdict[Problem, Counter[Problem]](Counter)
     for item, calls in workload.items():
+        if isinstance(item, Problem) and item.is_users:
+            continue
         if is_worth_it(item, calls):
             costly[item] = calls
-        elif isinstance(item, Problem) and not item.is_users:
+        elif isinstance(item, Problem):
             minor[size_classes.largest_problem(item)][item] = calls
     for members in minor.values():
         largest = max(members, key=size_classes.large_sizes)
