@@ -107,3 +107,9 @@ foreach(set IN LISTS LINWISE_INSTRUCTION_SETS)
 endforeach()
 
 install(DIRECTORY wisdom/ DESTINATION linwise/data)
+
+# An editable installation finds the hook in src/.
+install(FILES src/linwise.pth DESTINATION .)
+if(NOT SKBUILD_STATE STREQUAL "editable")
+  install(FILES src/_linwise_hook.py DESTINATION .)
+endif()

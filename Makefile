@@ -18,7 +18,7 @@ BENCHMARKS := kernels choosing suite orthogonal backends tvm_products standalone
 NATIVE := $(shell find src -name '*.cpp' -o -name '*.hpp' -o -name '*.cc')
 OTHER_NATIVE := $(shell find examples tests -name '*.c' -o -name '*.cpp')
 BUILT = $(wildcard build/cp$(shell $(BIN)/python -c "import sys; print(*sys.version_info[:2], sep='')")-*)
-SHIPPED := $(shell find wisdom -type f)
+SHIPPED := $(shell find wisdom -type f) src/linwise.pth
 
 .PHONY: demo test test-full test-lowest test-newest lint clang-check bench sanitize wheel wheel-test clean
 .PRECIOUS: $(VENV)/%.group

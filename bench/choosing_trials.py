@@ -48,7 +48,7 @@ def _held_fixed(key, threads):
     from linwise.core.effort import Effort
     from linwise.executor.calls import Executor
     from linwise.executor.route import Route
-    from linwise.ops import read_problem
+    from linwise.ops.reading import read_problem
     from linwise.timing.op_problem import OpProblem
 
     tuning = OpProblem(read_problem(key), threads)

@@ -14,7 +14,7 @@ from peers import peers_of
 from timing import against, close_race, publish, race, race_the_fastest, table
 
 from linwise import Planner
-from linwise.ops import read_problem
+from linwise.ops.reading import read_problem
 from linwise.planning.explanation import duration
 from linwise.timing.op_problem import OpProblem
 

@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from linwise import UsageError
-from linwise.ops import read_problem
+from linwise.ops.reading import read_problem
 from linwise.workload.reader import read_line
 
 CANONICAL = [

@@ -1,4 +1,5 @@
 from collections.abc import Callable
+from types import FunctionType
 from typing import Any
 
 from linwise.core.problem import Array, DType, Shape
@@ -13,7 +14,7 @@ def may_route() -> bool: ...
 
 # These stand between the ufunc `matmul` and its loops; see interpose/products.py. The function is
 # given a, b and their product, as stacks that it must not keep, and `observe` the time taken.
-def route_products(ufunc: object, serve: Callable[..., tuple[Any, ...]], /) -> None: ...
+def route_products(ufunc: object, serve: Callable[..., tuple[Any, ...] | None], /) -> None: ...
 def watch_products(
     ufunc: object, observe: Callable[[Array, Array, Array, float], None], /
 ) -> None: ...
@@ -21,6 +22,12 @@ def restore_products(ufunc: object, /) -> None: ...
 
 # For such stacks in one of LAPACK's types: why `route_products` would never show them.
 def why_not_routed(a: Array, b: Array, product: Array, /) -> str | None: ...
+
+# For the same: the coarse or the fine key that `serve` would be given.
+def product_key(a: Array, b: Array, product: Array, is_coarse: bool, /) -> tuple[int, ...]: ...
+
+# From Python 3.12: sends every call of the function to the replacement, or with None no longer.
+def redirect(function: FunctionType, replacement: Callable[..., Any] | None, /) -> None: ...
 
 # Aligned and in C order; see recycler.hpp.
 def empty_for_tensor(shape: Shape, dtype: DType, /) -> Array: ...
@@ -58,14 +65,11 @@ class Kernel:
 class Dispatcher:
     # By the type of a first argument that the table cannot key, a `Dispatch` of `linwise.tensors`.
     tensor_types: dict[type, tuple[Any, ...]]
+    partial_type: type  # To be set before anything is remembered.
     # With `original` it is a stand-in for that function, which gets each call that the table cannot
     # key, that has an entry with no runner, or for which anything returns NotImplemented.
     def __new__(
-        cls,
-        miss: Callable[..., Any],
-        partial_type: type,
-        original: Callable[..., Any] = ...,
-        /,
+        cls, miss: Callable[..., Any], original: Callable[..., Any] = ..., /
     ) -> Dispatcher: ...
     def __call__(self, *args: Any, **kwargs: Any) -> Any: ...
     # `entry` is an `Entry` of executor/table.py. False if the table cannot key the call.

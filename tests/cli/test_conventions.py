@@ -11,7 +11,7 @@ from support import linwise, stored, write_wisdom
 
 import linwise as package
 from linwise.core.effort import Effort
-from linwise.ops import read_problem
+from linwise.ops.reading import read_problem
 from linwise.planning.decider import Decider
 from linwise.planning.settings import Settings
 from linwise.workload import forecast

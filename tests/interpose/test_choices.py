@@ -11,7 +11,8 @@ import support
 from support import python, stored, write_wisdom
 
 import linwise
-from linwise.ops import OPS, read_problem
+from linwise.ops import OPS
+from linwise.ops.reading import read_problem
 from linwise.ops.scipy import translations
 from linwise.workload import gain
 

@@ -9,7 +9,7 @@ from support import installed_backends
 from linwise import NoBackendError, Planner
 from linwise.core import references
 from linwise.core.effort import Effort
-from linwise.ops import read_problem
+from linwise.ops.reading import read_problem
 from linwise.timing.op_problem import OpProblem
 
 

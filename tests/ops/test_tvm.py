@@ -10,7 +10,7 @@ from support import LAYOUTS, candidates, installed_backends, python, write_wisdo
 from linwise import NoBackendError, Planner
 from linwise.backends.tvm.schedule import schedule_for
 from linwise.core.effort import Effort
-from linwise.ops import read_problem
+from linwise.ops.reading import read_problem
 from linwise.timing.op_problem import OpProblem
 
 pytestmark = pytest.mark.skipif("tvm" not in installed_backends(), reason="needs TVM")

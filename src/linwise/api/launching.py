@@ -1,19 +1,17 @@
-"""`install`, and its counterparts for `linwise run` and for that program's children.
+"""`install`, and its counterpart for a process that is launched or enabled.
 
 Importing this module loads no NumPy, so that its BLAS can still be given a setting.
 """
 
-import functools
+import os
+import sys
 from contextlib import AbstractContextManager
-from pathlib import Path
-from typing import TYPE_CHECKING
 
+import _linwise_hook
+from linwise.api.default import check_environment, default_decider
 from linwise.core.errors import UsageError
-from linwise.core.idle_threads import shorten_spinning
-from linwise.interpose import children
-
-if TYPE_CHECKING:
-    from linwise.interpose.profiling import Profiler
+from linwise.interpose import installation
+from linwise.interpose.routing import Routing
 
 
 def install(any_signs: bool = False) -> AbstractContextManager[None]:
@@ -26,45 +24,36 @@ def install(any_signs: bool = False) -> AbstractContextManager[None]:
     """
     if type(any_signs).__name__ not in ("bool", "int"):  # NumPy's bool has that name too.
         raise UsageError(f"any_signs must be True or False, not {any_signs!r}")
-    return _route(bool(any_signs))
+    _linwise_hook.shorten_spinning()
+    follow()
+    if "planner" in vars(sys.modules["linwise"]):
+        decider = default_decider()
+        return installation.Installation(Routing(lambda: decider, bool(any_signs)).start)
+    check_environment()
+    return installation.Installation(Routing(default_decider, bool(any_signs)).start)
 
 
 def uninstall() -> None:
     """Undoes `install`, or `linwise run`: NumPy's and SciPy's functions are then as they were."""
-    from linwise.interpose import installation
-
+    follow()
     installation.uninstall()
 
 
-def _route(any_signs: bool) -> AbstractContextManager[None]:
-    shorten_spinning()
-    from linwise.api.default import default_decider
-    from linwise.interpose.installation import Installation
-    from linwise.interpose.routing import route_all
-
-    return Installation(functools.partial(route_all, default_decider(), any_signs))
-
-
-def launch(any_signs: bool) -> None:
-    _route(any_signs)
-    children.pass_on({"any_signs": any_signs})
-
-
-def profile(any_signs: bool, folder: Path) -> "Profiler":
-    """Each process keeps its counts in the folder."""
-    from linwise.interpose.installation import install_for_good
-    from linwise.interpose.profiling import Profiler
-
-    profiler = Profiler(any_signs, folder)
-    install_for_good(profiler.start)
-    children.pass_on({"any_signs": any_signs, "folder": str(folder)})
-    return profiler
-
-
 def follow() -> None:
-    """In a child of `linwise run`."""
-    if options := children.inherited():
-        if "folder" not in options:
-            _route(**options)
-        elif Path(options["folder"]).is_dir():  # It may have outlived its parent.
-            profile(options["any_signs"], Path(options["folder"]))
+    """Does what `linwise run` or `enable` asked for, unless that has been done."""
+    if not _linwise_hook.stop_waiting():
+        return
+    options, folder = _linwise_hook.options, _linwise_hook.folder or ""
+    routing = Routing(default_decider, any_signs="any-signs" in options)
+    if "profile" not in options and "compare" not in options:
+        installation.Installation(routing.start)
+    elif not os.access(folder, os.W_OK):
+        pass  # It has outlived its parent.
+    elif "profile" in options:
+        from linwise.interpose.profiling import Profiler
+
+        installation.install_for_good(Profiler(folder, routing.any_signs, counts_dot=True).start)
+    else:
+        from linwise.interpose.comparing import Comparer
+
+        installation.install_for_good(Comparer(folder, routing).start)

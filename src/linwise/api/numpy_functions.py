@@ -9,7 +9,7 @@ from linwise.api.default import default_decider
 from linwise.core.problem import Problem
 from linwise.core.references import numpy_linalg
 from linwise.executor.route import Route
-from linwise.interpose.routing import routed
+from linwise.interpose.routes import routed
 from linwise.interpose.stand_in import stand_in
 from linwise.ops.numpy.derived import Function, derived_from
 from linwise.ops.numpy.translations import TRANSLATIONS, matmul, with_our_signs

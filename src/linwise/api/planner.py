@@ -8,14 +8,15 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from linwise.api.plan import Plan
-from linwise.api.routines import Routines
+from linwise.api.routines import Routines, name_of_routine
 from linwise.arrays import KINDS
 from linwise.backends import backend_named
 from linwise.core import notation
 from linwise.core.errors import Invalid, Unplanned, UsageError, WisdomWarning
 from linwise.core.problem import Problem
-from linwise.ops import op_named, read_problem
+from linwise.ops import op_named
 from linwise.ops.base import Op
+from linwise.ops.reading import read_problem
 from linwise.planning.decider import Decider
 from linwise.planning.settings import IN_MEMORY, PathLike, Settings
 from linwise.tensors.context import TensorContext, TensorExecutor
@@ -93,25 +94,26 @@ class Planner(Routines):
     def explain(self, op: str | Callable[..., Any], /, *args: Any, **kwargs: Any) -> str:
         """Says who would serve a problem, given as for `plan`, and why. It measures nothing.
 
-        `op` may also be a function made by `tunable` or `function`.
+        `op` may also be a planner's method, or a function made by `tunable` or `function`.
         """
-        from linwise.planning.explanation import explain, unplanned
+        from linwise.planning.explanation import Text, explain, unplanned
 
+        op = name_of_routine(op) or op
         try:
             if isinstance(op, str):
                 tuning = self._decider.tuning_problem(self._problem(op, args, kwargs))
             elif hasattr(op, "tuning_problem"):
                 tuning = op.tuning_problem(*args, **kwargs)
             else:
-                raise UsageError("give an op's name or a decorated function")
+                raise UsageError("give an op's name, a planner's method or a decorated function")
         except Invalid:
             raise
         except Unplanned as reason:
-            return str(unplanned(getattr(op, "__name__", str(op)), reason))
+            return Text(unplanned(getattr(op, "__name__", str(op)), reason))
         with self._decider.lock:
             routes = {key: route for key, route, _ in self._decider.direct.served()}
             route = routes.get(tuning.key)
-            return str(explain(self._decider, tuning, route=route))
+            return Text(explain(self._decider, tuning, route=route))
 
     def tunable(
         self, function: Callable[..., Any] | None = None, /, *, rtol: float | None = None

@@ -36,6 +36,11 @@ def _documented(function: Callable[..., Any], op: Op) -> Callable[..., Any]:
     return function
 
 
+def name_of_routine(function: object) -> str | None:
+    owner, _, name = getattr(function, "__qualname__", "").partition(".")
+    return name if owner == "Planner" and name in OPS else None
+
+
 class _Routine:
     """On first use it puts the executor's native callable in the planner's own attributes."""
 

@@ -4,6 +4,8 @@ from numpy.typing import ArrayLike
 
 _Errors: TypeAlias = Literal["raise", "nan"]
 
+def name_of_routine(function: object) -> str | None: ...
+
 # Results are `Any` because they are of the kind given: NumPy arrays or a framework's tensors.
 class Routines:
     def solve_triangular(

@@ -2,11 +2,11 @@
 
 import functools
 import importlib
-import warnings
 
 from linwise.backends.base import Backend, Candidate, Search
+from linwise.core import isolation
 from linwise.core.effort import Effort
-from linwise.core.errors import Declined, WisdomWarning, one_line, unknown
+from linwise.core.errors import Declined, one_line, unknown
 from linwise.core.interruptions import unless_interrupted
 from linwise.tasks.base import Task
 
@@ -48,8 +48,7 @@ def plug_ins() -> tuple[dict[str, Backend], dict[str, str]]:
             working[entry.name] = backend
         except unless_interrupted(Exception) as error:
             broken[entry.name] = one_line(error)
-            message = f"skipping the linwise plug-in {entry.name!r}: {one_line(error)}"
-            warnings.warn(message, WisdomWarning, stacklevel=2)
+            isolation.warn(f"skipping the linwise plug-in {entry.name!r}: {one_line(error)}")
     return working, broken
 
 

@@ -3,13 +3,12 @@
 import functools
 import hashlib
 import inspect
-import warnings
 
 import numpy as np
 
 from linwise.backends import numba_kernels
-from linwise.core import system
-from linwise.core.errors import WisdomWarning, one_line
+from linwise.core import isolation, system
+from linwise.core.errors import one_line
 from linwise.core.interruptions import unless_interrupted
 from linwise.core.problem import DType
 from linwise.tasks.base import Runner
@@ -59,4 +58,4 @@ def _warn_once(cause: str) -> None:
     if not _warned:
         _warned = True
         message = f"numba's cache is unusable, so its kernels are compiled afresh ({cause})"
-        warnings.warn(message, WisdomWarning, stacklevel=2)
+        isolation.warn(message)

@@ -1,25 +1,29 @@
 """The `linwise` program."""
 
-import itertools
+import os
 import sys
 
-from linwise.core.errors import LinwiseError, UsageError
+import _linwise_hook
 
 
-def main() -> None:
+def main(python_options: list[str] | None = None) -> None:
+    words = sys.argv[1:]
+    is_quiet = words[:1] in (["-q"], ["--quiet"])
     try:
-        words = list(itertools.dropwhile(("-q", "--quiet").__contains__, sys.argv[1:]))
-        if words[:1] == ["run"]:
+        if words[is_quiet:][:1] == ["run"]:
             # Loading the other commands would add a tenth of a second to the user's program.
-            from linwise.cli.running import prepare
+            from linwise.cli.running import run
 
-            program = prepare(words[1:])
-        else:
-            from linwise.cli.app import run_command
+            run(words[:is_quiet] + words[is_quiet + 1 :], python_options or [])
+        # The commands time NumPy as it is, in an enabled environment too.
+        os.environ[_linwise_hook.DISABLE] = "1"
+        from linwise.cli.app import run_command
 
-            run_command()
-            return
-    except (LinwiseError, OSError) as error:
+        run_command()
+    except Exception as error:
+        from linwise.core.errors import LinwiseError, UsageError
+
+        if not isinstance(error, LinwiseError | OSError):
+            raise
         print(f"linwise: {error}", file=sys.stderr)
         sys.exit(2 if isinstance(error, UsageError) else 1)
-    program()

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from linwise.cli import compiling, inspecting, options, running, storing, tuning
+from linwise.cli import compiling, enabling, inspecting, options, running, storing, tuning
 
 app = typer.Typer(
     help="Time the linear-algebra implementations on this machine and remember the fastest.",
@@ -50,6 +50,8 @@ app.command()(storing.forget)
 
 # Listed here for the help; `main` sends it elsewhere.
 app.command("run", help=running.SUMMARY)(lambda: None)
+app.command()(enabling.enable)
+app.command()(enabling.disable)
 
 
 def run_command() -> None:

@@ -10,7 +10,8 @@ from linwise import backends as registry
 from linwise.cli import options, output, streams
 from linwise.core.errors import Declined, Invalid, Unplanned, UsageError, cause_of
 from linwise.core.family import Family
-from linwise.ops import OPS, read_problem
+from linwise.ops import OPS
+from linwise.ops.reading import read_problem
 from linwise.planning import explanation
 from linwise.planning.decider import Decider
 from linwise.planning.settings import Settings

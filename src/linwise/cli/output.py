@@ -13,7 +13,7 @@ from rich.table import Column, Table
 from linwise.core.errors import printable
 from linwise.planning.explanation import Explanation, Row
 
-_NUMERIC = ("time", "spread", "ratio", "calls", "share")
+_NUMERIC = ("time", "spread", "ratio", "calls", "share", "original", "linwise", "speed-up")
 
 
 def _console(stderr: bool = False) -> Console:

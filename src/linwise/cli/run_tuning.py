@@ -1,6 +1,5 @@
 """`linwise run --tune`: once the program has ended, tunes the problems that took its time."""
 
-import json
 import sys
 from collections import Counter
 from pathlib import Path
@@ -8,7 +7,7 @@ from pathlib import Path
 from linwise.cli import output
 from linwise.cli.tuning import with_progress
 from linwise.core.effort import Effort
-from linwise.core.errors import LinwiseError, printable
+from linwise.core.errors import printable
 from linwise.planning.decider import Decider
 from linwise.planning.explanation import duration
 from linwise.planning.settings import Settings
@@ -17,21 +16,12 @@ from linwise.workload.forecast import Forecast
 from linwise.workload.reader import Workload, read_workload
 
 
-def main() -> None:
-    try:
-        tune_recorded(*json.loads(sys.argv[1]))
-    except (LinwiseError, OSError) as error:
-        print(f"linwise: nothing more is tuned: {error}", file=sys.stderr)
-    except KeyboardInterrupt:
-        print("linwise: interrupted; what was finished is saved", file=sys.stderr)
+def _recorded(file: Path) -> Workload:
+    return read_workload(file) if file.exists() else Counter()
 
 
-def _recorded(file: str) -> Workload:
-    return read_workload(Path(file)) if Path(file).exists() else Counter()
-
-
-def tune_recorded(
-    recording: str, earlier: str, run_seconds: float, time_limit: float, quiet: bool
+def tune(
+    recording: Path, earlier: Path, run_seconds: float, time_limit: float, quiet: bool
 ) -> None:
     """`earlier` is what the recording held before the run."""
     settings = Settings.resolve(wisdom_only=False)
@@ -58,7 +48,3 @@ def tune_recorded(
     ]
     news = "; ".join(filter(None, clauses)) if items else "no routed call took enough time to tune"
     print(printable(f"linwise: {news}"), file=sys.stderr)
-
-
-if __name__ == "__main__":
-    main()

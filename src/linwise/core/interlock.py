@@ -7,14 +7,13 @@ shut down in mid-call.
 
 import atexit
 import contextlib
-import logging  # noqa: F401 (Its own fork handler takes a lock, so it must run after ours.)
 import os
 import time
 from collections.abc import Callable, Iterator
 from threading import get_ident
 from typing import TypeVar
 
-from linwise.core import native
+from _linwise_hook import ImportHook
 
 _Result = TypeVar("_Result")
 
@@ -62,6 +61,7 @@ def allowing_forks() -> Iterator[None]:
 
 def undisturbed(step: Callable[[], _Result]) -> _Result:
     """With enough stack, no routing of its own calls, and no fork meanwhile."""
+    from linwise.core import native  # It loads NumPy.
 
     def held() -> _Result:
         with holding_off_forks():
@@ -82,7 +82,9 @@ def another_thread_is_exiting() -> bool:
 
 def _announcing(to: set[int]) -> Callable[[], None]:
     def wait_for_others() -> None:
-        to.add(me := get_ident())
+        if (me := get_ident()) in to:
+            return
+        to.add(me)
         deadline = time.monotonic() + _LONGEST_WAIT
         while _busy - {me} and time.monotonic() < deadline:
             time.sleep(_POLL)
@@ -101,3 +103,5 @@ os.register_at_fork(
     after_in_parent=lambda: _forking.discard(get_ident()),
     after_in_child=_forget_other_threads,
 )
+# The last handler to be registered runs first. That of `logging` takes a lock that planning needs.
+ImportHook("logging", after=lambda: os.register_at_fork(before=_announcing(_forking))).watch()

@@ -4,9 +4,10 @@ Either may be of any type: a `TimeoutError` is an `OSError`.
 """
 
 import sys
-from traceback import walk_tb
 from types import FrameType
 from typing import TypeVar
+
+from linwise.core.isolation import Isolation
 
 _Error = TypeVar("_Error", bound=BaseException)
 
@@ -21,7 +22,10 @@ def unless_interrupted(*kinds: type[_Error]) -> tuple[type[_Error], ...]:
 
 
 def _is_interruption(error: BaseException) -> bool:
-    frames = [frame for frame, _ in walk_tb(error.__traceback__)]
+    frames, entry = [], error.__traceback__
+    while entry:
+        frames.append(entry.tb_frame)
+        entry = entry.tb_next
     # The first frame is the one that is catching it.
     if _was_sent_by_a_thread(error) or (frames[1:] and _has_a_signal_handler(frames[1:])):
         return True
@@ -41,8 +45,8 @@ def _has_a_signal_handler(frames: list[FrameType]) -> bool:
     if any(map(_was_given_its_caller, frames)):
         return True
     # One that has deleted or reused that argument can be known while it is installed.
-    import signal
-
+    with Isolation():
+        import signal
     usual = signal.SIGALRM, signal.SIGINT, signal.SIGTERM, signal.SIGUSR1, signal.SIGUSR2
     codes = {getattr(signal.getsignal(number), "__code__", None) for number in usual}
     return any(frame.f_code in codes for frame in frames)

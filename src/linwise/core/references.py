@@ -18,9 +18,11 @@ matmul: Callable[..., Any] = importlib.import_module("numpy._core.umath").matmul
 
 
 def scipy_module_of(name: str) -> ModuleType:
-    """Among those that are loaded."""
-    loaded = [sys.modules[key] for key in list(sys.modules) if key.startswith("scipy.linalg._")]
-    return next(module for module in loaded if name in getattr(module, "__all__", ()))
+    """`scipy.linalg` must have been imported."""
+    package = sys.modules["scipy.linalg"]
+    private = (value for key, value in list(vars(package).items()) if key.startswith("_"))
+    modules = (value for value in private if type(value) is ModuleType)
+    return next((x for x in modules if name in vars(x).get("__all__", ())), package)
 
 
 @functools.cache

@@ -10,6 +10,7 @@ import sys
 from collections.abc import Callable, Iterator
 from pathlib import Path, PurePosixPath
 
+from linwise.core import isolation
 from linwise.core.interruptions import unless_interrupted
 
 _ROOT = Path("/")
@@ -161,6 +162,6 @@ def kill_process_group(leader: int) -> None:
 
 def at_exit(handler: Callable[[], object]) -> None:
     """Also in the children of `multiprocessing`, which leave without running `atexit`."""
-    atexit.register(handler)
+    atexit.register(handler := isolation.carried_over(handler))
     if utilities := sys.modules.get("multiprocessing.util"):
         utilities.Finalize(None, handler, exitpriority=0)

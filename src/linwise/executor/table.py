@@ -7,16 +7,19 @@ import functools
 import weakref
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from linwise.core import native
+from linwise.core import isolation, native
 from linwise.core.errors import Unplanned
 from linwise.core.problem import Array, DType, Problem
 from linwise.executor.route import Members, Route, new_meter
 from linwise.ops.base import Call, Flags, ResultAdapter
 from linwise.tasks.base import Partial, Runner
+
+if TYPE_CHECKING:
+    from linwise._native import Dispatcher
 
 
 class Steps(NamedTuple):
@@ -58,16 +61,20 @@ class CallTable(ABC):
     """
 
     def __init__(self, route_for: Callable[[Problem], Route]) -> None:
-        self.route_for = route_for
+        self.route_for, self._has_original = route_for, False
+        self._table: Dispatcher | None = None
 
     def dispatcher(self, *original: Callable[..., Any]) -> Callable[..., Any]:
         """The function to call. It owns this object, so with no cycle both are freed with it."""
-        self._has_original, self._table = bool(original), None
         if native.load_failure:
             return functools.partial(original[0] if original else self.miss)
-        dispatcher = native.extension.Dispatcher(self.miss, Partial, *original)
-        self._table = weakref.proxy(dispatcher)
+        self.fill(dispatcher := native.extension.Dispatcher(self.miss, *original), bool(original))
         return dispatcher
+
+    def fill(self, dispatcher: "Dispatcher", has_original: bool) -> None:
+        """Its misses must be sent here."""
+        dispatcher.partial_type = Partial
+        self._has_original, self._table = has_original, weakref.proxy(dispatcher)
 
     @abstractmethod
     def pose(self, args: Sequence[Any], kwargs: Flags) -> Posed:
@@ -77,20 +84,23 @@ class CallTable(ABC):
     def serve_unplanned(self, reason: Unplanned, args: Sequence[Any], kwargs: Flags) -> Any: ...
 
     def miss(self, /, *args: Any, **kwargs: Any) -> Any:
+        return self.prepared(args, kwargs)()
+
+    def prepared(self, args: Sequence[Any], kwargs: Flags) -> Callable[[], Any]:
+        """Plans and remembers the call, and returns what computes it."""
         try:
             posed: Posed | Unplanned = self.pose(args, kwargs)
         except Unplanned as reason:
             posed = reason.with_traceback(None)
         if isinstance(posed, Unplanned):
-            return self.serve_unplanned(posed, args, kwargs)
+            return functools.partial(self.serve_unplanned, posed, args, kwargs)
         route = self.route_for(posed.problem)
         steps = posed.steps(route)
         self._remember(posed, route, steps, args, kwargs)
         route.count_call(posed.problem)
-        if (first_call := route.on_first_call) is None:
-            return self.serve(steps, posed.arrays, posed.call.out)
-        route.on_first_call = None
-        return first_call(functools.partial(self.serve, steps, posed.arrays, posed.call.out))
+        serve = functools.partial(self.serve, steps, posed.arrays, posed.call.out)
+        first_call, route.on_first_call = route.on_first_call, None
+        return functools.partial(isolation.carried_over(first_call), serve) if first_call else serve
 
     def serve(self, steps: Steps, operands: Sequence[Any], out: Array | None = None) -> Any:
         """As `serve` in dispatcher.cpp does."""
@@ -122,8 +132,9 @@ class CallTable(ABC):
             call = self.pose(args, kwargs).call
         members = route.members if posed.may_share else None
         dtypes, is_first = tuple([x.dtype for x in posed.arrays]), posed.problem == route.problem
+        review = isolation.carried_over(route.review_if_due)
         entry = Entry(
-            *(call.operands, dtypes, call.out, *steps, route.meter, route.review_if_due),
+            *(call.operands, dtypes, call.out, *steps, route.meter, review),
             *(is_first, members is not None, members),
         )
         self._table.remember(entry, *args, **kwargs)

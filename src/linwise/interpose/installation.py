@@ -1,12 +1,13 @@
-"""What is in place in this process: routing, a profile, or nothing."""
+"""What is in place in this process: routing, a profile, a comparison, or nothing."""
 
 import atexit
+import os
 import threading
 from collections.abc import Callable
 from types import TracebackType
 
-from linwise.core import system
-from linwise.interpose import children, targets
+import _linwise_hook
+from linwise.interpose import targets
 
 Setup = Callable[[], None]
 
@@ -61,7 +62,7 @@ def uninstall() -> None:
             if not any(request.is_open for request in _requests):
                 _requests.clear()
             Installation(None)
-        children.stop_passing_on()
+        os.environ.pop(_linwise_hook.RUN, None)
 
 
 def _switch_to(setup: Setup | None) -> None:
@@ -71,7 +72,7 @@ def _switch_to(setup: Setup | None) -> None:
             targets.restore_all()
             _current = setup
             if setup:
-                setup()
+                targets.when_numpy_is_ready(setup)
 
 
 def _start_afresh_in_child() -> None:
@@ -79,7 +80,7 @@ def _start_afresh_in_child() -> None:
     _lock = threading.RLock()
 
 
-system.after_fork(_start_afresh_in_child)
+os.register_at_fork(after_in_child=_start_afresh_in_child)
 # The collector cannot see what swapped code holds. That may lead to a program's globals, whose open
 # files would then never be flushed.
 atexit.register(targets.restore_all)

@@ -3,16 +3,16 @@
 The loop itself is in src/native/executor/product_router.cpp.
 """
 
+import functools
 import itertools
-import threading
-from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 
 from linwise.core.interruptions import unless_interrupted
 from linwise.core.problem import Array, Operand, Problem
-from linwise.executor.route import Route, new_meter
+from linwise.executor.route import new_meter
+from linwise.interpose.routes import routed
 from linwise.planning.decider import Decider
 from linwise.tasks.base import Runner
 
@@ -40,22 +40,14 @@ def problem_of(a: Array, b: Array) -> Problem:
 
 
 class ProductServer:
-    def __init__(self, decider: Decider, route_for: Callable[[Problem], Route]) -> None:
-        self._decider, self._route_for = decider, route_for
+    def __init__(self, decider: Decider) -> None:
+        self._decider, self._route_for = decider, functools.partial(routed, decider)
 
     def serve(self, a: Array, b: Array, product: Array, key: tuple[int, ...]) -> Verdict:
         """`key` tells whether it is coarse, and has the rounded length and three sizes."""
-        try:
-            return self._serve(*operands_of(a, b), product, *key)
-        except Exception:
-            # The loop can pass an exception only to the main thread.
-            if threading.current_thread() is threading.main_thread():
-                raise
-            return Verdict(None, new_meter(is_retired=True))
-
-    def _serve(self, a: Array, b: Array, product: Array, is_coarse: int, *sizes: int) -> Verdict:
+        (a, b), (is_coarse, count, m, k, n) = operands_of(a, b), key
         # Every product with the key must get the same route, whichever comes first.
-        (count, m, k, n), met = sizes, problem_of(a, b)
+        met = problem_of(a, b)
         shapes = (count, m, k)[-a.ndim :], (count, k, n)[-b.ndim :]
         layouts = ["C" if is_coarse else operand.layout for operand in met.operands]
         problem = Problem("matmul", tuple(map(Operand, [a.dtype] * 2, shapes, layouts)))

@@ -1,98 +1,114 @@
 """Where a profiled program's linear algebra went, and what routing could save."""
 
+import functools
 import statistics
 import timeit
-from collections import Counter, defaultdict
+from collections import Counter
 from pathlib import Path
 
 from linwise.core import native
 from linwise.core.errors import LinwiseError
 from linwise.core.problem import Problem
-from linwise.interpose.tally import Count, Line, tallies_in
+from linwise.interpose.profiling import SEES_PRODUCTS
+from linwise.interpose.run_summary import Run
+from linwise.interpose.tally import Count, Line
+from linwise.interpose.totals import Totals, counted, total
 from linwise.planning.decider import Decider
 from linwise.planning.explanation import duration
 from linwise.planning.settings import IN_MEMORY, Settings
+from linwise.timing.op_problem import OpProblem
 
-HEADERS = ("call", "calls", "time", "share", "routed")
-
-_MOST_ROWS = 25
 _MOST_TRIED = 20  # Only of the problems that any signs would route.
-_UNSEEN = (
-    "Not counted: the method `ndarray.dot`; `np.matvec`, `np.vecmat` and `np.vecdot`; and code "
-    "that calls a BLAS or LAPACK itself."
-)
-_LOOP_IS_KEPT = "`@` is neither counted nor routed: its loop cannot be replaced here."
+_WORTH_SAYING = 0.01  # As a share of the run.
 
 
-class Report:
-    def __init__(self, folder: Path, run_seconds: float, sees_products: bool) -> None:
-        self._run, self._sees_products = run_seconds, sees_products
-        tallies, parts = list(tallies_in(folder)), defaultdict(list)
-        for tally in tallies:
-            for line, count in tally.items():
-                parts[line].append(count)
-        totals = {line: _total(counts) for line, counts in parts.items()}
-        self._counts = dict(sorted(totals.items(), key=lambda item: -item[1].seconds))
-        self._processes = len(tallies)
+class ProfileReport:
+    HEADERS = ("call", "calls", "time", "share", "routed", "from")
+
+    def __init__(self, folder: Path, run: Run, counted_dot: bool = True) -> None:
+        self._run, self._totals, self._counted_dot = run, Totals(folder), counted_dot
+        self._saw_products = (folder / SEES_PRODUCTS).exists()
 
     def workload(self) -> Counter[Problem]:
         """The calls of each problem that would be routed."""
-        counts = self._counts.items()
-        return Counter({x.problem: n.calls for x, n in counts if x.problem and not x.reason})
+        calls = Counter[Problem]()
+        for line, count in self._totals.lines:
+            if line.problem and not line.reason:
+                calls[line.problem] += int(count.calls)
+        return calls
 
     def rows(self) -> list[list[str]]:
-        """The costliest lines, and then the others by reason."""
-        lines, others = list(self._counts.items()), defaultdict(list)
-        for line, count in lines[_MOST_ROWS:]:
-            others[line.reason].append(count)
-        lines[_MOST_ROWS:] = [
-            (Line(f"{len(counts):,} more", reason=reason), _total(counts))
-            for reason, counts in others.items()
-        ]
         return [
             [
-                line.text,
-                f"{calls:,}",
-                duration(seconds),
-                f"{seconds / self._run:.1%}",
-                f"no: {line.reason}" if line.reason else "yes",
+                *(line.text, f"{count.calls:,.0f}", duration(count.seconds)),
+                *(f"{count.seconds / self._run.seconds:.1%}", line.reason or "", line.caller),
             ]
-            for line, (calls, seconds) in lines
+            for line, count in self._totals.rows(_status)
         ]
 
     def summary(self) -> list[str]:
-        calls, seconds = _total(list(self._counts.values()))
-        routed = sum(count.seconds for line, count in self._counts.items() if not line.reason)
+        parts = self._about_calls(), self._about_signs(), self._run.about_stalls()
+        return [*(sentence for part in parts for sentence in part), self._about_the_unseen()]
+
+    def _about_calls(self) -> list[str]:
+        run, totals, whole = self._run, self._totals, self._totals.whole
+        if not whole.calls:
+            return [
+                f"No call was seen in {duration(run.seconds)}.",
+                *filter(None, [native.load_failure]),
+            ]
+        problems = counted(len({line.text for line, _ in totals.lines}), "problem")
         first = (
-            f"{calls:,} calls on {len(self._counts):,} problems took {seconds:.3g} s of "
-            f"{self._run:.3g} s ({seconds / self._run:.0%})."
+            f"{counted(whole.calls, 'call')} on {problems} took {duration(whole.seconds)} of "
+            f"{duration(run.seconds)} ({whole.seconds / run.seconds:.0%}), "
+            f"not counting {duration(run.importing)} of imports."
         )
-        second = f"Those that are routed took {routed:.3g} s."
-        if self._processes > 1 or routed >= self._run:
-            first += f" That is the sum over {self._processes} processes and their threads."
-        else:
-            second += (
-                f" Were they free, the run would be {self._run / (self._run - routed):.2f} times "
-                "as fast: the most that linwise could save."
-            )
-        unseen = [_UNSEEN] if self._sees_products else [_UNSEEN, _LOOP_IS_KEPT]
-        return [first, second, *self._about_signs(), *unseen]
+        if not run.importing:
+            first = first.partition(", not counting")[0] + "."
+        routed = total(count for line, count in totals.lines if _status(line) == "yes").seconds
+        if totals.processes > 1 or whole.seconds > run.seconds:
+            first += f" That is the sum over {totals.processes} processes and their threads."
+        if not routed:
+            return [first, "None of those is routed."]
+        second = f"Those that are routed took {duration(routed)} ({routed / run.seconds:.0%})."
+        return [first, f"{second} `linwise run --compare` times them both ways."]
 
     def _about_signs(self) -> list[str]:
-        signed = [(x.problem, n) for x, n in self._counts.items() if x.problem and x.reason]
-        if not signed or native.load_failure:
+        signed = [(x.problem, n) for x, n in self._totals.lines if x.problem and x.reason]
+        if not signed:
             return []
+        seconds = total(count for _, count in signed).seconds
+        news = f"--any-signs would route another {duration(seconds)}"
+        if seconds < _WORTH_SAYING * self._run.seconds:
+            return [f"{news}."]
         decider = Decider(Settings.resolve(IN_MEMORY, "estimate", wisdom_only=False))
-        saved = sum(_saving(decider, problem, count) for problem, count in signed[:_MOST_TRIED])
-        return [
-            f"--any-signs would route another {sum(count.seconds for _, count in signed):.3g} s, "
-            f"and save about {saved:.2g} s of that ({saved / self._run:.0%} of the run), going by "
-            "its time on samples."
-        ]
+        tried = signed[:_MOST_TRIED]
+        saved = sum(_saving(decider, problem, count) for problem, count in tried)
+        saved *= seconds / total(count for _, count in tried).seconds
+        share = f"about {saved / self._run.seconds:.0%} of the run"
+        return [f"{news}, and save {share}, going by its time on samples."]
+
+    def _about_the_unseen(self) -> str:
+        is_loop_kept = bool(self._totals.lines) and not self._saw_products
+        calls = ["`@`, whose loop cannot be replaced here"] * is_loop_kept
+        calls += ["`np.dot`"] * (not self._counted_dot)
+        calls += ["the method `ndarray.dot`", "`np.matvec`, `vecmat` and `vecdot`"]
+        calls += [f"whatever runs inside {name}" for name in self._run.frameworks]
+        return (
+            "The rest of the run may hold linear algebra that this profile cannot see: "
+            f"{'; '.join(calls)}; and compiled code that calls a BLAS or LAPACK itself."
+        )
 
 
-def _total(counts: list[Count]) -> Count:
-    return Count(sum(count.calls for count in counts), sum(count.seconds for count in counts))
+def _status(line: Line) -> str:
+    if line.reason or not line.problem:
+        return f"no: {line.reason}"
+    return "only if tuned: NumPy's BLAS is near the peak" if _is_kept(line.problem) else "yes"
+
+
+@functools.cache
+def _is_kept(problem: Problem) -> bool:
+    return problem.op == "matmul" and bool(OpProblem(problem, threads=1).incumbent)
 
 
 def _saving(decider: Decider, problem: Problem, count: Count) -> float:

@@ -1,52 +1,98 @@
-"""Puts stand-ins in the place of NumPy's and SciPy's functions, and of the loop behind `@`."""
+"""Puts stand-ins in the place of NumPy's and SciPy's functions, and of the loop behind `@`.
+
+They start empty. The planner is loaded by the first call that needs it, and nothing that goes
+wrong with it reaches the program: the original serves.
+"""
 
 import functools
-import os
-import sys
+import threading
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
 
-from linwise.core import native, system
-from linwise.core.problem import Problem
-from linwise.core.references import matmul
-from linwise.executor.route import Route
-from linwise.interpose.products import ProductServer
-from linwise.interpose.stand_in import stand_in
-from linwise.interpose.targets import Target, replace_all
-from linwise.ops.numpy.derived import Function, derived_from
-from linwise.planning.decider import Decider
+from linwise.core import interlock, isolation
+from linwise.core.errors import LinwiseError, one_line
+from linwise.core.interruptions import unless_interrupted
+from linwise.interpose import targets
+from linwise.interpose.targets import Function, Target
+from linwise.ops import OPS
 
-_reporting: set[tuple[int, Decider]] = set()  # The processes and deciders that report at exit.
+if TYPE_CHECKING:
+    from linwise._native import Dispatcher
+    from linwise.planning.decider import Decider
 
-
-def routed(decider: Decider, problem: Problem) -> Route:
-    route = decider.routed.route(problem)
-    is_miss = route.run is None and decider.settings.wisdom_only
-    if is_miss and (reporter := (os.getpid(), decider)) not in _reporting:
-        _reporting.add(reporter)
-        system.at_exit(_report_misses)
-    return route
+# NumPy builds these on its ufuncs, or they gain from a shorter way. See ops/numpy/derived.py.
+DERIVED = ("numpy.linalg", "cond"), ("numpy.linalg", "matrix_rank")
 
 
-def _report_misses() -> None:
-    deciders = [decider for process, decider in _reporting if process == os.getpid()]
-    _reporting.clear()
-    if calls := sum(int(meter[0]) for decider in deciders for meter in decider.routed.misses):
-        news = f"{calls:,} routed call{'s' * (calls > 1)} had no wisdom, and went to NumPy or SciPy"
-        print(f"linwise: {news}", file=sys.stderr)
+class _Lazy:
+    """A function that is made by its first call. If it fails, the call returns `failure`."""
+
+    def __init__(self, make: Callable[[], Function], failure: object) -> None:
+        self._make, self._failure = make, failure
+        self._function: Function | None = None
+
+    def call(self, /, *args: Any, **kwargs: Any) -> Any:
+        try:
+            self._function = self._function or self._made()
+            return self._function(*args, **kwargs)
+        except unless_interrupted(Exception):
+            return self._failure
+
+    def _made(self) -> Function:
+        try:
+            with isolation.Isolation():
+                return interlock.undisturbed(self._make)
+        except unless_interrupted(RecursionError, MemoryError):
+            raise  # The next call may have more room.
+        except unless_interrupted(Exception) as error:
+            targets.restore_all()
+            cause = error if isinstance(error, LinwiseError) else one_line(error)
+            isolation.say(f"nothing is routed: {cause}")
+            raise
 
 
-def route_all(decider: Decider, any_signs: bool) -> None:
-    """Without the native extension there is nothing to gain, and nothing is replaced."""
-    if native.load_failure:
-        return
-    route_for = functools.partial(routed, decider)
+class Routing:
+    """`start` needs NumPy and the native extension."""
 
-    def replace(target: Target, original: Function) -> Function | None:
-        if target.module == "numpy.linalg" and target.name in ("cond", "matrix_rank"):
-            return derived_from({})[target.name]
-        always_has_signs = (target.module, target.name) == ("numpy.linalg", "eigh")
-        if not target.translate or (always_has_signs and not any_signs):
+    def __init__(self, find_decider: Callable[[], "Decider"], any_signs: bool) -> None:
+        self._decider, self.any_signs = functools.cache(find_decider), any_signs
+        self._products = _Lazy(self._product_server, failure=None)
+
+    def start(self) -> None:
+        targets.replace_all(self.stand_in)
+        targets.extension().route_products(targets.matmul(), self.serve_product)
+
+    def stand_in(
+        self, target: Target, original: Function, fallback: Function | None = None
+    ) -> Function | None:
+        """None for a function that no op serves. `fallback` takes the calls that are not routed."""
+        key = target.module, target.name
+        always_has_signs = key == ("numpy.linalg", "eigh") and not self.any_signs
+        is_built_on_others = key in (("numpy.linalg", "matmul"), ("numpy.linalg", "svdvals"))
+        if key not in DERIVED and (
+            target.name not in OPS or always_has_signs or is_built_on_others
+        ):
             return None
-        return stand_in(original, target.translate, route_for, any_signs)
 
-    replace_all(replace)
-    native.extension.route_products(matmul, ProductServer(decider, route_for).serve)
+        def make_miss() -> Function:
+            from linwise.interpose.stand_in import miss_for
+
+            return miss_for(target, original, dispatcher, self._decider(), self.any_signs)
+
+        miss = _Lazy(make_miss, failure=NotImplemented).call
+        dispatcher: Dispatcher = targets.extension().Dispatcher(miss, fallback or original)
+        return dispatcher
+
+    def _product_server(self) -> Function:
+        from linwise.interpose.products import ProductServer
+
+        return isolation.carried_over(ProductServer(self._decider()).serve)
+
+    def serve_product(self, *call: Any) -> Any:
+        try:
+            return self._products.call(*call)
+        except Exception:
+            # The loop can pass an interruption only to the main thread.
+            if threading.current_thread() is threading.main_thread():
+                raise
+            return None

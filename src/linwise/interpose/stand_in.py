@@ -1,15 +1,24 @@
 """A stand-in: a callable with the contract of a NumPy or SciPy function, served by a planner."""
 
+import functools
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from linwise.core.errors import Unplanned
+from linwise.core.isolation import Isolation
 from linwise.core.problem import Problem
 from linwise.executor.route import Route
 from linwise.executor.table import CallTable, Posed, Steps
 from linwise.interpose.conformance import Conformance
+from linwise.interpose.routes import routed
+from linwise.interpose.routing import DERIVED
+from linwise.interpose.targets import Target
 from linwise.ops.base import Flags
 from linwise.ops.translation import Translate, translated
+from linwise.planning.decider import Decider
+
+if TYPE_CHECKING:
+    from linwise._native import Dispatcher
 
 
 class _Table(CallTable):
@@ -40,6 +49,12 @@ class _Table(CallTable):
         return NotImplemented
 
 
+class _IsolatedTable(_Table):
+    def prepared(self, args: Sequence[Any], kwargs: Flags) -> Callable[[], Any]:
+        with Isolation():
+            return super().prepared(args, kwargs)
+
+
 def stand_in(
     original: Callable[..., Any],
     translate: Translate,
@@ -48,3 +63,22 @@ def stand_in(
 ) -> Callable[..., Any]:
     """Whatever would raise or warn, and whatever is out of the ordinary, goes to `original`."""
     return _Table(original, translate, route_for, any_signs).dispatcher(original)
+
+
+def miss_for(
+    target: Target,
+    original: Callable[..., Any],
+    dispatcher: "Dispatcher",
+    decider: Decider,
+    any_signs: bool,
+) -> Callable[..., Any]:
+    """What takes the misses of a routed function's dispatcher."""
+    if (target.module, target.name) in DERIVED:
+        from linwise.ops.numpy.derived import derived_from
+
+        return derived_from({})[target.name]
+    if not (translate := target.translator()):
+        return lambda *args, **kwargs: NotImplemented
+    table = _IsolatedTable(original, translate, functools.partial(routed, decider), any_signs)
+    table.fill(dispatcher, has_original=True)
+    return table.miss

@@ -1,51 +1,96 @@
-"""The functions that an op can stand in for, and putting anything in a function's place."""
+"""The functions that an op can stand in for, and putting anything in a function's place.
+
+This module and those that `install` needs load no NumPy. The program must be the one to do that,
+and they are imported as it finishes, perhaps from inside another of our modules.
+"""
 
 import functools
+import importlib
 import sys
 from collections.abc import Callable, Iterable, Iterator
-from types import FunctionType
-from typing import NamedTuple
+from types import FunctionType, ModuleType
+from typing import TYPE_CHECKING, Any, NamedTuple
 
-import numpy as np
+from _linwise_hook import ImportHook
+from linwise.core import code_swap, floors
+from linwise.core.isolation import Isolation
+from linwise.ops import OPS
 
-from linwise.core import code_swap, floors, native
-from linwise.core.references import matmul, scipy_module_of
-from linwise.interpose.startup.after_import import AfterImport
-from linwise.ops.numpy import translations as of_numpy
-from linwise.ops.numpy.derived import Function, implementation_of
-from linwise.ops.scipy import translations as of_scipy
-from linwise.ops.translation import Translate
+if TYPE_CHECKING:
+    from linwise.ops.translation import Translate
 
-# These make matrices or find routines.
-_NOT_LINEAR_ALGEBRA = ("scipy.linalg._special_matrices", "scipy.linalg.blas", "scipy.linalg.lapack")
+Function = Callable[..., Any]
 
 
 class Target(NamedTuple):
     module: str
     name: str
     function: FunctionType
-    translate: Translate | None
+
+    def translator(self) -> "Translate | None":
+        if self.module == "scipy.linalg":
+            from linwise.ops.scipy.translations import translator
+
+            return translator(self.name)
+        from linwise.ops.numpy.translations import TRANSLATIONS
+
+        return TRANSLATIONS.get(self.name) if self.module == "numpy.linalg" else None
 
 
 # Given a target and its original behaviour, what to do instead. None leaves it as it is.
 Replace = Callable[[Target, Function], Function | None]
 
-_awaited: list[AfterImport] = []
+_awaited: list[ImportHook] = []
+
+
+def extension() -> ModuleType:
+    return importlib.import_module("linwise._native")
+
+
+def matmul() -> Function:
+    ufunc: Function = sys.modules["numpy._core.umath"].matmul
+    return ufunc
+
+
+def when_imported(name: str, action: Callable[[], None]) -> None:
+    """Now, if it is there already, and never after `restore_all`."""
+
+    def isolated() -> None:
+        with Isolation():
+            action()
+
+    _awaited.append(hook := ImportHook(name, after=isolated))
+    hook.watch()
+
+
+def when_numpy_is_ready(action: Callable[[], None]) -> None:
+    """Without the native extension there is nothing to gain, and nothing is replaced."""
+
+    def if_it_loads() -> None:
+        try:
+            if floors.why_too_old("numpy") or not extension():
+                return
+        except ImportError:
+            return
+        action()
+
+    when_imported("numpy", if_it_loads)
 
 
 def _numpys() -> Iterator[Target]:
-    for name in np.linalg.__all__:
-        yield Target("numpy.linalg", name, implementation_of(name), of_numpy.TRANSLATIONS.get(name))
+    module = sys.modules["numpy.linalg._linalg"]
+    for name in module.__all__:
+        yield Target("numpy.linalg", name, code_swap.implementation_of(getattr(module, name)))
 
 
 def _scipys() -> Iterator[Target]:
+    from linwise.core.references import scipy_module_of
+
     package = sys.modules["scipy.linalg"]
     for name in () if floors.why_too_old("scipy") else package.__all__:
         # A program may have put something else under the public name of one that we serve.
-        translate = of_scipy.TRANSLATIONS.get(name)
-        function = vars(scipy_module_of(name) if translate else package).get(name)
-        if getattr(function, "__module__", None) not in _NOT_LINEAR_ALGEBRA:
-            yield Target("scipy.linalg", name, function, translate)  # type: ignore[arg-type]
+        function: Any = vars(scipy_module_of(name) if name in OPS else package).get(name)
+        yield Target("scipy.linalg", name, function)
 
 
 def replace_all(replace: Replace, also: Iterable[Target] = ()) -> None:
@@ -57,12 +102,12 @@ def replace_all(replace: Replace, also: Iterable[Target] = ()) -> None:
                 code_swap.swap(target.function, functools.partial(replace, target))
 
     replace_each([*_numpys(), *also])
-    _awaited.append(AfterImport("scipy.linalg", lambda: replace_each(_scipys())))
+    when_imported("scipy.linalg", lambda: replace_each(_scipys()))
 
 
 def restore_all() -> None:
     while _awaited:
         _awaited.pop().cancel()
     code_swap.restore_all()
-    if not native.load_failure:
-        native.extension.restore_products(matmul)
+    if loaded := sys.modules.get("linwise._native"):
+        loaded.restore_products(matmul())

@@ -1,87 +1,63 @@
-"""The registry of ops, and the problems that notation stands for."""
+"""The registry of ops."""
 
-import ast
+import importlib
+from collections.abc import Iterator, Mapping
+from typing import TYPE_CHECKING
 
-from msgspec.structs import replace
+from linwise.core.errors import unknown
 
-from linwise.arrays import KINDS
-from linwise.core import notation
-from linwise.core.errors import Unplanned, UsageError, unknown
-from linwise.core.problem import Operand, Problem
-from linwise.ops.base import Op
-from linwise.ops.numpy.matmul import Matmul
-from linwise.ops.numpy.slogdet import Slogdet
-from linwise.ops.scipy.cholesky import ChoFactor, Cholesky, ChoSolve
-from linwise.ops.scipy.det import Det
-from linwise.ops.scipy.eigh import Eigh, Eigvalsh
-from linwise.ops.scipy.least_squares import Lstsq, Pinv
-from linwise.ops.scipy.lu import LuFactor, LuSolve
-from linwise.ops.scipy.qr import Qr
-from linwise.ops.scipy.solve import Inv, Solve
-from linwise.ops.scipy.solve_triangular import SolveTriangular
-from linwise.ops.scipy.svd import Svd, Svdvals
+if TYPE_CHECKING:
+    from linwise.ops.base import Op
 
-OPS: dict[str, Op] = {
-    op.name: op
-    for op in (
-        SolveTriangular(),
-        Matmul(),
-        Cholesky(),
-        ChoFactor(),
-        ChoSolve(),
-        LuFactor(),
-        LuSolve(),
-        Solve(),
-        Inv(),
-        Det(),
-        Slogdet(),
-        Eigh(),
-        Eigvalsh(),
-        Qr(),
-        Svd(),
-        Svdvals(),
-        Lstsq(),
-        Pinv(),
-    )
+_CLASSES = {
+    "solve_triangular": "scipy.solve_triangular:SolveTriangular",
+    "matmul": "numpy.matmul:Matmul",
+    "cholesky": "scipy.cholesky:Cholesky",
+    "cho_factor": "scipy.cholesky:ChoFactor",
+    "cho_solve": "scipy.cholesky:ChoSolve",
+    "lu_factor": "scipy.lu:LuFactor",
+    "lu_solve": "scipy.lu:LuSolve",
+    "solve": "scipy.solve:Solve",
+    "inv": "scipy.solve:Inv",
+    "det": "scipy.det:Det",
+    "slogdet": "numpy.slogdet:Slogdet",
+    "eigh": "scipy.eigh:Eigh",
+    "eigvalsh": "scipy.eigh:Eigvalsh",
+    "qr": "scipy.qr:Qr",
+    "svd": "scipy.svd:Svd",
+    "svdvals": "scipy.svd:Svdvals",
+    "lstsq": "scipy.least_squares:Lstsq",
+    "pinv": "scipy.least_squares:Pinv",
 }
 
 
-def op_named(name: str) -> Op:
-    if name.lower() not in OPS:
+class _Ops(Mapping[str, "Op"]):
+    """Each is imported on first use, so that a program pays only for those that it calls."""
+
+    def __init__(self) -> None:
+        self._loaded: dict[str, Op] = {}
+
+    def __getitem__(self, name: str) -> "Op":
+        if name not in self._loaded:
+            module, _, attribute = _CLASSES[name].partition(":")
+            op = getattr(importlib.import_module(f"{__name__}.{module}"), attribute)()
+            self._loaded.setdefault(name, op)
+        return self._loaded[name]
+
+    def __contains__(self, name: object) -> bool:
+        return name in _CLASSES
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(_CLASSES)
+
+    def __len__(self) -> int:
+        return len(_CLASSES)
+
+
+OPS: Mapping[str, "Op"] = _Ops()
+
+
+def op_named(name: str) -> "Op":
+    if name.lower() not in _CLASSES:
         raise unknown("op", name, OPS)
     return OPS[name.lower()]
-
-
-def read_problem(text: str) -> Problem:
-    """The canonical problem that a piece of notation stands for."""
-    return canonical(notation.parse(text, KINDS))
-
-
-def problem_from(call: ast.expr, sizes: notation.Sizes) -> Problem:
-    return canonical(notation.problem_from(call, sizes, KINDS))
-
-
-def canonical(typed: Problem) -> Problem:
-    if typed.is_users:
-        return typed
-    op = op_named(typed.op)
-    try:
-        call = op.call_of(typed)
-        if not all(isinstance(operand, Operand) for operand in call.operands):
-            raise ValueError("an operand should look like f64[8,8]")
-        for name, value in typed.keywords:
-            if type(op.defaults.get(name)) is bool and value not in (False, True):
-                raise ValueError(f"{name} should be True or False")
-        if call.out is not None:
-            raise ValueError("`out` is no part of a problem")
-    except (TypeError, ValueError) as error:
-        flags = ", ".join((*op.defaults, *op.tolerances)) or "none"
-        raise UsageError(f"{typed}: {error}; its flags are {flags}") from None
-    try:
-        dtypes = op.dtypes([operand.dtype for operand in call.operands])
-        kind = max((x.kind for x in call.operands), key=lambda kind: kind != "numpy")
-        pairs = zip(call.operands, dtypes, strict=True)
-        operands = [replace(x.converted(dtype), kind=kind) for x, dtype in pairs]
-        return op.describe(operands, call.flags)
-    except Unplanned as error:
-        raise type(error)(f"{typed} is not planned: {error}") from None

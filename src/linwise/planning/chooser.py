@@ -2,12 +2,12 @@
 
 import itertools
 import threading
-import warnings
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
+from linwise.core import isolation
 from linwise.core.effort import Effort
-from linwise.core.errors import NoBackendError, WisdomMiss, WisdomWarning, one_line
+from linwise.core.errors import NoBackendError, WisdomMiss, one_line
 from linwise.core.interruptions import unless_interrupted
 from linwise.core.problem import Problem
 from linwise.executor.route import Route, Source
@@ -156,4 +156,4 @@ class Chooser:
     def _warn_once(self, message: str) -> None:
         if not self._has_warned:
             self._has_warned = True
-            warnings.warn(message, WisdomWarning, stacklevel=2)
+            isolation.warn(message)

@@ -80,7 +80,15 @@ class Explanation(Struct):
         return "\n".join(map(printable, [self.problem, self.verdict, *map(str.rstrip, lines)]))
 
 
+class Text(str):
+    """A notebook or a prompt shows it as it would be printed."""
+
+    __repr__ = str.__str__
+
+
 def duration(seconds: float) -> str:
+    if seconds >= 999.5:
+        return f"{seconds:,.0f} s"
     for unit, size in (("s", 1), ("ms", 1e-3), ("µs", 1e-6)):
         if seconds >= 0.9995 * size:
             return f"{seconds / size:.3g} {unit}"

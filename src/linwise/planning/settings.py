@@ -1,7 +1,6 @@
 """A planner's settings: its arguments, or else the environment, or else the defaults."""
 
 import os
-import warnings
 from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple, TypeAlias
@@ -9,8 +8,9 @@ from typing import NamedTuple, TypeAlias
 import platformdirs
 
 from linwise.backends import backend_named
+from linwise.core import isolation
 from linwise.core.effort import Effort
-from linwise.core.errors import UsageError, WisdomWarning, unknown
+from linwise.core.errors import UsageError, unknown
 from linwise.core.interruptions import unless_interrupted
 from linwise.wisdom.store import Store
 
@@ -91,7 +91,7 @@ def _store(wisdom: PathLike | None) -> Path | None:
         return path.expanduser().absolute()
     except unless_interrupted(RuntimeError):
         message = "there is no home folder, so wisdom is not saved; name a file in LINWISE_WISDOM"
-        warnings.warn(message, WisdomWarning, stacklevel=4)
+        isolation.warn(message)
         return Path(os.devnull)
 
 

@@ -6,7 +6,8 @@ from collections import defaultdict
 from typing import NamedTuple
 
 from linwise.core.errors import UsageError
-from linwise.ops import op_named, read_problem
+from linwise.ops import op_named
+from linwise.ops.reading import read_problem
 from linwise.wisdom.document import Document
 from linwise.wisdom.profile import Profile
 from linwise.wisdom.records import backend_of, fastest

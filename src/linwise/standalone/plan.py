@@ -8,8 +8,9 @@ from linwise.core import notation
 from linwise.core.errors import Invalid, NoBackendError, Unplanned, UsageError
 from linwise.core.family import Family
 from linwise.core.problem import Problem
-from linwise.ops import OPS, canonical
+from linwise.ops import OPS
 from linwise.ops.base import Op
+from linwise.ops.reading import canonical
 from linwise.planning.decider import Decider
 from linwise.tasks.base import Task
 

@@ -9,6 +9,7 @@ import sys
 import time
 from typing import Any
 
+from _linwise_hook import DISABLE
 from linwise.backends import Backend
 from linwise.core import blas, interlock, system
 from linwise.core.errors import one_line
@@ -30,11 +31,12 @@ class _Worker:
         limits = dict.fromkeys(_THREAD_LIMITS, str(blas_threads)) if is_limited else {}
         self.connection, far_end = multiprocessing.Pipe()
         self.idle_since, self.has_a_past = time.monotonic(), False
+        path = os.pathsep.join(map(str, sys.path))
         with far_end:
             self.process = subprocess.Popen(
                 [sys.executable, "-P", "-m", "linwise.timing.worker", str(far_end.fileno())],
                 pass_fds=[far_end.fileno()],
-                env=os.environ | limits | {"PYTHONPATH": os.pathsep.join(map(str, sys.path))},
+                env=os.environ | limits | {"PYTHONPATH": path, DISABLE: "1"},
                 stdin=subprocess.DEVNULL,
                 stdout=subprocess.DEVNULL,
                 stderr=subprocess.DEVNULL,

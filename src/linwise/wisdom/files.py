@@ -8,7 +8,7 @@ import time
 from collections.abc import Iterator
 from pathlib import Path
 
-from linwise.core import interlock
+from linwise.core import interlock, isolation
 from linwise.core.interruptions import unless_interrupted
 
 # Seconds to wait for a lock while its file does not change.
@@ -48,11 +48,18 @@ def _replaceable(path: Path) -> Path:
     return path.resolve()
 
 
+def _is_for_the_program(log_record: object) -> bool:
+    return not isolation.is_isolated()
+
+
 @contextlib.contextmanager
 def locked(path: Path, patience: float = LONG_WAIT) -> Iterator[None]:
     """Raises `BusyError`, but waits on as long as other writers are seen to take their turns."""
+    import logging
+
     from filelock import FileLock, Timeout
 
+    logging.getLogger("filelock").addFilter(_is_for_the_program)
     path = _replaceable(path)
     path.parent.mkdir(parents=True, exist_ok=True)
     lock, deadline = FileLock(f"{path}.lock"), time.monotonic() + LONG_WAIT

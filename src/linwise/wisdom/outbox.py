@@ -6,12 +6,11 @@ It holds nothing that was read, so it can wait for the exit after its planner is
 import contextlib
 import os
 import time
-import warnings
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from linwise.core import system
-from linwise.core.errors import WisdomError, WisdomWarning, cause_of
+from linwise.core import isolation, system
+from linwise.core.errors import WisdomError, cause_of
 from linwise.core.interruptions import unless_interrupted
 from linwise.wisdom import files
 from linwise.wisdom.document import LARGEST_FILE, DamagedError, Document
@@ -99,7 +98,7 @@ class Outbox:
         """Once for each subject."""
         if subject not in self.troubles:
             self.troubles[subject] = str(trouble)
-            warnings.warn(f"{trouble}; going on without it", WisdomWarning, stacklevel=2)
+            isolation.warn(f"{trouble}; going on without it")
 
 
 def _save_all() -> None:

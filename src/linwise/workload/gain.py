@@ -7,7 +7,7 @@ from linwise.core import size_classes
 from linwise.core.effort import Effort
 from linwise.core.family import Family
 from linwise.core.problem import Problem
-from linwise.ops import read_problem
+from linwise.ops.reading import read_problem
 from linwise.planning.chooser import Chooser
 from linwise.planning.settings import Settings
 from linwise.workload import ranges

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping
 
 from linwise.core.family import Family
 from linwise.core.problem import Problem
-from linwise.ops import read_problem
+from linwise.ops.reading import read_problem
 from linwise.planning.nearest import REACH
 from linwise.planning.ranking import Ranking
 

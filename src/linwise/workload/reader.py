@@ -16,7 +16,7 @@ from linwise.core.family import Family, Template, fault_in
 from linwise.core.interruptions import unless_interrupted
 from linwise.core.problem import Problem, Verbatim
 from linwise.core.textfile import read_text
-from linwise.ops import problem_from
+from linwise.ops.reading import problem_from
 from linwise.wisdom.shipped import shipped_folder
 
 Item: TypeAlias = Problem | Family

@@ -3,12 +3,11 @@
 import functools
 import os
 import re
-import warnings
 from collections import Counter
 from pathlib import Path
 
-from linwise.core import interlock, system
-from linwise.core.errors import WisdomWarning, cause_of
+from linwise.core import interlock, isolation, system
+from linwise.core.errors import cause_of
 from linwise.core.family import Family
 from linwise.core.interruptions import unless_interrupted
 from linwise.core.problem import Problem
@@ -109,7 +108,7 @@ def record_calls(
     except unless_interrupted(OSError, ValueError) as error:
         if isinstance(error, BusyError) and not patience:
             raise
-        warnings.warn(f"cannot record to {path}: {cause_of(error)}", WisdomWarning, stacklevel=2)
+        isolation.warn(f"cannot record to {path}: {cause_of(error)}")
         return None
 
 

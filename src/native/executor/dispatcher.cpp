@@ -239,10 +239,8 @@ PyObject* size(PyObject* self, PyObject*) {
 PyObject* get(PyObject* self, PyObject*, PyObject*) { return Py_NewRef(self); }
 
 PyObject* create_dispatcher(PyTypeObject* type, PyObject* args, PyObject*) {
-  PyObject *miss, *partial_type, *original = nullptr;
-  if (!PyArg_ParseTuple(args, "OO!|O", &miss, &PyType_Type, &partial_type, &original)) {
-    return nullptr;
-  }
+  PyObject *miss, *original = nullptr;
+  if (!PyArg_ParseTuple(args, "O|O", &miss, &original)) return nullptr;
   auto table = std::make_unique<Table>();
   Ref tensor_types(PyDict_New());
   PyObject* self = tensor_types ? type->tp_alloc(type, 0) : nullptr;
@@ -251,7 +249,6 @@ PyObject* create_dispatcher(PyTypeObject* type, PyObject* args, PyObject*) {
   as_dispatcher(self).vectorcall = original ? stand_in : dispatch;
   as_dispatcher(self).original = Py_XNewRef(original);
   as_dispatcher(self).miss = Py_NewRef(miss);
-  as_dispatcher(self).partial_type = reinterpret_cast<PyTypeObject*>(Py_NewRef(partial_type));
   as_dispatcher(self).table = table.release();
   return self;
 }
@@ -296,6 +293,7 @@ PyObject* make_dispatcher_type() {
   static PyMemberDef members[] = {
       {"__vectorcalloffset__", T_PYSSIZET, offsetof(Dispatcher, vectorcall), READONLY, nullptr},
       {"tensor_types", T_OBJECT, offsetof(Dispatcher, tensor_types), READONLY, nullptr},
+      {"partial_type", T_OBJECT, offsetof(Dispatcher, partial_type), 0, nullptr},
       {"__dictoffset__", T_PYSSIZET, offsetof(Dispatcher, attributes), READONLY, nullptr},
       {"__weaklistoffset__", T_PYSSIZET, offsetof(Dispatcher, weak_references), READONLY, nullptr},
       {}};

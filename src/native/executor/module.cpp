@@ -8,6 +8,7 @@
 #include "executor/own_work.hpp"
 #include "executor/pool.hpp"
 #include "executor/product_router.hpp"
+#include "executor/redirect.hpp"
 #include "executor/thread_limit.hpp"
 #include "instruction_sets.hpp"
 
@@ -44,6 +45,10 @@ PyObject* make_module() {
       {"may_route", [](PyObject*, PyObject*) { return PyBool_FromLong(may_route()); }, METH_NOARGS,
        nullptr},
       {"objection", objection, METH_VARARGS, nullptr},
+      {"product_key", product_key, METH_VARARGS, nullptr},
+#if PY_VERSION_HEX >= 0x030c0000
+      {"redirect", redirect, METH_VARARGS, nullptr},
+#endif
       {"restore_products", restore_products, METH_O, nullptr},
       {"route_products", route_products, METH_VARARGS, nullptr},
       {"run_workers_on", run_workers_on_cores, METH_O, nullptr},

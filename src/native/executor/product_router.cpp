@@ -119,19 +119,24 @@ void run_kernel(const ProductPlan& plan, const LoopCall& call) {
   for_each_doubtful(statuses, [&](Index position) { call.leave_to_numpy(position); });
 }
 
+Ref sizes_in(const ProductKey& key, bool is_coarse) {
+  return Ref(Py_BuildValue("innnn", int{is_coarse}, Index(key[1]), Index(key[2]), Index(key[3]),
+                           Index(key[4])));
+}
+
 // Python finds the route, and may serve this call itself; see `Verdict` in interpose/products.py.
 // Then the plan is `kPython`.
 ProductPlan consult_planner(const ProductKey& key, bool is_coarse, const LoopCall& call) {
   ProductPlan plan{};
   with_gil([&] {
     const Ref serve = shared_global(product_server);
-    const Ref sizes(Py_BuildValue("innnn", int{is_coarse}, Index(key[1]), Index(key[2]),
-                                  Index(key[3]), Index(key[4])));
+    const Ref sizes = sizes_in(key, is_coarse);
     const Ref verdict = serve && sizes ? call.shown_to(serve.get(), sizes.get()) : Ref();
     PyObject *run, *meter;
     int is_by_size, is_done;
-    if (!verdict || !PyArg_ParseTuple(verdict.get(), "OO!pp", &run, &PyArray_Type, &meter,
-                                      &is_by_size, &is_done)) {
+    if (!verdict || verdict.get() == Py_None ||
+        !PyArg_ParseTuple(verdict.get(), "OO!pp", &run, &PyArray_Type, &meter, &is_by_size,
+                          &is_done)) {
       return;
     }
     if (const Binding* binding = binding_of(run); binding && !binding->lapack) {
@@ -169,6 +174,26 @@ void route_product(const LoopCall& call) {
   }
 }
 
+// Answers for the call that the loop would get for Python's a, b and product, and a flag.
+template <class Answer>
+PyObject* about_stacks(PyObject* args, Answer answer) {
+  PyArrayObject* views[3];
+  int flag = 0;
+  if (!PyArg_ParseTuple(args, "O!O!O!|p", &PyArray_Type, &views[0], &PyArray_Type, &views[1],
+                        &PyArray_Type, &views[2], &flag)) {
+    return nullptr;
+  }
+  npy_intp steps[9];
+  for (int i = 0; i < 3; ++i) {
+    if (PyArray_NDIM(views[i]) != 3) return PyErr_Format(PyExc_ValueError, "expected stacks");
+    steps[i] = PyArray_STRIDE(views[i], 0);
+    std::copy_n(PyArray_STRIDES(views[i]) + 1, 2, steps + 3 + 2 * i);
+  }
+  const npy_intp *a = PyArray_DIMS(views[0]),
+                 sizes[] = {a[0], a[1], a[2], PyArray_DIM(views[1], 2)};
+  return answer(LoopCall{{}, sizes, steps, {}, {}, PyArray_TYPE(views[0])}, flag);
+}
+
 }  // namespace
 
 PyObject* route_products(PyObject*, PyObject* args) {
@@ -193,20 +218,14 @@ PyObject* restore_products(PyObject*, PyObject* ufunc) {
 }
 
 PyObject* why_not_routed(PyObject*, PyObject* args) {
-  PyArrayObject* views[3];
-  if (!PyArg_ParseTuple(args, "O!O!O!", &PyArray_Type, &views[0], &PyArray_Type, &views[1],
-                        &PyArray_Type, &views[2])) {
-    return nullptr;
-  }
-  npy_intp steps[9];
-  for (int i = 0; i < 3; ++i) {
-    if (PyArray_NDIM(views[i]) != 3) return PyErr_Format(PyExc_ValueError, "expected stacks");
-    steps[i] = PyArray_STRIDE(views[i], 0);
-    std::copy_n(PyArray_STRIDES(views[i]) + 1, 2, steps + 3 + 2 * i);
-  }
-  const npy_intp *a = PyArray_DIMS(views[0]),
-                 sizes[] = {a[0], a[1], a[2], PyArray_DIM(views[1], 2)};
-  return Py_BuildValue("z", obstacle_to({{}, sizes, steps, {}, {}, PyArray_TYPE(views[0])}));
+  return about_stacks(
+      args, [](const LoopCall& call, bool) { return Py_BuildValue("z", obstacle_to(call)); });
+}
+
+PyObject* product_key(PyObject*, PyObject* args) {
+  return about_stacks(args, [](const LoopCall& call, bool is_coarse) {
+    return sizes_in(key_of(call, is_coarse), is_coarse).release();
+  });
 }
 
 }  // namespace linwise

@@ -1,1 +1,1 @@
-"""`linwise run` puts this folder on the `PYTHONPATH` of child processes."""
+"""`linwise run` puts this folder on `PYTHONPATH` where Python does not read linwise.pth."""

@@ -28,11 +28,9 @@ DERIVED = (
 )
 
 
-def implementation_of(name: str, module: Any = numpy_linalg) -> FunctionType:
-    """What runs once `__array_function__` has had its say."""
-    function = getattr(module, name)
-    implementation: FunctionType = getattr(function, "_implementation", function)
-    return implementation
+def _copy_of(name: str, scope: dict[str, Any] | None = None) -> Function:
+    function = code_swap.implementation_of(getattr(numpy_linalg, name))
+    return code_swap.copy_of(code_swap.original_of(function), scope)
 
 
 def derived_from(stand_ins: Mapping[str, Function]) -> dict[str, Function]:
@@ -53,7 +51,7 @@ def derived_from(stand_ins: Mapping[str, Function]) -> dict[str, Function]:
     scope["_umath_linalg"] = SimpleNamespace(**vars(numpy_linalg._umath_linalg) | ufuncs)
     helpers = [name for name, x in scope.items() if name[0] == "_" and type(x) is FunctionType]
     for name in filter(scope.__contains__, (*DERIVED, *helpers)):
-        scope[name] = code_swap.copy_of(code_swap.original_of(implementation_of(name)), scope)
+        scope[name] = _copy_of(name, scope)
     rank = _with_quick_count(scope["matrix_rank"], scope["svd"])
     return {name: scope[name] for name in DERIVED} | {"matrix_rank": rank}
 
@@ -61,7 +59,7 @@ def derived_from(stand_ins: Mapping[str, Function]) -> dict[str, Function]:
 def _with_quick_count(general: Function, svd: Function) -> Function:
     """For one small matrix, NumPy's counting takes several times as long as our values."""
 
-    numpy_count = code_swap.copy_of(code_swap.original_of(implementation_of("matrix_rank")))
+    numpy_count = _copy_of("matrix_rank")
 
     @functools.cache
     def counts_alike() -> bool:

@@ -30,8 +30,6 @@ def _translate(op: ScipyOp, /, *args: Any, **kwargs: Any) -> Translation:
     )
 
 
-TRANSLATIONS: dict[str, Translate] = {
-    name: functools.partial(_translate, op)
-    for name, op in OPS.items()
-    if isinstance(op, ScipyOp) and op.is_routed
-}
+def translator(name: str) -> Translate | None:
+    op = OPS.get(name)
+    return functools.partial(_translate, op) if isinstance(op, ScipyOp) and op.is_routed else None

@@ -1,0 +1,38 @@
+"""`linwise enable` and `disable`."""
+
+import sys
+from pathlib import Path
+
+from linwise.cli import options
+from linwise.cli.running import folder_of_pth
+from linwise.core.errors import LinwiseError, cause_of
+
+_FILE_NAME = "linwise_enabled.pth"
+# An installer does not know of this file and leaves it behind, so it must outlive linwise quietly.
+_START = "try: __import__('_linwise_hook').start(is_enabled=True)\nexcept ImportError: pass"
+
+
+def enable(quiet: options.Quiet = False) -> None:
+    """Route every Python process of this environment. LINWISE_DISABLE=1 exempts one."""
+    if not (folder := folder_of_pth()):
+        raise LinwiseError("linwise is not in this Python's site-packages; use `linwise run`")
+    path = Path(folder, _FILE_NAME)
+    try:
+        path.write_text(f"import sys; exec({_START!r})\n")
+    except OSError as error:
+        raise LinwiseError(f"cannot write {path}: {cause_of(error)}") from None
+    if not quiet:
+        print(f"enabled for {sys.executable}, by {path}")
+
+
+def disable(quiet: options.Quiet = False) -> None:
+    """Undo `enable`."""
+    path = Path(folder, _FILE_NAME) if (folder := folder_of_pth()) else None
+    if was_enabled := bool(path and path.exists()):
+        assert path
+        try:
+            path.unlink()
+        except OSError as error:
+            raise LinwiseError(f"cannot remove {path}: {cause_of(error)}") from None
+    if not quiet:
+        print(f"{'disabled' if was_enabled else 'it was not enabled'} for {sys.executable}")

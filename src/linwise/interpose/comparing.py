@@ -1,0 +1,92 @@
+"""Replacements that compute each routed call both ways, and give the program the original's."""
+
+import functools
+from typing import TYPE_CHECKING, Any
+
+from linwise.core.isolation import Isolation
+from linwise.interpose import targets
+from linwise.interpose.callers import unseen
+from linwise.interpose.observer import Observer
+from linwise.interpose.routing import DERIVED, Routing
+from linwise.interpose.run_clock import now
+from linwise.interpose.tally import Count
+from linwise.interpose.targets import Function, Target
+
+if TYPE_CHECKING:
+    from linwise.core.problem import Array
+
+
+def _timed(call: Function) -> tuple[Any, float]:
+    start = now()
+    return call(), now() - start
+
+
+def _not_routed(*args: Any, **kwargs: Any) -> None:
+    return None
+
+
+class Comparer(Observer):
+    """The first call of each kind is made twice by linwise, to tell planning from computing."""
+
+    def __init__(self, folder: str, routing: Routing) -> None:
+        super().__init__(folder, routing.any_signs)
+        self._routing = routing
+
+    def start(self) -> None:
+        targets.replace_all(self._compared)
+        targets.extension().watch_products(targets.matmul(), self._compare_product)
+
+    @functools.cached_property
+    def _differences(self) -> Function:
+        with Isolation():
+            from linwise.interpose.differences import differences  # It loads NumPy.
+        return differences
+
+    def _compared(self, target: Target, original: Function) -> Function | None:
+        if (target.module, target.name) in DERIVED:  # The calls that it makes are compared.
+            return self._routing.stand_in(target, original)
+        if not (stand_in := self._routing.stand_in(target, original, _not_routed)):
+            return None
+        native = targets.extension()
+
+        @unseen
+        def compared(*args: Any, **kwargs: Any) -> Any:
+            if not native.may_route():
+                return original(*args, **kwargs)
+            # Ours goes first, since the original may overwrite its operands.
+            routed = functools.partial(stand_in, *args, **kwargs)
+            ours, seconds = first = _timed(routed)
+            place, is_first = self.place_of_call(target, original, args, kwargs)
+            if is_first and ours is not None:
+                ours, seconds = _timed(routed)
+            start = now()
+            theirs = native.call_with_stack(functools.partial(original, *args, **kwargs))
+            if ours is not None:
+                times = now() - start, seconds, max(first[1] - seconds, 0)
+                found = self._differences(target.name, ours, theirs, [*args, *kwargs.values()][0])
+                self.add(place, Count(1, *times, *found), start)
+            return theirs
+
+        return compared
+
+    def _compare_product(self, a: "Array", b: "Array", product: "Array", seconds: float) -> None:
+        """NumPy's loop has filled in the product."""
+        native, start = targets.extension(), now()
+        if a.dtype.char not in "fdFD" or native.why_not_routed(a, b, product):
+            return
+        place, is_first = self.place_of_product(a, b, product)
+        for is_coarse in (True, False):
+            key = native.product_key(a, b, product, is_coarse)
+            verdict = self._routing.serve_product(a, b, product.copy(), key)
+            if not (verdict and verdict.is_by_size):
+                break
+        if verdict and verdict.run:
+            from linwise.interpose.products import operands_of
+
+            planning = (now() - start) * is_first
+            ours, routed_seconds = _timed(functools.partial(verdict.run, *operands_of(a, b)))
+            if type(ours) is type(product):  # Otherwise it is not finite, and NumPy redoes it.
+                found = self._differences("matmul", ours, product, product)
+                self.add(
+                    place, Count(1, seconds, routed_seconds, planning, *found), start - seconds
+                )
