@@ -1,73 +1,90 @@
-"""Whole programs under `linwise run --any-signs`: python bench/programs.py [NAME or PATH...]
+"""Whole programs under `linwise run`: python bench/programs.py [NAME or PATH...]
 
 Every run starts from empty wisdom. A program prints numbers, and is timed as a whole process. If it
 prints `{"seconds": ..., "result": ...}` instead, its own clock is reported too.
 """
 
-import functools
+import argparse
 import json
-import re
+import os
+import random
 import statistics
 import subprocess
 import sys
 import tempfile
+import time
 from collections import defaultdict
 from pathlib import Path
 
 import numpy as np
-from timing import against, medians, publish, run_python, table
+from timing import against, publish, table
 
 SCRIPTS = Path(__file__).with_name("scripts")
-RUN = ("-m", "linwise", "run", "--any-signs")
-ROUNDS, LEAST = 5, 0.97
-HEADERS = ["Program", "Linear algebra", "Plain", "linwise", "Speed-up", "On one BLAS thread"]
+RUN = str(Path(sys.executable).with_name("linwise")), "run"
+# Each way's command and environment.
+WAYS = {
+    "plain": ([sys.executable], {}),
+    "no spinning": ([sys.executable], {"OPENBLAS_THREAD_TIMEOUT": "18"}),
+    "linwise": (RUN, {}),
+}
+LEAST = {"plain": 0.97, "no spinning": 0.95}
+HEADERS = ["Program", "Plain", "linwise", "Speed-up", "Over plain with no spinning"]
 
 
-def share_of_linear_algebra(script):
-    command = [sys.executable, *RUN, "--profile", script]
-    report = subprocess.run(command, capture_output=True, text=True, check=True).stderr
-    return re.search(r" s \((\d+%)\)\.", report)[1]
-
-
-def own_seconds_and_result(output):
+def run(script, command, environment):
+    """The seconds of the whole process and by its own clock, and its result."""
+    start, environment = time.perf_counter(), os.environ | environment
+    output = subprocess.check_output([*command, script], env=environment, text=True)
+    seconds = time.perf_counter() - start
     if output.startswith("{"):
         printed = json.loads(output)
-        return printed["seconds"], printed["result"]
-    return None, np.array(output.split(), float)
+        return seconds, printed["seconds"], printed["result"]
+    return seconds, None, np.array(output.split(), float)
 
 
-def rows_for(script, wisdom):
-    expected, own_clock = own_seconds_and_result(run_python(script)[1])[1], defaultdict(list)
+def ratio(theirs, ours):
+    """The median over the rounds, and its standard error, going by the quartiles."""
+    ratios = np.divide(theirs, ours)
+    low, middle, high = np.quantile(ratios, [0.25, 0.5, 0.75])
+    return middle, 0.93 * (high - low) / np.sqrt(len(ratios))
 
-    def timed(launcher, threads):
-        wisdom.unlink(missing_ok=True)
-        limit = {"OPENBLAS_NUM_THREADS": threads} if threads else {}
-        seconds, output = run_python(*launcher, script, LINWISE_WISDOM=wisdom, **limit)
-        own, result = own_seconds_and_result(output)
-        np.testing.assert_allclose(result, expected, rtol=1e-5)
-        if own:
-            own_clock[launcher, threads].append(own)
-        return seconds
 
-    def row(name, share, times):
-        plain, ours, plain_on_one, ours_on_one = (times[way] for way in ways)
-        speed_up = against(f"{plain / ours:.2f}", plain / ours >= LEAST)
-        on_one = f"{plain_on_one:.2f} s, {ours_on_one:.2f} s: {plain_on_one / ours_on_one:.2f}"
-        return [name, share, f"{plain:.2f} s", f"{ours:.2f} s", speed_up, on_one]
+def row(name, times):
+    cells = []
+    for way, least in LEAST.items():
+        middle, error = ratio(times[way], times["linwise"])
+        cells.append(against(f"{middle:.2f} ± {error:.2f}", middle >= least))
+    return [name, *(f"{statistics.median(times[x]):.2f} s" for x in ("plain", "linwise")), *cells]
 
-    ways = [(launcher, threads) for threads in (None, 1) for launcher in ((), RUN)]
-    whole = medians({way: functools.partial(timed, *way) for way in ways}, ROUNDS)
-    yield row(script.stem, share_of_linear_algebra(script), whole)
-    if own_clock:
-        times = {way: statistics.median(seconds) for way, seconds in own_clock.items()}
-        yield row(f"{script.stem}, by its own clock", "", times)
+
+def rows_for(script, ways, rounds):
+    expected, order = run(script, *ways["plain"])[2], random.Random(0)
+    whole, own = defaultdict(list), defaultdict(list)
+    for _ in range(rounds):
+        for way in order.sample(list(ways), len(ways)):
+            seconds, own_seconds, result = run(script, *ways[way])
+            np.testing.assert_allclose(result, expected, rtol=1e-5)
+            whole[way].append(seconds)
+            own[way] += [own_seconds] * bool(own_seconds)
+    yield row(script.stem, whole)
+    if own["plain"]:
+        yield row(f"{script.stem}, by its own clock", own)
 
 
 def main():
-    scripts = [Path(x) if x.endswith(".py") else SCRIPTS / f"{x}.py" for x in sys.argv[1:]]
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("programs", nargs="*")
+    parser.add_argument("--rounds", type=int, default=9)
+    parser.add_argument("--any-signs", action="store_true")
+    options = parser.parse_args()
+    scripts = [Path(x) if x.endswith(".py") else SCRIPTS / f"{x}.py" for x in options.programs]
+    ways, rows = WAYS | {"linwise": ([*RUN, *["--any-signs"] * options.any_signs], {})}, []
     with tempfile.TemporaryDirectory() as folder:
-        wisdom = Path(folder, "wisdom.json")
-        rows = [row for x in scripts or sorted(SCRIPTS.glob("*.py")) for row in rows_for(x, wisdom)]
+        os.environ["LINWISE_WISDOM"] = str(Path(folder, "wisdom.json"))
+        for script in scripts or sorted(SCRIPTS.glob("*.py")):
+            for cells in rows_for(script, ways, options.rounds):
+                rows.append(cells)
+                print(*cells, sep="  ", flush=True)
     publish("programs", table(HEADERS, rows))
 
 

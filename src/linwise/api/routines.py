@@ -44,16 +44,16 @@ def name_of_routine(function: object) -> str | None:
 class _Routine:
     """On first use it puts the executor's native callable in the planner's own attributes."""
 
-    def __init__(self, op: Op) -> None:
-        self._op, self._name = op, op.name  # PyTorch 2.6 cannot trace reading the op's attributes.
+    def __init__(self, name: str) -> None:
+        self._name = name
 
     def __get__(self, planner: Any, owner: type) -> Callable[..., Any]:
         name = self._name
         if planner is None:
-            return _documented(lambda self, *args, **kw: getattr(self, name)(*args, **kw), self._op)
+            return _documented(lambda self, *args, **kw: getattr(self, name)(*args, **kw), OPS[name])
         if compiling.is_dynamo_tracing():
             return functools.partial(planner._context.traceable, name)
-        function = _documented(planner._function_for(self._op), self._op)
+        function = _documented(planner._function_for(OPS[name]), OPS[name])
         vars(function)["__reduce_ex__"] = lambda protocol: (getattr, (planner, name))
         kept: Callable[..., Any] = vars(planner).setdefault(name, function)
         return kept
@@ -63,5 +63,5 @@ class Routines:
     pass
 
 
-for _op in OPS.values():
-    setattr(Routines, _op.name, _Routine(_op))
+for _name in OPS:
+    setattr(Routines, _name, _Routine(_name))

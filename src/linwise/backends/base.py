@@ -10,7 +10,6 @@ from linwise.core import floors, system
 from linwise.core.effort import Effort
 from linwise.core.errors import Declined, UsageError
 from linwise.tasks.base import Runner, Task
-from linwise.tasks.eigh import LARGEST_FOR_EVD
 
 _THREADS = re.compile(r"threads=(\d{1,9})")
 
@@ -195,5 +194,7 @@ def require_32_bit_offsets(task: Task) -> None:
 
 
 def require_room_for_evd(task: Task) -> None:
+    from linwise.tasks.eigh import LARGEST_FOR_EVD
+
     if task.kernel == "eigh" and task.inputs[0].rows > LARGEST_FOR_EVD:
         raise Declined(f"its eigensolver's workspace overflows above {LARGEST_FOR_EVD:,} rows")

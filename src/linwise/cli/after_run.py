@@ -51,7 +51,8 @@ def main() -> None:
         else:
             run_tuning.tune(Path(workload), folder / _EARLIER, run.seconds, time_limit, quiet)
     except (LinwiseError, OSError) as error:
-        print(f"linwise: --{mode} stopped: {error}", file=sys.stderr)
+        outcome = "nothing more is tuned" if mode == "tune" else "the report failed"
+        print(f"linwise: {outcome}: {error}", file=sys.stderr)
     except KeyboardInterrupt:
         print("linwise: interrupted; what was finished is saved", file=sys.stderr)
     finally:

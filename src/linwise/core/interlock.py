@@ -7,11 +7,12 @@ shut down in mid-call.
 
 import atexit
 import contextlib
+import functools
 import os
 import time
 from collections.abc import Callable, Iterator
 from threading import get_ident
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from _linwise_hook import ImportHook
 
@@ -59,15 +60,21 @@ def allowing_forks() -> Iterator[None]:
             _enter()
 
 
+@functools.cache
+def _call_with_stack() -> Callable[..., Any]:
+    with holding_off_forks():
+        from linwise.core import native  # It loads NumPy.
+    return native.call_with_stack
+
+
 def undisturbed(step: Callable[[], _Result]) -> _Result:
     """With enough stack, no routing of its own calls, and no fork meanwhile."""
-    from linwise.core import native  # It loads NumPy.
 
     def held() -> _Result:
         with holding_off_forks():
             return step()
 
-    result: _Result = native.call_with_stack(held)
+    result: _Result = _call_with_stack()(held)
     return result
 
 

@@ -41,7 +41,8 @@ after_fork(lambda: inherited_modules.update(sys.modules))
 
 def _read(path: Path) -> str:
     try:
-        return path.read_text(errors="replace").strip()
+        # Most control groups lack most files, and an exception would take longer.
+        return path.read_text(errors="replace").strip() if os.access(path, os.R_OK) else ""
     except unless_interrupted(OSError):
         return ""
 

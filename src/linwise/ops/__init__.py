@@ -4,6 +4,7 @@ import importlib
 from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING
 
+from linwise.core import interlock
 from linwise.core.errors import unknown
 
 if TYPE_CHECKING:
@@ -40,7 +41,8 @@ class _Ops(Mapping[str, "Op"]):
     def __getitem__(self, name: str) -> "Op":
         if name not in self._loaded:
             module, _, attribute = _CLASSES[name].partition(":")
-            op = getattr(importlib.import_module(f"{__name__}.{module}"), attribute)()
+            with interlock.holding_off_forks():
+                op = getattr(importlib.import_module(f"{__name__}.{module}"), attribute)()
             self._loaded.setdefault(name, op)
         return self._loaded[name]
 

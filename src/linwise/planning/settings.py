@@ -3,16 +3,16 @@
 import os
 from collections.abc import Iterable
 from pathlib import Path
-from typing import NamedTuple, TypeAlias
+from typing import TYPE_CHECKING, NamedTuple, TypeAlias
 
-import platformdirs
-
-from linwise.backends import backend_named
 from linwise.core import isolation
 from linwise.core.effort import Effort
 from linwise.core.errors import UsageError, unknown
 from linwise.core.interruptions import unless_interrupted
-from linwise.wisdom.store import Store
+
+# `linwise run` checks the settings, and must not wait for NumPy or platformdirs to do so.
+if TYPE_CHECKING:
+    from linwise.wisdom.store import Store
 
 PathLike: TypeAlias = str | os.PathLike[str]
 
@@ -62,6 +62,8 @@ class Settings(NamedTuple):
     @property
     def measures_at_once(self) -> bool:
         """Whatever that costs. Naming a heavy backend is consent to wait for it."""
+        from linwise.backends import backend_named
+
         named = map(backend_named, self.backends or ())
         return self.effort > Effort.MEASURE or any(backend.is_heavy for backend in named)
 
@@ -71,8 +73,12 @@ class Settings(NamedTuple):
         is_guessing = self.effort == Effort.ESTIMATE and not self.wisdom_only
         return is_guessing and self.is_wisdom_named
 
-    def open_store(self) -> Store:
+    def open_store(self) -> "Store":
         """Over the system's wisdom. A planner in memory reads no file at all."""
+        import platformdirs
+
+        from linwise.wisdom.store import Store
+
         if self.wisdom is None:
             return Store(None)
         folders = platformdirs.site_data_dir("linwise", multipath=True).split(os.pathsep)
@@ -86,6 +92,8 @@ def _variable(name: str) -> str | None:
 def _store(wisdom: PathLike | None) -> Path | None:
     if wisdom == IN_MEMORY:
         return None
+    import platformdirs
+
     try:
         path = Path(wisdom or platformdirs.user_data_path("linwise") / _FILE_NAME)
         return path.expanduser().absolute()
@@ -98,6 +106,8 @@ def _store(wisdom: PathLike | None) -> Path | None:
 def _backends(names: Iterable[str] | None) -> tuple[str, ...] | None:
     if names is None:
         return None
+    from linwise.backends import backend_named
+
     listed = names.replace(",", " ").split() if isinstance(names, str) else list(names)
     if not listed:
         raise UsageError("the list of backends is empty")

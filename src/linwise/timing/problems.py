@@ -3,11 +3,12 @@
 from linwise.core.problem import Problem
 from linwise.timing.op_problem import OpProblem, TensorProblem
 from linwise.timing.problem import TuningProblem
-from linwise.timing.variant_problem import VariantProblem
 from linwise.wisdom.view import View
 
 
 def tuning_problem_for(problem: Problem, threads: int, view: View) -> TuningProblem:
     if problem.is_users:
+        from linwise.timing.variant_problem import VariantProblem
+
         return VariantProblem.as_recorded(problem, view)
     return (OpProblem if problem.kind == "numpy" else TensorProblem)(problem, threads)
