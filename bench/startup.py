@@ -53,9 +53,13 @@ def main():
         os.environ["XDG_DATA_HOME"], script = folder, Path(folder, "script.py")
         for name, (source, *limits) in SCRIPTS.items():
             script.write_text(source)
-            plain, *others = zip(*([way(script) for way in ways] for _ in range(ROUNDS)), strict=True)
+            plain, *others = zip(
+                *([way(script) for way in ways] for _ in range(ROUNDS)), strict=True
+            )
             added = [statistics.median(map(float.__sub__, times, plain)) for times in others]
-            cells = [against(f"{x:.1f} ms", x <= most) for x, most in zip(added, limits, strict=True)]
+            cells = [
+                against(f"{x:.1f} ms", x <= most) for x, most in zip(added, limits, strict=True)
+            ]
             rows.append([name, f"{statistics.median(plain):.1f} ms", *cells])
     publish("startup", table(["Script", "Plain", "`linwise run` adds", "`enable` adds"], rows))
 

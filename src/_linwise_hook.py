@@ -21,6 +21,7 @@ DISABLE = "LINWISE_DISABLE"
 # As a power of two of cycles: about 0.1 ms, for the default's 0.1 s. That still bridges the gaps
 # inside one factorisation.
 _OPENBLAS_TIMEOUT = "18"
+_GNU_OPENMP_SPINS = "10000"  # About as long, for the default's 300,000.
 
 options: list[str] = []
 folder: str | None = None  # For the counts of a profile or a comparison.
@@ -51,8 +52,10 @@ def stop_waiting() -> bool:
 
 
 def shorten_spinning() -> None:
-    """Keeps idle threads off the cores. Each OpenBLAS reads this as it loads."""
+    """Keeps idle threads off the cores. Each library reads its setting as it loads."""
     os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", _OPENBLAS_TIMEOUT)
+    if "OMP_WAIT_POLICY" not in os.environ:  # The count would overrule it.
+        os.environ.setdefault("GOMP_SPINCOUNT", _GNU_OPENMP_SPINS)
 
 
 def _prepare() -> None:

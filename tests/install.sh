@@ -35,6 +35,13 @@ were_timed cpp scipy numpy
 grep -q 'serves from wisdom' output.txt
 c/run.sh
 
+served='import sys, numpy; numpy.linalg.inv([[2.]]); assert sys.modules["linwise"].planner.stats()'
+linwise run -I -c "$served"
+linwise enable
+python -c "$served"
+pip uninstall --quiet --yes linwise
+test -z "$(python -c 'import numpy; numpy.linalg.inv([[2.]])' 2>&1)"
+
 # The tests compile xla_aot's runtime, which takes minutes. Here it need only have been shipped.
 pip install --quiet "$wheel[numba,tensorflow]"
 linwise tune 'matmul(f64[8,8], f64[8,8])' --backends numba,tf_eager,tf_function,tf_xla > output.txt

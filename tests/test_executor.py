@@ -18,6 +18,7 @@ from support import candidates
 import linwise
 from linwise import Planner, TriangleWarning
 from linwise.ops import OPS
+from linwise.ops.reading import read_problem
 
 RANDOM = np.random.default_rng(0)
 A, B = RANDOM.random((5, 5)) + 2 * np.eye(5), RANDOM.random((5, 5))
@@ -196,9 +197,7 @@ def test_a_lower_triangle_with_lower_omitted_warns_once(planner):
 
 
 def test_right_hand_sides_that_share_a_matrix_are_one_system():
-    tuning = Planner()._decider.tuning_problem(
-        linwise.ops.read_problem("solve(f64[3,1,8,8], f64[50,8,2])")
-    )
+    tuning = Planner()._decider.tuning_problem(read_problem("solve(f64[3,1,8,8], f64[50,8,2])"))
     assert (tuning.task.count, tuning.task.results[0].cols) == (3, 100)
 
 

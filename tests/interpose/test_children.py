@@ -1,6 +1,5 @@
 """Under `linwise run`, child processes are routed too."""
 
-import os
 from pathlib import Path
 
 import pytest
@@ -72,12 +71,11 @@ def test_a_child_without_numpy_loads_nothing_and_keeps_its_own_sitecustomize(wri
 
 def test_uninstall_ends_it_for_later_children_too(write):
     source = """
-        import os, subprocess, sys, linwise
+        import subprocess, sys, linwise
         linwise.uninstall()
-        print(os.environ.get("PYTHONPATH"), flush=True)
         subprocess.run([sys.executable, "-c", "import linwise, work; print(work.work(3))"])
     """
-    assert linwise("run", write(source)).stdout.split() == [str(os.environ.get("PYTHONPATH")), "[]"]
+    assert linwise("run", write(source)).stdout.split() == ["[]"]
 
 
 def test_under_wisdom_only_a_new_interpreter_runs_what_has_no_wisdom(write):

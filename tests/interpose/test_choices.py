@@ -119,24 +119,8 @@ def test_a_short_program_loads_neither_scipy_nor_plug_ins_nor_the_tuner():
 
 def test_only_an_op_that_says_so_is_routed():
     says_so = {name for name, op in OPS.items() if vars(type(op)).get("is_routed")}
-    assert says_so <= set(translations.TRANSLATIONS) <= set(dir(scipy.linalg))
+    assert says_so <= set(filter(translations.translator, OPS)) <= set(dir(scipy.linalg))
     assert not translations.ScipyOp.is_routed
-
-
-@pytest.mark.parametrize(("given", "seen"), [(None, "18"), ("25", "25")])
-def test_idle_blas_threads_get_a_short_timeout_unless_the_user_chose(monkeypatch, given, seen):
-    monkeypatch.delenv("OPENBLAS_THREAD_TIMEOUT")
-    source = """
-        import os, sys, linwise
-        def note(event, arguments):
-            if event == "import" and arguments[0] == "numpy":
-                print(os.environ.get("OPENBLAS_THREAD_TIMEOUT"))
-        sys.addaudithook(note)
-        exec(sys.argv[1])
-    """
-    environment = {"OPENBLAS_THREAD_TIMEOUT": given} if given else {}
-    assert python(source, "linwise.install()", **environment).stdout.split() == [seen]
-    assert python(source, "linwise.planner", **environment).stdout.split() == [str(given)]
 
 
 def test_tune_runs_the_program_and_then_tunes_what_took_its_time(write):

@@ -82,7 +82,11 @@ def test_the_functions_stay_the_same_objects_and_end_as_they_began(default_plann
     def outside():
         functions = (np.linalg.solve, np.linalg.cond, scipy.linalg.solve, np.matmul)
         return [(f, f.__doc__, f.__name__, pickle.dumps(f)) for f in functions] + [
-            (inspect.signature(f), f is np.linalg.solve or inspect.getfullargspec(f))
+            (
+                inspect.signature(f),
+                inspect.getsource(f),
+                f is np.linalg.solve or inspect.getfullargspec(f),
+            )
             for f in functions[:3:2]
         ]
 
@@ -90,10 +94,10 @@ def test_the_functions_stay_the_same_objects_and_end_as_they_began(default_plann
         functions = (np.linalg.solve._implementation, scipy.linalg.cholesky, scipy.linalg.inv)
         return [(function.__code__, dict(vars(function))) for function in functions]
 
-    default_planner()
+    planner = default_planner()
     before = outside(), inside()
     with linwise.install():
-        assert outside() == before[0] and inside() != before[1]
+        assert outside() == before[0] and is_routed(planner, scipy.linalg.inv, STACK)
     assert (outside(), inside()) == before
 
 

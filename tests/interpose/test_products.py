@@ -9,7 +9,7 @@ from support import DTYPES, LAYOUTS, python
 
 import linwise
 from linwise.core import native
-from linwise.interpose import routing
+from linwise.interpose import targets
 
 RANDOM = np.random.default_rng(0)
 SHAPES = [
@@ -166,7 +166,7 @@ def test_an_interruption_inside_the_loop_reaches_the_program(plug_ins):
 
 def test_the_rest_is_routed_where_the_loop_cannot_be_replaced(default_planner, monkeypatch):
     native.extension.restore_products(np.matmul)
-    monkeypatch.setattr(routing, "matmul", object())
+    monkeypatch.setattr(targets, "matmul", object)
     planner, a = default_planner(), sample((40, 3, 3)) + 40 * np.eye(3)
     with linwise.install():
         np.testing.assert_allclose(np.linalg.inv(a) @ a, [np.eye(3)] * 40, atol=1e-14)

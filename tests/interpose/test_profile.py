@@ -1,9 +1,13 @@
 """`linwise run --profile`."""
 
+import os
 import re
 from pathlib import Path
 
+import pytest
 from support import linwise, python
+
+from linwise.interpose.run_summary import Run
 
 EVERY_KIND = """
     import numpy as np, scipy.linalg
@@ -22,7 +26,7 @@ EVERY_KIND = """
 
 def rows_of(report):
     rows = [re.split(r"\s\s+", line.strip()) for line in report.splitlines()]
-    return {row[0]: (row[1], row[4]) for row in rows if len(row) == 5}
+    return {row[0]: (row[1], *row[3:]) for row in rows if len(row) == 6}
 
 
 def test_it_changes_no_result_and_gives_each_call_its_count_and_reason(write):
@@ -35,13 +39,13 @@ def test_it_changes_no_result_and_gives_each_call_its_count_and_reason(write):
         "matmul(f64[3,3], f64[3,3])": "no: too small",
         "matmul(i64[3,3], i64[3,3])": "no: int64 products",
         "numpy.dot(f64[3,3], f64[3,3])": "no: it does not go through the loop",
-        "numpy.einsum(f64[3,3], f64[3,3])": "no: it does not go through the loop",
+        "numpy.einsum('ij,ij', f64[3,3], f64[3,3])": "no: it does not go through the loop",
         "eigh(f64[2000,3,3], check_finite=False)": "no: its vectors' signs",
         "numpy.linalg.eigvals(f64[3,3])": "no: linwise has no op",
         "scipy.linalg.expm(f64[3,3])": "no: linwise has no op",
         "numpy.linalg.inv(f64[3,3])": "no: an operand is a matrix",
     }.items():
-        assert rows[call][0] == "7" and rows[call][1].startswith(reason), call
+        assert rows[call][0] == "7" and rows[call][2].startswith(reason), call
     assert "--any-signs would route another" in done.stderr
 
 
@@ -55,7 +59,7 @@ def test_with_any_signs_the_workload_has_what_that_would_route(write):
 def test_it_reports_shares_and_writes_the_workload_that_run_meets(write):
     write("import numpy as np\nfor _ in range(25): np.linalg.cholesky(np.eye(3))")
     done = linwise("run", "--profile", "--workload", "load.txt", "program.py")
-    assert "25 calls on 1 problems" in done.stderr and "the most that linwise" in done.stderr
+    assert "25 calls on 1 problem " in done.stderr and "--compare" in done.stderr
     assert Path("load.txt").read_text() == "cholesky(f64[3,3].F, check_finite=False) * 25\n"
     linwise("tune", "--workload", "load.txt", "--effort", "measure")
     linwise("run", "program.py", LINWISE_WISDOM_ONLY="1")
@@ -63,10 +67,80 @@ def test_it_reports_shares_and_writes_the_workload_that_run_meets(write):
 
 def test_a_program_that_installs_linwise_itself_is_still_counted(write):
     write("import linwise, numpy as np\nwith linwise.install(): np.linalg.det(np.eye(3))")
-    assert "1 calls on 1 problems" in linwise("run", "--profile", "program.py").stderr
+    assert "1 call on 1 problem" in linwise("run", "--profile", "program.py").stderr
 
 
 def test_recording_never_adds_to_a_file_that_is_no_workload(write):
     source = "import numpy as np\nnp.linalg.inv(np.eye(3))\n"
     done = linwise("run", "--profile", "--workload", write(source), "program.py")
     assert "not a workload file" in done.stderr and Path("program.py").read_text() == source
+
+
+def test_each_row_names_the_programs_line_and_the_library_between(write):
+    write("import numpy as np\ndef f(a):\n    return np.linalg.det(a)", "mine.py")
+    source = """\
+        import mine, numpy as np, sklearn.covariance
+        a = np.random.default_rng(0).random((30, 4))
+        mine.f(a[:4]), np.linalg.norm(a), np.linalg.trace(a)
+        np.polyfit(a[:, 0], a[:, 1], 2)
+        sklearn.covariance.EmpiricalCovariance().fit(a)
+        for n in range(2, 9): np.linalg.inv(np.eye(n))
+    """
+    report = linwise("run", "--profile", write(source)).stderr
+    rows = rows_of(report)
+    callers = {call.partition("(")[0].split(".")[-1]: row[3] for call, row in rows.items()}
+    assert callers["det"] == "mine.py:3" and callers["lstsq"] == "program.py:4 via numpy"
+    assert callers["pinvh"] == "program.py:5 via sklearn"
+    assert [row[0] for call, row in rows.items() if call.endswith("and 6 others")] == ["7"]
+    assert not re.search(r"norm|trace|\de[-+]\d", report)
+
+
+def test_shares_leave_out_the_imports_of_libraries_but_not_of_the_programs_own_files(write):
+    Path("site-packages").mkdir()
+    write("import time; time.sleep(1000)", "site-packages/slow.py")
+    write("import time; time.sleep(2000); import slow", "mine.py")
+    clock = """
+        import time
+        real, slept = time.perf_counter, []
+        time.sleep = slept.append
+        import linwise.interpose.run_clock as run_clock
+        run_clock.perf_counter = lambda: real() + sum(slept)
+        import mine, numpy
+        numpy.linalg.det(numpy.eye(2))
+    """
+    report = linwise("run", "--profile", write(clock), PYTHONPATH="site-packages").stderr
+    assert re.search(r"of 2,0\d\d s \(0%\), not counting 1,0\d\d s of imports", report)
+
+
+def test_it_says_what_it_cannot_see_and_promises_no_limit(write):
+    write("", "torch.py")
+    report = linwise("run", "--profile", "-c", "import torch").stderr
+    assert "No call was seen" in report and "cannot see" in report and "inside torch" in report
+
+
+@pytest.mark.parametrize(
+    ("threads", "blas_spins", "said"),
+    [
+        ([(0.7, 0.3)] * 3, True, "`linwise run` stops that"),
+        ([(0.7, 0.3)] * 3, False, "OMP_NUM_THREADS"),
+        ([(0.5, 0.5)] * 2 + [(0.01, 0.01)], True, None),
+        ([(0.6, 0.01)] * 3, True, None),
+    ],
+)
+def test_only_more_busy_threads_than_cores_that_wait_are_a_stall(threads, blas_spins, said):
+    lines = Run(1, 0, 1, threads, 2, blas_spins, [], False).about_stalls()
+    assert [said in line for line in lines] == [True] * bool(said)
+
+
+@pytest.mark.skipif(len(os.sched_getaffinity(0)) < 2, reason="there is only one core")
+def test_threads_that_share_a_core_are_seen_to_stall(write):
+    source = """
+        import os, time, numpy as np
+        for thread in os.listdir("/proc/self/task"):
+            os.sched_setaffinity(int(thread), {min(os.sched_getaffinity(0))})
+        a = np.ones((300, 300))
+        while time.process_time() < 2: a @ a
+    """
+    del os.environ["OPENBLAS_THREAD_TIMEOUT"]
+    report = linwise("run", "--profile", write(source), OPENBLAS_NUM_THREADS="2").stderr
+    assert "stalling each other: 2 were busy on 1 core" in report

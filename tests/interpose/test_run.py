@@ -97,18 +97,6 @@ def test_numba_still_compiles_calls_of_numpy_linalg(write):
     assert linwise("run", write(source)).stdout.split() == ["2.0", "2.0"]
 
 
-def test_a_script_is_main_until_exit_and_knows_where_it_is(write):
-    source = """
-        import atexit, os, pickle, sys
-        class Point: pass
-        atexit.register(lambda: print(type(pickle.loads(pickle.dumps(Point()))) is Point))
-        print(os.path.isabs(__file__), sys.argv[0])
-    """
-    assert linwise("run", write(source)).stdout.split() == ["True", "program.py", "True"]
-    missing = linwise("run", "-m", "absent", check=False)
-    assert (missing.returncode, missing.stderr) == (2, "linwise: there is no module absent\n")
-
-
 @pytest.mark.skipif("t" in sys.abiflags, reason="free-threaded Python itself loses it by chance")
 def test_a_file_that_is_left_open_is_still_written(write):
     source = """

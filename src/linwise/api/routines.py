@@ -50,7 +50,9 @@ class _Routine:
     def __get__(self, planner: Any, owner: type) -> Callable[..., Any]:
         name = self._name
         if planner is None:
-            return _documented(lambda self, *args, **kw: getattr(self, name)(*args, **kw), OPS[name])
+            return _documented(
+                lambda self, *args, **kw: getattr(self, name)(*args, **kw), OPS[name]
+            )
         if compiling.is_dynamo_tracing():
             return functools.partial(planner._context.traceable, name)
         function = _documented(planner._function_for(OPS[name]), OPS[name])
