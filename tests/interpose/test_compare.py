@@ -18,7 +18,7 @@ PROGRAM = """
             stack @ stack, np.linalg.inv(stack), np.linalg.solve(sl.hilbert(9), np.ones(9)),
             sl.cho_factor(a.T.dot(a))[0], sl.det(np.asfortranarray(a), overwrite_a=True),
             np.linalg.eigh(stack + stack.mT)[1], np.linalg.cond(a), np.linalg.eigvals(a),
-            np.linalg.inv(np.asmatrix(a)), a[:3, :3] @ a[:3, :3],
+            np.linalg.inv(np.asmatrix(a)), a[:3, :3] @ a[:3, :3], stack[0, :3] @ stack,
         ]
     print([hashlib.md5(np.asarray(x).tobytes()).hexdigest() for x in results])
 """

@@ -223,3 +223,17 @@ def test_scipy_is_routed_once_imported_and_is_not_imported_for_that():
         print(*linwise.planner.stats())
     """
     assert python(source).stdout == "det(f64[3,3])\n"
+
+
+def test_torch_compile_still_takes_a_function_that_calls_scipy():
+    pytest.importorskip("torch")
+    source = """
+        import linwise, numpy as np, scipy.linalg, torch
+        linwise.install()
+        @torch.compile(backend="eager")
+        def f(x):
+            return 2 * torch.from_numpy(scipy.linalg.inv((x + 1).numpy() + np.eye(3)))
+        print([f(torch.zeros(3, 3))[0, 0].round(decimals=9).item() for _ in range(2)])
+    """
+    done = python(source)
+    assert done.stdout == "[1.5, 1.5]\n" and "linwise" not in done.stderr

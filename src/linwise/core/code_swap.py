@@ -12,8 +12,6 @@ from collections.abc import Callable, Iterator
 from types import CellType, CodeType, FunctionType
 from typing import Any
 
-_PLACEHOLDER = "replacement"
-
 _originals: dict[FunctionType, FunctionType] = {}
 
 
@@ -75,17 +73,20 @@ else:
 
     def _redirect(function: FunctionType, replacement: Callable[..., Any] | None) -> None:
         original = _originals[function]
-        code = original.__code__
+        # A global, since tools that read code, such as torch.compile, know only plain constants.
+        code, name = original.__code__, f"_linwise_{id(function):x}"
         if replacement is None:
-            function.__code__ = code
+            # The global stays, for a thread that is just entering the other code.
+            function.__code__, function.__globals__[name] = code, original
             if vars(function).get("__wrapped__") is original:
                 del vars(function)["__wrapped__"], vars(function)["__signature__"]
             return
         if "__wrapped__" not in vars(function):  # For `inspect`.
             vars(function).update(__wrapped__=original, __signature__=inspect.signature(original))
         forward = _forwarding_code(len(code.co_freevars))
+        function.__globals__[name] = replacement
         function.__code__ = forward.replace(
-            co_consts=tuple(replacement if x == _PLACEHOLDER else x for x in forward.co_consts),
+            co_names=(name,),
             co_name=code.co_name,
             co_qualname=code.co_qualname,
             co_filename=code.co_filename,
@@ -105,7 +106,6 @@ else:
         source = f"""def enclosing({names}):
             def forward(*args, **kwargs):
                 if False: [{names}]
-                replacement = {_PLACEHOLDER!r}
                 try: return replacement(*args, **kwargs)
                 finally: del args"""
         code = compile(source, "", "exec")

@@ -41,7 +41,7 @@ class CallLines:
         ]
         if target.name == "einsum" and args and isinstance(args[0], str):
             shown.insert(0, repr(args[0]))
-            reason += "; try optimize=True" * (not kwargs.get("optimize"))
+            reason += "; try optimize=True" * ("," in args[0] and not kwargs.get("optimize"))
         return Line(f"{target.module}.{target.name}({', '.join(shown)})", reason=reason)
 
     def of_product(self, a: Array, b: Array, product: Array) -> Line:

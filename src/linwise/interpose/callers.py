@@ -12,7 +12,8 @@ if TYPE_CHECKING:
     from typing import Any
 
 _STANDARD = os.path.join(os.path.dirname(os.__file__), "")
-_UNDERNEATH = "numpy", "scipy"  # Any other library that is involved says more.
+# Any other library that is involved says more.
+_UNDERNEATH = "", "numpy", "scipy", "array_api_compat", "array_api_extra"
 _packages: "dict[tuple[Any, Any], str | None]" = {}
 
 
@@ -34,7 +35,7 @@ def caller() -> tuple[str, int, str]:
     """The nearest file and line of the program's own, and the library that it went through."""
     frame, library = sys._getframe().f_back, ""
     while frame and (package := package_of(frame.f_globals)) is not None:
-        if package and (not library or (library in _UNDERNEATH and package != "numpy")):
+        if package and library in _UNDERNEATH:
             library = package
         frame = frame.f_back
     return (frame.f_code.co_filename, frame.f_lineno, library) if frame else ("", 0, library)

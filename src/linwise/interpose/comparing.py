@@ -3,7 +3,6 @@
 import functools
 from typing import TYPE_CHECKING, Any
 
-from linwise.core.isolation import Isolation
 from linwise.interpose import targets
 from linwise.interpose.callers import unseen
 from linwise.interpose.observer import Observer
@@ -34,13 +33,9 @@ class Comparer(Observer):
 
     def start(self) -> None:
         targets.replace_all(self._compared)
+        # The first sets what finds the routes, and the second then takes the loop's place.
+        targets.extension().route_products(targets.matmul(), self._routing.serve_product)
         targets.extension().watch_products(targets.matmul(), self._compare_product)
-
-    @functools.cached_property
-    def _differences(self) -> Function:
-        with Isolation():
-            from linwise.interpose.differences import differences  # It loads NumPy.
-        return differences
 
     def _compared(self, target: Target, original: Function) -> Function | None:
         if (target.module, target.name) in DERIVED:  # The calls that it makes are compared.
@@ -63,30 +58,26 @@ class Comparer(Observer):
             theirs = native.call_with_stack(functools.partial(original, *args, **kwargs))
             if ours is not None:
                 times = now() - start, seconds, max(first[1] - seconds, 0)
-                found = self._differences(target.name, ours, theirs, [*args, *kwargs.values()][0])
-                self.add(place, Count(1, *times, *found), start)
+                self._record(place, times, target.name, ours, theirs, [*args, *kwargs.values()][0])
             return theirs
 
         return compared
 
     def _compare_product(self, a: "Array", b: "Array", product: "Array", seconds: float) -> None:
         """NumPy's loop has filled in the product."""
-        native, start = targets.extension(), now()
-        if a.dtype.char not in "fdFD" or native.why_not_routed(a, b, product):
+        if a.dtype.char not in "fdFD" or targets.extension().why_not_routed(a, b, product):
             return
+        ours = product.copy()
+        routed = functools.partial(targets.extension().time_routed_product, a, b, ours)
+        routed_seconds = first = routed()
         place, is_first = self.place_of_product(a, b, product)
-        for is_coarse in (True, False):
-            key = native.product_key(a, b, product, is_coarse)
-            verdict = self._routing.serve_product(a, b, product.copy(), key)
-            if not (verdict and verdict.is_by_size):
-                break
-        if verdict and verdict.run:
-            from linwise.interpose.products import operands_of
+        if is_first and first is not None:
+            routed_seconds = routed()
+        if routed_seconds is not None:
+            times = seconds, routed_seconds, max(first - routed_seconds, 0)
+            self._record(place, times, "matmul", ours, product, product)
 
-            planning = (now() - start) * is_first
-            ours, routed_seconds = _timed(functools.partial(verdict.run, *operands_of(a, b)))
-            if type(ours) is type(product):  # Otherwise it is not finite, and NumPy redoes it.
-                found = self._differences("matmul", ours, product, product)
-                self.add(
-                    place, Count(1, seconds, routed_seconds, planning, *found), start - seconds
-                )
+    def _record(self, place: int | None, times: tuple[float, ...], *results: Any) -> None:
+        from linwise.interpose.differences import differences  # It loads NumPy.
+
+        self.add(place, Count(1, *times, *differences(*results)), since=now() - times[0])

@@ -5,6 +5,7 @@ wrong with it reaches the program: the original serves.
 """
 
 import functools
+import sys
 import threading
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
@@ -33,10 +34,20 @@ class _Lazy:
 
     def call(self, /, *args: Any, **kwargs: Any) -> Any:
         try:
-            self._function = self._function or self._made()
-            return self._function(*args, **kwargs)
+            call = self._untraced if "torch._dynamo" in sys.modules else self._call
+            return call(args, kwargs)
         except unless_interrupted(Exception):
             return self._failure
+
+    @functools.cached_property
+    def _untraced(self) -> Function:
+        """Inside a function that it has compiled, PyTorch would trace the planner too."""
+        untraced: Function = sys.modules["torch"].compiler.disable(self._call)
+        return untraced
+
+    def _call(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        self._function = self._function or self._made()
+        return self._function(*args, **kwargs)
 
     def _made(self) -> Function:
         try:

@@ -34,7 +34,10 @@ void raise_later() {
 PyObject* product_observer = nullptr;
 
 void watch_product(const LoopCall& call) {
-  const double seconds = seconds_for([&] { call.leave_to_numpy(); });
+  // NumPy's loop moves the pointers that it is given.
+  char* data[] = {call.data[0], call.data[1], call.data[2]};
+  const double seconds =
+      seconds_for([&] { call.original(data, call.sizes, call.steps, call.extra); });
   if (!may_route()) return;
   with_gil([&] {
     const Ref time(PyFloat_FromDouble(seconds));

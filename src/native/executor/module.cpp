@@ -45,7 +45,6 @@ PyObject* make_module() {
       {"may_route", [](PyObject*, PyObject*) { return PyBool_FromLong(may_route()); }, METH_NOARGS,
        nullptr},
       {"objection", objection, METH_VARARGS, nullptr},
-      {"product_key", product_key, METH_VARARGS, nullptr},
 #if PY_VERSION_HEX >= 0x030c0000
       {"redirect", redirect, METH_VARARGS, nullptr},
 #endif
@@ -53,6 +52,7 @@ PyObject* make_module() {
       {"route_products", route_products, METH_VARARGS, nullptr},
       {"run_workers_on", run_workers_on_cores, METH_O, nullptr},
       {"show_call_as", show_call_as, METH_VARARGS, nullptr},
+      {"time_routed_product", time_routed_product, METH_VARARGS, nullptr},
       {"watch_products", watch_products, METH_VARARGS, nullptr},
       {"why_not_routed", why_not_routed, METH_VARARGS, nullptr},
       {}};

@@ -2,6 +2,7 @@
 
 #include <cfenv>
 
+#include "executor/clock.hpp"
 #include "executor/kernel.hpp"
 #include "executor/matmul_loops.hpp"
 #include "executor/own_work.hpp"
@@ -119,18 +120,14 @@ void run_kernel(const ProductPlan& plan, const LoopCall& call) {
   for_each_doubtful(statuses, [&](Index position) { call.leave_to_numpy(position); });
 }
 
-Ref sizes_in(const ProductKey& key, bool is_coarse) {
-  return Ref(Py_BuildValue("innnn", int{is_coarse}, Index(key[1]), Index(key[2]), Index(key[3]),
-                           Index(key[4])));
-}
-
 // Python finds the route, and may serve this call itself; see `Verdict` in interpose/products.py.
 // Then the plan is `kPython`.
 ProductPlan consult_planner(const ProductKey& key, bool is_coarse, const LoopCall& call) {
   ProductPlan plan{};
   with_gil([&] {
     const Ref serve = shared_global(product_server);
-    const Ref sizes = sizes_in(key, is_coarse);
+    const Ref sizes(Py_BuildValue("innnn", int{is_coarse}, Index(key[1]), Index(key[2]),
+                                  Index(key[3]), Index(key[4])));
     const Ref verdict = serve && sizes ? call.shown_to(serve.get(), sizes.get()) : Ref();
     PyObject *run, *meter;
     int is_by_size, is_done;
@@ -162,36 +159,42 @@ ProductPlan plan_for(const LoopCall& call, bool is_coarse) {
   return plan.server == ProductPlan::kPython ? consult_planner(key, is_coarse, call) : plan;
 }
 
-void route_product(const LoopCall& call) {
-  if (obstacle_to(call) || !may_route()) return call.leave_to_numpy();
+// False if it is left to NumPy.
+bool serve_product(const LoopCall& call) {
   ProductPlan plan = plan_for(call, true);
   if (plan.server == ProductPlan::kBySize) plan = plan_for(call, false);
-  if (plan.server == ProductPlan::kNumpy) return call.leave_to_numpy();
   try {
     if (plan.server == ProductPlan::kKernel) run_kernel(plan, call);
   } catch (const std::bad_alloc&) {
-    call.leave_to_numpy();
+    return false;
   }
+  return plan.server != ProductPlan::kNumpy;
 }
 
-// Answers for the call that the loop would get for Python's a, b and product, and a flag.
+void route_product(const LoopCall& call) {
+  if (obstacle_to(call) || !may_route() || !serve_product(call)) call.leave_to_numpy();
+}
+
+// Answers for the call that the loop would get for Python's a, b and product.
 template <class Answer>
 PyObject* about_stacks(PyObject* args, Answer answer) {
   PyArrayObject* views[3];
-  int flag = 0;
-  if (!PyArg_ParseTuple(args, "O!O!O!|p", &PyArray_Type, &views[0], &PyArray_Type, &views[1],
-                        &PyArray_Type, &views[2], &flag)) {
+  if (!PyArg_ParseTuple(args, "O!O!O!", &PyArray_Type, &views[0], &PyArray_Type, &views[1],
+                        &PyArray_Type, &views[2])) {
     return nullptr;
   }
   npy_intp steps[9];
+  char* data[3];
   for (int i = 0; i < 3; ++i) {
     if (PyArray_NDIM(views[i]) != 3) return PyErr_Format(PyExc_ValueError, "expected stacks");
+    data[i] = PyArray_BYTES(views[i]);
     steps[i] = PyArray_STRIDE(views[i], 0);
     std::copy_n(PyArray_STRIDES(views[i]) + 1, 2, steps + 3 + 2 * i);
   }
   const npy_intp *a = PyArray_DIMS(views[0]),
                  sizes[] = {a[0], a[1], a[2], PyArray_DIM(views[1], 2)};
-  return answer(LoopCall{{}, sizes, steps, {}, {}, PyArray_TYPE(views[0])}, flag);
+  const int type = PyArray_TYPE(views[0]);
+  return answer(LoopCall{data, sizes, steps, nullptr, original_loops[type], type});
 }
 
 }  // namespace
@@ -218,13 +221,15 @@ PyObject* restore_products(PyObject*, PyObject* ufunc) {
 }
 
 PyObject* why_not_routed(PyObject*, PyObject* args) {
-  return about_stacks(
-      args, [](const LoopCall& call, bool) { return Py_BuildValue("z", obstacle_to(call)); });
+  return about_stacks(args,
+                      [](const LoopCall& call) { return Py_BuildValue("z", obstacle_to(call)); });
 }
 
-PyObject* product_key(PyObject*, PyObject* args) {
-  return about_stacks(args, [](const LoopCall& call, bool is_coarse) {
-    return sizes_in(key_of(call, is_coarse), is_coarse).release();
+PyObject* time_routed_product(PyObject*, PyObject* args) {
+  return about_stacks(args, [](const LoopCall& call) {
+    bool is_served = false;
+    const double seconds = seconds_for([&] { is_served = serve_product(call); });
+    return is_served ? PyFloat_FromDouble(seconds) : Py_NewRef(Py_None);
   });
 }
 
