@@ -28,6 +28,7 @@ WAYS = {
     "linwise": (RUN, {}),
 }
 LEAST = {"plain": 0.97, "no spinning": 0.95}
+FEWEST_ROUNDS = 5  # For a program that is well clear of both.
 HEADERS = ["Program", "Plain", "linwise", "Speed-up", "Over plain with no spinning"]
 
 
@@ -49,6 +50,11 @@ def ratio(theirs, ours):
     return middle, 0.93 * (high - low) / np.sqrt(len(ratios))
 
 
+def is_clear(times, way):
+    middle, error = ratio(times[way], times["linwise"])
+    return middle - 2 * error > LEAST[way] + 0.05
+
+
 def row(name, times):
     cells = []
     for way, least in LEAST.items():
@@ -60,7 +66,9 @@ def row(name, times):
 def rows_for(script, ways, rounds):
     expected, order = run(script, *ways["plain"])[2], random.Random(0)
     whole, own = defaultdict(list), defaultdict(list)
-    for _ in range(rounds):
+    for done in range(rounds):
+        if done >= FEWEST_ROUNDS and all(is_clear(whole, way) for way in LEAST):
+            break
         for way in order.sample(list(ways), len(ways)):
             seconds, own_seconds, result = run(script, *ways[way])
             np.testing.assert_allclose(result, expected, rtol=1e-5)
@@ -74,7 +82,7 @@ def rows_for(script, ways, rounds):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("programs", nargs="*")
-    parser.add_argument("--rounds", type=int, default=9)
+    parser.add_argument("--rounds", type=int, default=15)
     parser.add_argument("--any-signs", action="store_true")
     options = parser.parse_args()
     scripts = [Path(x) if x.endswith(".py") else SCRIPTS / f"{x}.py" for x in options.programs]

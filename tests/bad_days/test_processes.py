@@ -144,3 +144,22 @@ def test_workers_compute_in_the_callers_floating_point_mode():
             print(*{np.count_nonzero(planner.matmul(a, b).view(np.int64)) for _ in range(10)})
     """
     assert python(script).stdout.split() == ["0", str(333**2), "0"]
+
+
+def test_forks_during_another_threads_first_routed_call():
+    script = """
+        import os, signal, sys, threading, time, linwise, numpy as np
+        linwise.install()
+        def linger(event, arguments):  # While it holds the lock of a module that is loading.
+            if event == "import" and arguments[0] == "linwise.backends.kernels" and not forked:
+                loading.set(), time.sleep(0.5)
+        forked, loading = False, threading.Event()
+        sys.addaudithook(linger)
+        threading.Thread(target=np.linalg.inv, args=[np.eye(3)]).start()
+        loading.wait()
+        if (child := os.fork()) == 0:
+            forked = signal.alarm(20) == 0
+            os._exit(int(np.linalg.inv(np.eye(2) / 7)[0, 0].round()))
+        print(os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]))
+    """
+    assert python(script, timeout=60).stdout == "7\n"

@@ -68,3 +68,10 @@ STACK = np.array([1e9 * np.eye(2), np.eye(2)])
 )
 def test_a_difference_is_relative_to_each_matrix(name, ours, theirs, expected):
     assert differences(name, ours, theirs, STACK) == (False, pytest.approx(expected))
+
+
+def test_the_report_warns_of_times_that_were_taken_in_threads():
+    source = "import threading, numpy; threading.Thread(None, numpy.linalg.inv, args=[[[2]]]).{}()"
+    for method in ("start", "run"):
+        report = linwise("run", "--compare", "-c", source.format(method)).stderr
+        assert "1 routed call" in report and ("the GIL" in report) == (method == "start")

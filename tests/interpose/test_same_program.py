@@ -72,6 +72,43 @@ CASES = {
         "import json.decoder; WORK; import json.decoder as d; print(d.MINE, json.decoder is d)",
         files={"json/__init__.py": "", "json/decoder.py": "MINE = 1"},
     ),
+    "a file that another thread uses meanwhile": Case(
+        """
+        import code as mine, sys, threading, numpy
+        def work(): WORK
+        (thread := threading.Thread(target=work)).start()
+        while thread.is_alive():
+            import code
+            assert code is mine
+        """,
+        files={"code.py": "print('ran')"},
+    ),
+    "a file that a signal's handler imports meanwhile": Case(
+        """
+        import signal, sys, numpy
+        def handle(*_): import mine
+        def interrupt(event, arguments):
+            if event == "import" and arguments[0] == "msgspec": signal.raise_signal(10)
+        signal.signal(10, handle), sys.addaudithook(interrupt)
+        WORK
+        handle()
+        """,
+        files={"mine.py": ""},
+    ),
+    "a deleted working folder": Case(
+        """
+        import os, sys
+        sys.path.append("relative"), os.mkdir("gone"), os.chdir("gone"), os.rmdir("../gone")
+        import scipy.linalg; WORK
+        """
+    ),
+    "deep recursion": Case(
+        """
+        import numpy, sys
+        def descend(n): return descend(n - 1) if n else numpy.linalg.det([[2.0]])
+        print(descend(sys.getrecursionlimit() - 12)); WORK
+        """
+    ),
     "a folder of data": Case("WORK; import json; print(json.dumps(1))", files={"json/a.txt": ""}),
     "a script called statistics": Case("", "statistics.py", {"statistics.py": "WORK"}),
     "a debug log": Case("import logging; logging.basicConfig(level=0); WORK"),
@@ -166,7 +203,7 @@ def test_all_output_is_the_same(name):
     if "WORK" in repr(case) or WORK in repr(case):
         assert "0.75" in plain[1]
         # Racing and recording import much more, and show that the call was routed.
-        busy = {"LINWISE_RECORD": "met.txt", "LINWISE_EFFORT": "measure"}
+        busy = {"LINWISE_RECORD": str(Path("met.txt").absolute()), "LINWISE_EFFORT": "measure"}
         assert outcome([LINWISE, "run"], case, **busy) == plain
         assert "inv(f64[3,3]" in Path("met.txt").read_text()
 

@@ -85,7 +85,7 @@ class Environment:
         (self.folder,) = Path("env").absolute().glob("lib/*/site-packages")
         (theirs,) = map(Path, site.getsitepackages()[:1])
         (self.folder / "0.pth").write_text(str(theirs))
-        for file in theirs.glob("*linwise*.pth"):
+        for file in [*theirs.glob("*linwise*.pth"), *theirs.glob("*linwise*.start")]:
             if file.name != "linwise_enabled.pth" and (has_pth or file.name != "linwise.pth"):
                 (self.folder / file.name).write_text(file.read_text())
 
@@ -113,7 +113,7 @@ def test_enable_routes_every_process_until_disable():
 def test_python_is_silent_once_an_enabled_linwise_is_removed():
     env = Environment(has_pth=True)
     env.run("-m", "linwise", "enable")
-    files = {file.name: file for file in env.folder.glob("*.pth")}
+    files = {file.name: file for file in env.folder.glob("*.*")}
     del files["linwise_enabled.pth"]
     for file in files.values():
         file.unlink()

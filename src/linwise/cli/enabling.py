@@ -27,12 +27,11 @@ def enable(quiet: options.Quiet = False) -> None:
 
 def disable(quiet: options.Quiet = False) -> None:
     """Undo `enable`."""
-    path = Path(folder, _FILE_NAME) if (folder := folder_of_pth()) else None
-    if was_enabled := bool(path and path.exists()):
-        assert path
-        try:
-            path.unlink()
-        except OSError as error:
-            raise LinwiseError(f"cannot remove {path}: {cause_of(error)}") from None
+    path = Path(folder_of_pth() or sys.prefix, _FILE_NAME)
+    was_enabled = path.exists()
+    try:
+        path.unlink(missing_ok=True)
+    except OSError as error:
+        raise LinwiseError(f"cannot remove {path}: {cause_of(error)}") from None
     if not quiet:
         print(f"{'disabled' if was_enabled else 'it was not enabled'} for {sys.executable}")

@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import Any
 
 from linwise.api.launching import install, uninstall
-from linwise.core.errors import UsageError
 
 _MAGIC = "linwise_profile"
 
@@ -29,6 +28,8 @@ def unload_ipython_extension(shell: Any) -> None:
 
 def profile_cell(shell: Any, line: str, cell: str) -> Any:
     """Runs the cell unrouted, and reports where its linear algebra went. Takes --any-signs."""
+    from IPython.core.error import UsageError
+
     from linwise.cli.run_reports import print_report
     from linwise.interpose.installation import Installation
     from linwise.interpose.profile_report import ProfileReport
@@ -48,7 +49,7 @@ def profile_cell(shell: Any, line: str, cell: str) -> Any:
                 return eval(value, shell.user_global_ns, shell.user_ns)
             finally:
                 run = Run(**clock.stop())
-                print_report(ProfileReport(Path(folder), run, counted_dot=False))
+                print_report(ProfileReport(Path(folder), run, is_of_cell=True))
 
 
 def _compiled(shell: Any, cell: str) -> tuple[Any, Any]:
@@ -56,7 +57,7 @@ def _compiled(shell: Any, cell: str) -> tuple[Any, Any]:
     source = shell.transform_cell(cell)
     name = shell.compile.cache(source, shell.execution_count - 1)
     body, last = ast.parse(source, name).body, ast.parse("None", mode="eval")
-    if body and isinstance(body[-1], ast.Expr):
+    if body and isinstance(body[-1], ast.Expr) and not source.rstrip().endswith(";"):
         last = ast.Expression(body[-1].value)
         del body[-1]
     return compile(ast.Module(body, []), name, "exec"), compile(last, name, "eval")

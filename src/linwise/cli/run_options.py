@@ -1,19 +1,17 @@
 """The options of `linwise run`."""
 
 import argparse
-import itertools
 import os
 
 import _linwise_hook
-from linwise.cli.running import SUMMARY, is_pythons_option
 from linwise.core.errors import UsageError
 
 _TUNING_SECONDS = 30
 _USAGE = "%(prog)s [OPTIONS] [PYTHON'S OPTIONS] SCRIPT | -m MODULE | -c COMMAND | - [ARGS]"
 
 
-def _parser() -> argparse.ArgumentParser:
-    parser = argparse.ArgumentParser("linwise run", _USAGE, SUMMARY, allow_abbrev=False)
+def _parser(summary: str) -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser("linwise run", _USAGE, summary, allow_abbrev=False)
     parser.add_argument(
         "--any-signs", action="store_true", help="route eigh and svd too, whose signs may change"
     )
@@ -34,11 +32,13 @@ def _parser() -> argparse.ArgumentParser:
     return parser
 
 
-def apply_options(arguments: list[str]) -> tuple[list[str], list[str]]:
-    """Sets up the environment. Returns the words for the hook, and Python's arguments."""
-    head = list(itertools.takewhile(lambda word: not is_pythons_option(word), arguments))
-    options = _parser().parse_args(head)
-    if not (program := options.program + arguments[len(head) :]):
+def apply_options(head: list[str], tail: list[str], summary: str) -> tuple[list[str], list[str]]:
+    """Sets up the environment. Returns the words for the hook, and Python's arguments.
+
+    `tail` starts at the first word that can only be an option of Python's.
+    """
+    options = _parser(summary).parse_args(head)
+    if not (program := options.program + tail):
         raise UsageError("give a script, -m and a module, or -c and a command")
     if options.workload and options.mode != "profile":
         raise UsageError("--workload needs --profile; LINWISE_RECORD records a routed run")

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 SUMMARY = "Run Python with linwise serving its `@`, numpy.linalg and scipy.linalg."
 
 
-def is_pythons_option(word: str) -> bool:
+def _is_pythons_option(word: str) -> bool:
     """Ours are long, but for these two."""
     return word[:1] == "-" and word[1:2] not in ("", "-") and word not in ("-q", "-h")
 
@@ -26,13 +26,15 @@ def run(arguments: list[str], python_options: list[str]) -> "NoReturn":
     check_environment()
     os.environ.pop(_linwise_hook.FOLDER, None)
     options: list[str] = []
-    if not arguments or (arguments[0][:1] == "-" and not is_pythons_option(arguments[0])):
+    if not arguments or (arguments[0][:1] == "-" and not _is_pythons_option(arguments[0])):
         from linwise.cli.run_options import apply_options
 
-        options, arguments = apply_options(arguments)
+        end = next((i for i, x in enumerate(arguments) if _is_pythons_option(x)), len(arguments))
+        options, arguments = apply_options(arguments[:end], arguments[end:], SUMMARY)
     # For every planner in the program and its children, whatever their folder.
-    if (store := os.environ.get("LINWISE_WISDOM", "").strip()) not in ("", ":memory:"):
-        os.environ["LINWISE_WISDOM"] = os.path.join(os.getcwd(), os.path.expanduser(store))
+    store = os.path.expanduser(os.environ.get("LINWISE_WISDOM", "").strip())
+    if store not in ("", ":memory:") and not os.path.isabs(store):
+        os.environ["LINWISE_WISDOM"] = os.path.join(os.getcwd(), store)
     os.environ.update({_linwise_hook.RUN: sys.prefix, _linwise_hook.OPTIONS: " ".join(options)})
     if not folder_of_pth():
         startup = os.path.join(os.path.dirname(os.path.dirname(__file__)), "interpose", "startup")

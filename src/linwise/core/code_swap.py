@@ -6,6 +6,7 @@ traceback or a warning names, stay as they were.
 """
 
 import functools
+import importlib
 import inspect
 import sys
 from collections.abc import Callable, Iterator
@@ -64,9 +65,7 @@ def restore_all() -> None:
 if sys.version_info >= (3, 12):
 
     def _redirect(function: FunctionType, replacement: Callable[..., Any] | None) -> None:
-        from linwise import _native
-
-        _native.redirect(function, replacement)
+        importlib.import_module("linwise._native").redirect(function, replacement)
 
 else:
     # Python 3.11 ignores a function's vectorcall slot, so the function is given other code.

@@ -5,6 +5,7 @@ leaves nothing in `sys.modules` that would hide them. A warning becomes a line o
 This module imports only what NumPy does too.
 """
 
+import builtins
 import contextlib
 import functools
 import os
@@ -13,7 +14,7 @@ import warnings
 from collections.abc import Callable
 from contextvars import ContextVar
 from importlib.machinery import ModuleSpec, PathFinder
-from types import ModuleType
+from types import FrameType, ModuleType
 from typing import Any, TypeVar, cast
 
 from linwise.core.errors import WisdomWarning, printable
@@ -21,22 +22,33 @@ from linwise.core.floors import FLOORS
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 
-_is_inside = ContextVar("is_isolated", default=False)
-_hidden: dict[str, ModuleType] = {}  # Ours, under names that the program has files for.
+_isolation: ContextVar["Isolation | None"] = ContextVar("isolation", default=None)
+_hidden: dict[str, dict[str, ModuleType]] = {}  # Our modules, by the program's name that they have.
+
+
+def _search_path() -> tuple[str, list[str]]:
+    """With the folder that its relative entries start from."""
+    try:
+        return os.getcwd(), sys.path
+    except FileNotFoundError:
+        return os.devnull, sys.path
 
 
 class _Folders:
     """The program's own: those that it, or Python for it, put ahead of the standard library."""
 
     def __init__(self) -> None:
-        self.path = list(sys.path)
-        full = [os.path.abspath(entry) if isinstance(entry, str) else "" for entry in self.path]
-        standard = os.path.dirname(contextlib.__file__)
-        own = full[: full.index(standard)] if standard in full else []
-        self._others = list(full)
+        here, path = _search_path()
+        self.search_path = here, list(path)
+
+        def absolute(entry: object) -> str:
+            return os.path.normpath(os.path.join(here, str(entry)))
+
+        self._others, standard = [*map(absolute, path)], os.path.dirname(contextlib.__file__)
+        own = self._others[: self._others.index(standard)] if standard in self._others else []
         for given in filter(None, os.environ.get("PYTHONPATH", "").split(os.pathsep)):
             with contextlib.suppress(ValueError):
-                own.remove(os.path.abspath(given))
+                own.remove(absolute(given))
         self.names: set[str] = set()
         for folder in own:
             # Whatever holds linwise holds its dependencies too.
@@ -46,72 +58,97 @@ class _Folders:
                     self.names.update(entry.partition(".")[0] for entry in os.listdir(folder))
         # The libraries that are served must be the very ones that the program uses.
         self.names -= {"linwise", *FLOORS}
-        self.is_elsewhere = functools.cache(lambda name: bool(self.find_elsewhere(name)))
+        self.has_clash = functools.cache(self._has_clash)
 
-    def find_elsewhere(self, name: str) -> ModuleSpec | None:
+    def elsewhere(self, name: str) -> ModuleSpec | None:
         return PathFinder.find_spec(name, self._others)
 
-    def clashes(self) -> set[str]:
-        """The program's loaded modules that an import of ours would otherwise be given."""
-        loaded = {name: sys.modules[name] for name in self.names if name in sys.modules}
-        return {name for name in loaded if self.is_elsewhere(name) and self._owns(loaded[name])}
-
-    def _owns(self, module: ModuleType) -> bool:
-        file = getattr(module, "__file__", None) or ""
-        folder = os.path.dirname(os.path.dirname(file) if hasattr(module, "__path__") else file)
-        return bool(file) and os.path.abspath(folder) not in self._others
+    def _has_clash(self, name: str) -> bool:
+        """A folder of data, or a text file, hides nothing."""
+        theirs, ours = PathFinder.find_spec(name), self.elsewhere(name)
+        return bool(theirs and ours and theirs.origin != ours.origin)
 
 
 class _Finder:
+    """It stays for good: removing a finder could make another thread's import skip one."""
+
     def __init__(self) -> None:
         self.folders = _Folders()
-        self.found: set[str] = set()
+        sys.meta_path.insert(sys.meta_path.index(PathFinder), self)
 
     def find_spec(self, name: str, path: Any, target: Any = None) -> ModuleSpec | None:
-        if path is not None or name not in self.folders.names or not _is_inside.get():
+        if path is not None or not (isolation := self.isolation_for(name)):
             return None
-        if not (spec := self.folders.find_elsewhere(name)):
+        if not (spec := self.folders.elsewhere(name)):
             raise ModuleNotFoundError(f"No module named {name!r}", name=name)
-        # A folder of data, or a text file, hides nothing.
-        if getattr(PathFinder.find_spec(name), "origin", None) != spec.origin:
-            self.found.add(name)
+        isolation.borrow(name)
         return spec
 
+    def isolation_for(self, name: str) -> "Isolation | None":
+        """None unless we are importing a name of the program's. Its signal handler may be."""
+        if name not in self.folders.names or not (isolation := _isolation.get()):
+            return None
+        frame = sys._getframe()
+        while frame.f_back and (frame.f_globals is globals() or "importlib" in _package_of(frame)):
+            frame = frame.f_back
+        importer = _package_of(frame)
+        is_theirs = importer in self.folders.names and importer not in _hidden
+        return None if is_theirs or importer == "__main__" else isolation
 
-@functools.cache
-def _finder() -> _Finder:
-    """It stays for good: removing a finder could make another thread's import skip one."""
-    place = sys.meta_path.index(PathFinder) if PathFinder in sys.meta_path else 0
-    sys.meta_path.insert(place, finder := _Finder())
-    return finder
+
+def _package_of(frame: FrameType) -> str:
+    return str(frame.f_globals.get("__name__")).partition(".")[0]
 
 
-def _taken_out(packages: set[str]) -> dict[str, ModuleType]:
-    names = [n for n in list(sys.modules) if n.partition(".")[0] in packages] if packages else ()
+_finder = functools.cache(_Finder)
+
+
+def _taken_out(package: str) -> dict[str, ModuleType]:
+    names = [name for name in list(sys.modules) if name.partition(".")[0] == package]
     return {name: sys.modules.pop(name) for name in names}
 
 
 class Isolation:
-    """A context manager, for this thread."""
+    """A context manager, for this thread. One inside another does nothing."""
 
     def __enter__(self) -> None:
-        finder, self._theirs = _finder(), dict[str, ModuleType]()
-        if not _is_inside.get():
-            if finder.folders.path != sys.path:
-                finder.folders = _Folders()
-            self._theirs = _taken_out(finder.folders.clashes())
-            sys.modules.update(_hidden)
-        self._token = _is_inside.set(True)
+        self._token = None
+        if _isolation.get():
+            return
+        finder = _finder()
+        if finder.folders.search_path != _search_path():
+            finder.folders = _Folders()
+        self._theirs: dict[str, dict[str, ModuleType]] = {}
+        self._usual_import, self._token = builtins.__import__, _isolation.set(self)
+        # No finder hears of a module that is loaded already.
+        loaded = filter(sys.modules.__contains__, finder.folders.names)
+        if _hidden or any(map(finder.folders.has_clash, loaded)):
+            builtins.__import__ = self._import
+
+    def _import(self, name: str, *args: Any, **kwargs: Any) -> Any:
+        package, is_relative = name.partition(".")[0], any(args[3:4]) or kwargs.get("level")
+        if not is_relative and (isolation := _finder().isolation_for(package)):
+            isolation.borrow(package)
+        return self._usual_import(name, *args, **kwargs)
+
+    def borrow(self, package: str) -> None:
+        """Until the end, that name in `sys.modules` is for our module and not the program's."""
+        if package not in self._theirs and _finder().folders.has_clash(package):
+            self._theirs[package] = _taken_out(package)
+            sys.modules.update(_hidden.setdefault(package, {}))
 
     def __exit__(self, *error: object) -> None:
-        _is_inside.reset(self._token)
-        if not _is_inside.get():
-            _hidden.update(_taken_out(_finder().found))
-            sys.modules.update(self._theirs)
+        if self._token:
+            _isolation.reset(self._token)
+            if builtins.__import__ == self._import:
+                builtins.__import__ = self._usual_import
+            for package, theirs in self._theirs.items():
+                _hidden[package] = _taken_out(package)
+                sys.modules.update(theirs)
 
 
 def is_isolated() -> bool:
-    return _is_inside.get()
+    return _isolation.get() is not None
 
 
 def carried_over(function: _Function) -> _Function:
@@ -121,7 +158,7 @@ def carried_over(function: _Function) -> _Function:
         with Isolation():
             return function(*args)
 
-    return cast("_Function", isolated) if _is_inside.get() else function
+    return cast("_Function", isolated) if is_isolated() else function
 
 
 def say(news: str) -> None:
@@ -132,7 +169,7 @@ def say(news: str) -> None:
 
 
 def warn(trouble: str) -> None:
-    if _is_inside.get():
+    if is_isolated():
         say(f"warning: {trouble}")
     else:
         warnings.warn(trouble, WisdomWarning, stacklevel=3)

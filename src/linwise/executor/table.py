@@ -7,7 +7,7 @@ import functools
 import weakref
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, cast
 
 import numpy as np
 
@@ -74,7 +74,10 @@ class CallTable(ABC):
     def fill(self, dispatcher: "Dispatcher", has_original: bool) -> None:
         """Its misses must be sent here."""
         dispatcher.partial_type = Partial
-        self._has_original, self._table = has_original, weakref.proxy(dispatcher)
+        self._has_original, self._table = (
+            has_original,
+            cast("Dispatcher", weakref.proxy(dispatcher)),
+        )
 
     @abstractmethod
     def pose(self, args: Sequence[Any], kwargs: Flags) -> Posed:

@@ -42,7 +42,8 @@ class CallLines:
         if target.name == "einsum" and args and isinstance(args[0], str):
             shown.insert(0, repr(args[0]))
             reason += "; try optimize=True" * ("," in args[0] and not kwargs.get("optimize"))
-        return Line(f"{target.module}.{target.name}({', '.join(shown)})", reason=reason)
+        text = f"{target.module}.{target.name}({', '.join(shown)})"
+        return Line(text, reason=None if target.is_derived else reason)
 
     def of_product(self, a: Array, b: Array, product: Array) -> Line:
         problem = problem_of(*operands_of(a, b))

@@ -1,13 +1,14 @@
 """Replacements that compute each routed call both ways, and give the program the original's."""
 
 import functools
+import threading
 from typing import TYPE_CHECKING, Any
 
 from linwise.interpose import targets
 from linwise.interpose.callers import unseen
 from linwise.interpose.observer import Observer
-from linwise.interpose.routing import DERIVED, Routing
-from linwise.interpose.run_clock import now
+from linwise.interpose.routing import Routing
+from linwise.interpose.run_clock import CallTimer
 from linwise.interpose.tally import Count
 from linwise.interpose.targets import Function, Target
 
@@ -16,8 +17,8 @@ if TYPE_CHECKING:
 
 
 def _timed(call: Function) -> tuple[Any, float]:
-    start = now()
-    return call(), now() - start
+    timer = CallTimer()
+    return call(), timer.seconds()
 
 
 def _not_routed(*args: Any, **kwargs: Any) -> None:
@@ -38,7 +39,7 @@ class Comparer(Observer):
         targets.extension().watch_products(targets.matmul(), self._compare_product)
 
     def _compared(self, target: Target, original: Function) -> Function | None:
-        if (target.module, target.name) in DERIVED:  # The calls that it makes are compared.
+        if target.is_derived:  # The calls that it makes are compared.
             return self._routing.stand_in(target, original)
         if not (stand_in := self._routing.stand_in(target, original, _not_routed)):
             return None
@@ -54,10 +55,10 @@ class Comparer(Observer):
             place, is_first = self.place_of_call(target, original, args, kwargs)
             if is_first and ours is not None:
                 ours, seconds = _timed(routed)
-            start = now()
-            theirs = native.call_with_stack(functools.partial(original, *args, **kwargs))
+            call, timer = functools.partial(original, *args, **kwargs), CallTimer()
+            theirs = native.call_with_stack(call)
             if ours is not None:
-                times = now() - start, seconds, max(first[1] - seconds, 0)
+                times = timer.seconds(), seconds, max(first[1] - seconds, 0)
                 self._record(place, times, target.name, ours, theirs, [*args, *kwargs.values()][0])
             return theirs
 
@@ -77,7 +78,8 @@ class Comparer(Observer):
             times = seconds, routed_seconds, max(first - routed_seconds, 0)
             self._record(place, times, "matmul", ours, product, product)
 
-    def _record(self, place: int | None, times: tuple[float, ...], *results: Any) -> None:
+    def _record(self, place: int | None, times: tuple[float, float, float], *results: Any) -> None:
         from linwise.interpose.differences import differences  # It loads NumPy.
 
-        self.add(place, Count(1, *times, *differences(*results)), since=now() - times[0])
+        in_thread = threading.current_thread() is not threading.main_thread()
+        self.add(place, Count(1, *times, in_thread, *differences(*results)))

@@ -8,6 +8,14 @@ from linwise.interpose.totals import Totals, counted
 from linwise.planning.explanation import duration
 
 _BEYOND_ROUNDING = 1e-4  # In any dtype. Such a row is shown however little time it took.
+_IN_THREADS = (
+    "Threads made some of the calls. Contention for the GIL inflates a short call's time, the "
+    "original's most."
+)
+_IS_LARGE = (
+    "Two right answers differ that much if the problem is ill-conditioned, and vectors do at "
+    "repeated values."
+)
 
 
 class ComparisonReport:
@@ -34,6 +42,8 @@ class ComparisonReport:
             f"original. By linwise they took {duration(whole.routed_seconds)}, and "
             f"{duration(whole.planning_seconds)} to load and plan.",
             f"The largest difference, relative to a result's largest entry: {_difference(whole)}.",
+            *[_IN_THREADS] * bool(whole.in_threads),
+            *[_IS_LARGE] * (whole.difference > _BEYOND_ROUNDING),
             "The program was given the original's results. No idle thread spun in either time.",
         ]
 

@@ -14,7 +14,7 @@ import numpy as np
 from msgspec.structs import replace
 
 from linwise.backends import LIGHT
-from linwise.core import captured_warnings, native
+from linwise.core import captured_warnings, interlock
 from linwise.core.effort import Effort
 from linwise.core.errors import Unplanned, one_line
 from linwise.core.interruptions import unless_interrupted
@@ -101,12 +101,9 @@ def _form_for(
     """`conversion` and `by_rows` of a `Translation`, or the reason why there are none."""
     try:
         with np.errstate(all="ignore"):
-            form: tuple[ResultAdapter | None, bool] = native.call_with_stack(
-                _compared, original, translate, *call
-            )
+            return interlock.undisturbed(functools.partial(_compared, original, translate, *call))
     except unless_interrupted(Exception) as error:
         return str(error) if isinstance(error, Unplanned) else f"a trial gave {one_line(error)}"
-    return form
 
 
 def _compared(

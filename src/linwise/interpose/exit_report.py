@@ -26,8 +26,10 @@ def _report(clock: RunClock, owner: int, python: str, at_start: dict[str, str]) 
     environment = os.environ | kept | {_linwise_hook.DISABLE: "1", "LINWISE_RECORD": ""}
     command.append(repr(clock.stop()))
     for stream in (sys.stdout, sys.stderr):
-        if hasattr(stream, "flush") and not getattr(stream, "closed", False):
+        try:  # noqa: SIM105 (contextlib is not loaded.)
             stream.flush()
+        except (AttributeError, OSError, ValueError):
+            pass
     child = os.posix_spawn(python, command, environment)
     while True:
         try:

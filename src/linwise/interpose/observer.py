@@ -10,7 +10,6 @@ from linwise.core.caches import slots
 from linwise.core.interruptions import unless_interrupted
 from linwise.core.isolation import Isolation
 from linwise.interpose.callers import caller
-from linwise.interpose.run_clock import now, spent
 from linwise.interpose.tally import Count, Line, Tally
 from linwise.interpose.targets import Function, Target
 
@@ -59,12 +58,9 @@ class Observer:
 
         return CallLines(self._any_signs)
 
-    def add(self, place: int | None, count: Count, since: float) -> None:
-        """The rest of the time since then, by `now`, went on watching."""
+    def add(self, place: int | None, count: Count) -> None:
         if place is not None:
             self._tally.add(place, count)
-        spent.in_calls += count.seconds
-        spent.watching += now() - since
 
 
 def _outline(value: Any) -> object:

@@ -25,8 +25,8 @@ _WORTH_SAYING = 0.01  # As a share of the run.
 class ProfileReport:
     HEADERS = ("call", "calls", "time", "share", "routed", "from")
 
-    def __init__(self, folder: Path, run: Run, counted_dot: bool = True) -> None:
-        self._run, self._totals, self._counted_dot = run, Totals(folder), counted_dot
+    def __init__(self, folder: Path, run: Run, is_of_cell: bool = False) -> None:
+        self._run, self._totals, self._is_of_cell = run, Totals(folder), is_of_cell
         self._saw_products = (folder / SEES_PRODUCTS).exists()
 
     def workload(self) -> Counter[Problem]:
@@ -66,8 +66,10 @@ class ProfileReport:
         if not run.importing:
             first = first.partition(", not counting")[0] + "."
         routed = total(count for line, count in totals.lines if _status(line) == "yes").seconds
-        if totals.processes > 1 or whole.seconds > run.seconds:
-            first += f" That is the sum over {totals.processes} processes and their threads."
+        if totals.processes > 1:
+            first += f" That is the sum over {totals.processes} processes."
+        elif whole.seconds > run.seconds:
+            first += " That is the sum over its threads."
         if not routed:
             return [first, "None of those is routed."]
         second = f"Those that are routed took {duration(routed)} ({routed / run.seconds:.0%})."
@@ -91,7 +93,7 @@ class ProfileReport:
     def _about_the_unseen(self) -> str:
         is_loop_kept = bool(self._totals.lines) and not self._saw_products
         calls = ["`@`, whose loop cannot be replaced here"] * is_loop_kept
-        calls += ["`np.dot`"] * (not self._counted_dot)
+        calls += ["`np.dot`", "child processes"] * self._is_of_cell
         calls += ["the method `ndarray.dot`", "`np.matvec`, `vecmat` and `vecdot`"]
         calls += [f"whatever runs inside {name}" for name in self._run.frameworks]
         return (
@@ -101,9 +103,9 @@ class ProfileReport:
 
 
 def _status(line: Line) -> str:
-    if line.reason or not line.problem:
-        return f"no: {line.reason}"
-    return "only if tuned: NumPy's BLAS is near the peak" if _is_kept(line.problem) else "yes"
+    if line.problem and _is_kept(line.problem):
+        return "only if tuned: NumPy's BLAS is near the peak"
+    return f"no: {line.reason}" if line.reason else "yes"
 
 
 @functools.cache

@@ -11,10 +11,9 @@ from linwise.core.code_swap import implementation_of
 from linwise.interpose import targets
 from linwise.interpose.callers import unseen
 from linwise.interpose.observer import Observer
-from linwise.interpose.run_clock import now
+from linwise.interpose.run_clock import CallTimer, now, spent
 from linwise.interpose.tally import Count
 from linwise.interpose.targets import Function, Target
-from linwise.ops import OPS
 
 if TYPE_CHECKING:
     from linwise.core.problem import Array
@@ -71,7 +70,6 @@ class Profiler(Observer):
 
     def _timed(self, target: Target, original: Function) -> Function:
         native = targets.extension()
-        is_op = target.name in OPS and (target.module, target.name) != ("numpy.linalg", "svdvals")
 
         @unseen
         def timed(*args: Any, **kwargs: Any) -> Any:
@@ -79,17 +77,23 @@ class Profiler(Observer):
                 return original(*args, **kwargs)
             entered = now()
             place, _ = self.place_of_call(target, original, args, kwargs)
-            call, start = functools.partial(original, *args, **kwargs), now()
+            call, timer = functools.partial(original, *args, **kwargs), CallTimer()
             try:
-                return native.call_with_stack(call) if is_op else call()
+                return native.call_with_stack(call) if target.is_op else call()
             finally:
-                self.add(place, Count(1, now() - start), entered)
+                self._count(place, timer.seconds(), entered)
 
         return timed
 
     def _note_product(self, a: "Array", b: "Array", product: "Array", seconds: float) -> None:
         entered = now() - seconds
-        self.add(self.place_of_product(a, b, product)[0], Count(1, seconds), entered)
+        self._count(self.place_of_product(a, b, product)[0], seconds, entered)
+
+    def _count(self, place: int | None, seconds: float, entered: float) -> None:
+        """The rest of the time since then went on watching."""
+        self.add(place, Count(1, seconds))
+        spent.in_calls += seconds
+        spent.watching += now() - entered
 
 
 def _every_argument(*args: Any, **kwargs: Any) -> tuple[Any, ...]:

@@ -15,14 +15,10 @@ from linwise.core.errors import LinwiseError, one_line
 from linwise.core.interruptions import unless_interrupted
 from linwise.interpose import targets
 from linwise.interpose.targets import Function, Target
-from linwise.ops import OPS
 
 if TYPE_CHECKING:
     from linwise._native import Dispatcher
     from linwise.planning.decider import Decider
-
-# NumPy builds these on its ufuncs, or they gain from a shorter way. See ops/numpy/derived.py.
-DERIVED = ("numpy.linalg", "cond"), ("numpy.linalg", "matrix_rank")
 
 
 class _Lazy:
@@ -36,6 +32,8 @@ class _Lazy:
         try:
             call = self._untraced if "torch._dynamo" in sys.modules else self._call
             return call(args, kwargs)
+        except RecursionError:  # There may be no room to ask who raised it.
+            return self._failure
         except unless_interrupted(Exception):
             return self._failure
 
@@ -53,7 +51,7 @@ class _Lazy:
         try:
             with isolation.Isolation():
                 return interlock.undisturbed(self._make)
-        except unless_interrupted(RecursionError, MemoryError):
+        except (RecursionError, MemoryError):
             raise  # The next call may have more room.
         except unless_interrupted(Exception) as error:
             targets.restore_all()
@@ -77,12 +75,8 @@ class Routing:
         self, target: Target, original: Function, fallback: Function | None = None
     ) -> Function | None:
         """None for a function that no op serves. `fallback` takes the calls that are not routed."""
-        key = target.module, target.name
-        always_has_signs = key == ("numpy.linalg", "eigh") and not self.any_signs
-        is_built_on_others = key in (("numpy.linalg", "matmul"), ("numpy.linalg", "svdvals"))
-        if key not in DERIVED and (
-            target.name not in OPS or always_has_signs or is_built_on_others
-        ):
+        always_has_signs = (target.module, target.name) == ("numpy.linalg", "eigh")
+        if not (target.is_op or target.is_derived) or (always_has_signs and not self.any_signs):
             return None
 
         def make_miss() -> Function:

@@ -7,7 +7,7 @@ import _thread
 import builtins
 import os
 import sys
-from time import perf_counter
+from time import perf_counter, thread_time
 
 from linwise.interpose.callers import package_of, unseen
 
@@ -32,6 +32,17 @@ spent = _Spent()
 def now() -> float:
     """A clock that stands still for whatever has been accounted for."""
     return perf_counter() - spent.importing - spent.in_calls - spent.watching
+
+
+class CallTimer:
+    """Beside other threads, the time that a call waits for the GIL is not its own."""
+
+    def __init__(self) -> None:
+        self._computing, self._start = thread_time() if _thread._count() else None, now()
+
+    def seconds(self) -> float:
+        seconds = now() - self._start
+        return seconds if self._computing is None else min(seconds, thread_time() - self._computing)
 
 
 class RunClock:

@@ -11,7 +11,6 @@ from linwise.executor.route import Route
 from linwise.executor.table import CallTable, Posed, Steps
 from linwise.interpose.conformance import Conformance
 from linwise.interpose.routes import routed
-from linwise.interpose.routing import DERIVED
 from linwise.interpose.targets import Target
 from linwise.ops.base import Flags
 from linwise.ops.translation import Translate, translated
@@ -73,7 +72,7 @@ def miss_for(
     any_signs: bool,
 ) -> Callable[..., Any]:
     """What takes the misses of a routed function's dispatcher."""
-    if (target.module, target.name) in DERIVED:
+    if target.is_derived:
         from linwise.ops.numpy.derived import derived_from
 
         return derived_from({})[target.name]

@@ -32,6 +32,7 @@ class Count(NamedTuple):
     seconds: float = 0  # By the original.
     routed_seconds: float = 0
     planning_seconds: float = 0
+    in_threads: float = 0  # The calls that were made outside the main one.
     other_signs: float = 0  # The calls that had them.
     difference: float = 0  # The largest. The others are sums.
 

@@ -27,6 +27,17 @@ class Target(NamedTuple):
     name: str
     function: FunctionType
 
+    @property
+    def is_op(self) -> bool:
+        """NumPy's `svdvals` and `matmul` only call others that are."""
+        is_wrapper = self.module == "numpy.linalg" and self.name in ("svdvals", "matmul")
+        return self.name in OPS and not is_wrapper
+
+    @property
+    def is_derived(self) -> bool:
+        """Whether ops/numpy/derived.py has a faster way to it, through other routed functions."""
+        return self.module == "numpy.linalg" and self.name in ("cond", "matrix_rank")
+
     def translator(self) -> "Translate | None":
         if self.module == "scipy.linalg":
             from linwise.ops.scipy.translations import translator
