@@ -8,8 +8,6 @@ from linwise.cli.running import folder_of_pth
 from linwise.core.errors import LinwiseError, cause_of
 
 _FILE_NAME = "linwise_enabled.pth"
-# An installer does not know of this file and leaves it behind, so it must outlive linwise quietly.
-_START = "try: __import__('_linwise_hook').start(is_enabled=True)\nexcept ImportError: pass"
 
 
 def enable(quiet: options.Quiet = False) -> None:
@@ -17,8 +15,10 @@ def enable(quiet: options.Quiet = False) -> None:
     if not (folder := folder_of_pth()):
         raise LinwiseError("linwise is not in this Python's site-packages; use `linwise run`")
     path = Path(folder, _FILE_NAME)
+    # An installer does not know of this file and leaves it behind, so it must outlive linwise.
+    is_installed = f"os.path.exists({str(path.with_name('linwise.pth'))!a})"
     try:
-        path.write_text(f"import sys; exec({_START!r})\n")
+        path.write_text(f"import os; {is_installed} and __import__('_linwise_hook').start(True)\n")
     except OSError as error:
         raise LinwiseError(f"cannot write {path}: {cause_of(error)}") from None
     if not quiet:
