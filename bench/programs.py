@@ -1,7 +1,7 @@
 """Whole programs under `linwise run`: python bench/programs.py [NAME or PATH...]
 
 Every run starts from empty wisdom. A program prints numbers, and is timed as a whole process. If it
-prints `{"seconds": ..., "result": ...}` instead, its own clock is reported too.
+ends with `{"seconds": ..., "result": ...}` instead, its own clock is reported too.
 """
 
 import argparse
@@ -37,8 +37,8 @@ def run(script, command, environment):
     start, environment = time.perf_counter(), os.environ | environment
     output = subprocess.check_output([*command, script], env=environment, text=True)
     seconds = time.perf_counter() - start
-    if output.startswith("{"):
-        printed = json.loads(output)
+    if (last := output.splitlines()[-1]).startswith("{"):
+        printed = json.loads(last)
         return seconds, printed["seconds"], printed["result"]
     return seconds, None, np.array(output.split(), float)
 
