@@ -91,7 +91,8 @@ template <class Body>
 void for_each_position(const Job& job, Body body) {
   const int threads = job.count >= 2 * job.tuning.threads ? job.tuning.threads : 1;
   const Tuning tuning = threads > 1 ? job.tuning.serial() : job.tuning;
-  parallel_ranges(job.count, 1, threads, [&](Index first, Index count) {
+  // Inlined once for one thread and once for several, it could fuse other multiplications in each.
+  parallel_ranges(job.count, 1, threads, [&](Index first, Index count) __attribute__((noinline)) {
     for (Index position = first; position < first + count; ++position) body(tuning, position);
   });
 }
