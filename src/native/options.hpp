@@ -19,6 +19,7 @@ class Options {
   };
   std::vector<Option> given;
 
+  bool has(std::string_view name) const { return find(name); }
   bool flag(std::string_view name) const { return number(name) != 0; }
   double number(std::string_view name) const { return required(name).number; }
 

@@ -4,6 +4,7 @@
 #include <algorithm>
 
 #include "export.hpp"
+#include "signs.hpp"
 
 namespace linwise {
 
@@ -52,10 +53,28 @@ struct SolveOptions : StructureOptions {
       : StructureOptions(given), transpose(given.flag("transpose")) {}
 };
 
-struct EighOptions : TriangleOptions {
+struct SignOptions {
   double leading_share;
-  explicit EighOptions(const Options& given)
-      : TriangleOptions(given), leading_share(given.number("leading_share")) {}
+  Signs signs;
+  explicit SignOptions(const Options& given)
+      : leading_share(given.number("leading_share")),
+        signs(given.has("signs") ? given.choice<Signs>("signs", kSignsNames) : Signs::kRule) {}
+};
+
+struct EighOptions : TriangleOptions, SignOptions {
+  explicit EighOptions(const Options& given) : TriangleOptions(given), SignOptions(given) {}
+};
+
+using SvdOptions = SignOptions;
+
+// How `lu` gives its permutation: as a matrix, as row numbers, or multiplied into L.
+enum class Permutation { kMatrix, kIndices, kApplied };
+inline constexpr std::array kPermutationNames = {"matrix", "indices", "applied"};
+
+struct LuOptions {
+  Permutation permutation;
+  explicit LuOptions(const Options& given)
+      : permutation(given.choice<Permutation>("permutation", kPermutationNames)) {}
 };
 
 enum class QrMode { kFactors, kTriangle, kRaw };
@@ -73,11 +92,6 @@ struct QrOptions {
   // The operands' positions. Q, or the packed reflections and their taus, come first.
   int triangle() const { return mode == QrMode::kTriangle ? 1 : mode == QrMode::kFactors ? 2 : 3; }
   int order() const { return triangle() + 1; }
-};
-
-struct SvdOptions {
-  double leading_share;
-  explicit SvdOptions(const Options& given) : leading_share(given.number("leading_share")) {}
 };
 
 // Singular values up to atol + rtol times the largest count as zero.

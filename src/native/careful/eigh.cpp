@@ -20,7 +20,7 @@ void eigh_carefully(const Job& job, const EighOptions& options) {
     const Index n = a.rows, with_vectors = job.operands.size() == 3 ? n : 0;
     const Dense<double> values(n, 1);
     const auto vectors = Dense<W>::by_columns(with_vectors, with_vectors);
-    if (!linwise::eigh<W>({a, options.lower}, values.data, vectors, threads)) {
+    if (!linwise::eigh<W>({a, options.lower}, {values.data, vectors}, threads)) {
       jacobi_eigh<W>(a, values.data, vectors);
       sort_with_columns<W>(n, values.data, false, vectors, {});
     }

@@ -2,6 +2,7 @@
 #include "careful/factors.hpp"
 #include "careful/member.hpp"
 #include "kernels/determinant.hpp"
+#include "kernels/unpack_lu.hpp"
 
 namespace linwise {
 namespace {
@@ -47,6 +48,30 @@ void lu_factor_carefully(const Job& job, const NoOptions&) {
   });
 }
 
+void lu_carefully(const Job& job, const LuOptions& options) {
+  redo(job, [&]<class W>(const Member<W>& member) {
+    const Dense<W> a = member.read(0);
+    if (!all_finite(a)) return Status::kDoubtful;
+    const Index rank = std::min(a.rows, a.cols);
+    const bool is_applied = options.permutation == Permutation::kApplied;
+    std::vector<Pivot> pivots(rank), places(a.rows);
+    factor_by_lu<W>(a, pivots.data(), member.tuning);
+    find_places(pivots.data(), rank, a.rows, places.data());
+    if (options.permutation == Permutation::kIndices) {
+      std::ranges::copy(places, member.template integers<Pivot>(1).data);
+    } else if (!is_applied) {
+      const Dense<double> p(a.rows, a.rows);
+      write_permutation<double>(places.data(), p);
+      member.write(1, p);
+    }
+    const Dense<W> lower(a.rows, rank), upper(rank, a.cols);
+    unpack_lu<W>(a, is_applied ? places.data() : nullptr, lower, upper);
+    member.write(2 - is_applied, lower);
+    member.write(3 - is_applied, upper);
+    return Status::kRedone;
+  });
+}
+
 void det_carefully(const Job& job, const NoOptions&) {
   redo(job, [&]<class W>(const Member<W>& member) {
     const Dense<W> given = member.read(0);
@@ -69,6 +94,7 @@ void det_carefully(const Job& job, const NoOptions&) {
 
 LINWISE_EXPORT(cholesky_carefully) = exported<cholesky_carefully>(takes_all);
 LINWISE_EXPORT(lu_factor_carefully) = exported<lu_factor_carefully>(takes_all);
+LINWISE_EXPORT(lu_carefully) = exported<lu_carefully>(takes_all);
 LINWISE_EXPORT(det_carefully) = exported<det_carefully>(takes_all);
 
 }  // namespace linwise

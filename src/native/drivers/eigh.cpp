@@ -1,6 +1,8 @@
-// Hermitian eigensolvers: ours, or one of LAPACK's three.
+// Hermitian eigensolvers: ours, or one of LAPACK's three. A second, definite matrix B = L L^H is
+// taken out first: the values are those of inv(L) A inv(L)^H (Golub and Van Loan, section 8.7.2).
 #include "kernels/eigh.hpp"
 #include "drivers/engine.hpp"
+#include "kernels/lost_pivot.hpp"
 #include "kernels/phase.hpp"
 #include "task_options.hpp"
 
@@ -62,39 +64,74 @@ bool decompose(const Lapack& library, char jobz, char uplo, Index n, T* a, Real<
 }
 
 template <class T>
-bool eigh_by_lapack(const Lapack& library, Matrix<T> a, const TriangleOptions& options,
-                    Real<T>* values, Matrix<T> vectors) {
-  const Index n = a.rows;
-  const bool lower = options.lower;
-  const bool in_place = vectors.data && library.preferred != kEvr;
+bool eigh_by_lapack(const Lapack& library, Triangle<T> a, const Eigh<T>& to) {
+  const Index n = a.size();
+  const bool is_evr = library.preferred == kEvr;
+  const bool in_place = to.vectors.data && !is_evr;
   const Scratch<T> spare(in_place ? 0 : n * n);
-  const auto work = in_place ? vectors : Matrix<T>::by_columns(spare.data(), n, n);
-  lower ? copy_lower(a, work) : copy_lower(a.t(), work.t());
-  // The iterations are not guaranteed to notice a NaN, so the used triangle is checked even if the
-  // matrix was not.
-  return (options.check_finite || all_finite(work)) &&
-         decompose(library, vectors.data ? 'V' : 'N', lower ? 'L' : 'U', n, work.data, values,
-                   vectors.data ? vectors.data : spare.data());
+  const auto work = Matrix<T>::by_columns(in_place ? to.vectors.data : spare.data(), n, n);
+  a.lower ? copy_lower(a.matrix, work) : copy_lower(a.matrix.t(), work.t());
+  // The iterations are not guaranteed to notice a NaN.
+  if (!all_finite(work) ||
+      !decompose(library, to.vectors.data ? 'V' : 'N', a.lower ? 'L' : 'U', n, work.data, to.values,
+                 to.vectors.data ? to.vectors.data : spare.data()))
+    return false;
+  if (to.vectors.data && !to.vectors.has_contiguous_columns()) transpose_in_place(to.vectors);
+  return true;
+}
+
+// The results follow `inputs` operands. solve(engine, position, results) fills them in.
+template <class Solve>
+void for_each_eigh(const Job& job, const EighOptions& options, int inputs, Solve solve) {
+  for_each_matrix(job, [&]<class T>(const Engine<T>& engine, Index position) {
+    const auto values = matrix_of<Real<T>>(job, inputs, position);
+    const bool has_vectors = std::ssize(job.operands) > inputs + 1;
+    const auto vectors = has_vectors ? matrix_of<T>(job, inputs + 1, position) : Matrix<T>{};
+    for (int input = 0; options.check_finite && input < inputs; ++input) {
+      if (!all_finite(matrix_of<T>(job, input, position), engine.threads())) return false;
+    }
+    if (!solve(engine, position, Eigh<T>{values.data, vectors, options.signs})) return false;
+    if (has_vectors && options.signs == Signs::kRule)
+      fix_phases(vectors, {}, options.leading_share, engine.threads());
+    return all_finite(values);
+  });
+}
+
+template <class T>
+bool solve(const Engine<T>& engine, Triangle<T> a, const Eigh<T>& to, bool is_exact) {
+  return engine.library ? eigh_by_lapack(*engine.library, a, to)
+                        : linwise::eigh(a, to, engine.threads(), is_exact);
 }
 
 void eigh_blocked(const Job& job, const EighOptions& options) {
-  for_each_matrix(job, [&]<class T>(const Engine<T>& engine, Index position) {
-    const auto a = matrix_of<T>(job, 0, position);
-    const auto values = matrix_of<Real<T>>(job, 1, position);
-    const auto vectors = job.operands.size() == 3 ? matrix_of<T>(job, 2, position) : Matrix<T>{};
-    if (options.check_finite && !all_finite(a, engine.threads())) return false;
-    const bool is_solved =
-        engine.library
-            ? eigh_by_lapack(*engine.library, a, options, values.data, vectors)
-            : linwise::eigh<T>({a, options.lower}, values.data, vectors, engine.threads());
-    if (!is_solved) return false;
-    if (vectors.data) fix_phases(vectors, {}, options.leading_share, engine.threads());
-    return all_finite(values);
+  for_each_eigh(job, options, 1, [&]<class T>(const Engine<T>& engine, Index position, Eigh<T> to) {
+    return solve<T>(engine, {matrix_of<T>(job, 0, position), options.lower}, to, true);
+  });
+}
+
+void generalised_eigh_blocked(const Job& job, const EighOptions& options) {
+  for_each_eigh(job, options, 2, [&]<class T>(const Engine<T>& engine, Index position, Eigh<T> to) {
+    const Index n = job.operands[0].rows;
+    const ScratchMatrix<T> a(n, n), b(n, n), factor(n, n);
+    for (const Matrix<T> whole : {a.view, b.view}) {
+      copy(matrix_of<T>(job, whole.data == b.view.data, position), whole, engine.threads());
+      for (Index i = 0; i < n; ++i) whole(i, i) = std::real(whole(i, i));
+      mirror_lower(options.lower ? whole : whole.t(), true, engine.threads());
+    }
+    const Triangle<T> l{factor.view, true};
+    if (!engine.cholesky(b.view, l.matrix) || cholesky_lost_a_pivot(b.view, l.matrix)) return false;
+    engine.substitute(l, a.view);
+    engine.substitute(l, a.view.t(), true);
+    if (!solve<T>(engine, {a.view, options.lower}, to, false)) return false;
+    if (!to.vectors.data) return true;
+    engine.substitute(l.t(), to.vectors, true);
+    return all_finite(to.vectors, engine.threads());
   });
 }
 
 }  // namespace
 
 LINWISE_EXPORT(eigh) = exported<eigh_blocked>(takes_all);
+LINWISE_EXPORT(generalised_eigh) = exported<generalised_eigh_blocked>(takes_all);
 
 }  // namespace linwise

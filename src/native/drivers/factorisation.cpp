@@ -2,6 +2,7 @@
 #include "drivers/engine.hpp"
 #include "kernels/determinant.hpp"
 #include "kernels/lost_pivot.hpp"
+#include "kernels/unpack_lu.hpp"
 #include "task_options.hpp"
 
 namespace linwise {
@@ -29,6 +30,16 @@ void cholesky_blocked(const Job& job, const TriangleOptions& options) {
   });
 }
 
+template <class T>
+bool factor_soundly(const Engine<T>& engine, Matrix<T> a, Matrix<T> factors, Pivot* pivots) {
+  engine.lu(a, factors, pivots);
+  // Elimination never makes a bad entry finite again, so this checks the input too.
+  const Real<T> peak = largest_magnitude(factors, engine.threads());
+  // LAPACK's factors are the reference's own.
+  return has_sound_diagonal(factors) && std::isfinite(peak) &&
+         (engine.library || !lu_lost_a_pivot(factors, peak));
+}
+
 void lu_factor_blocked(const Job& job, const NoOptions&) {
   for_each_matrix(job, [&]<class T>(const Engine<T>& engine, Index position) {
     const auto result = matrix_of<T>(job, 1, position);
@@ -37,14 +48,31 @@ void lu_factor_blocked(const Job& job, const NoOptions&) {
     std::optional<ScratchMatrix<T>> room;
     const auto factors =
         in_place ? engine.room_for_lu(result) : room.emplace(result.cols, result.rows).view.t();
-    engine.lu(matrix_of<T>(job, 0, position), factors, matrix_of<Pivot>(job, 2, position).data);
-    // Elimination never makes a bad entry finite again, so this checks the input too.
-    const Real<T> peak = largest_magnitude(factors, engine.threads());
-    if (!has_sound_diagonal(factors) || !std::isfinite(peak)) return false;
-    // LAPACK's factors are the reference's own.
+    Pivot* const pivots = matrix_of<Pivot>(job, 2, position).data;
+    if (!factor_soundly(engine, matrix_of<T>(job, 0, position), factors, pivots)) return false;
     if (engine.library) return true;
-    if (lu_lost_a_pivot(factors, peak)) return false;
     room ? copy(factors, result, engine.threads()) : transpose_in_place(result, engine.threads());
+    return true;
+  });
+}
+
+void lu_blocked(const Job& job, const LuOptions& options) {
+  for_each_matrix(job, [&]<class T>(const Engine<T>& engine, Index position) {
+    const auto a = matrix_of<T>(job, 0, position);
+    const Index rank = std::min(a.rows, a.cols);
+    const bool is_applied = options.permutation == Permutation::kApplied;
+    const ScratchMatrix<T> room(engine.library ? a.rows : a.cols, engine.library ? a.cols : a.rows);
+    const Matrix<T> factors = engine.room_for_lu(room.view);
+    const Scratch<Pivot> pivots(rank + a.rows);
+    if (!factor_soundly(engine, a, factors, pivots.data())) return false;
+    Pivot* const places = options.permutation == Permutation::kIndices
+                              ? matrix_of<Pivot>(job, 1, position).data
+                              : &pivots[rank];
+    find_places(pivots.data(), rank, a.rows, places);
+    if (options.permutation == Permutation::kMatrix)
+      write_permutation(places, matrix_of<Real<T>>(job, 1, position));
+    unpack_lu(factors, is_applied ? places : nullptr, matrix_of<T>(job, 2 - is_applied, position),
+              matrix_of<T>(job, 3 - is_applied, position));
     return true;
   });
 }
@@ -75,6 +103,7 @@ void det_blocked(const Job& job, const NoOptions&) {
 
 LINWISE_EXPORT(cholesky) = exported<cholesky_blocked>(takes_all);
 LINWISE_EXPORT(lu_factor) = exported<lu_factor_blocked>(takes_all);
+LINWISE_EXPORT(lu) = exported<lu_blocked>(takes_all);
 LINWISE_EXPORT(det) = exported<det_blocked>(takes_all);
 
 }  // namespace linwise

@@ -1,16 +1,19 @@
-// Reduction to tridiagonal form, then divide and conquer. The values alone come from the QL
-// iteration without square roots of Pal, Walker and Kahan (Parlett, The Symmetric Eigenvalue
-// Problem, section 8.15). Each value is right to a small multiple of n epsilon |A|. The reduction
-// and QL keep the small values of a matrix that is graded upwards, so a graded one is put in that
-// order first, unless that would spoil its structure.
+// Reduction to tridiagonal form, then divide and conquer, in the steps of LAPACK's syevd. Each
+// value is right to a small multiple of n epsilon |A|.
+//
+// The values alone come from the QL iteration without square roots of Pal, Walker and Kahan
+// (Parlett, The Symmetric Eigenvalue Problem, section 8.15). That and the reduction keep the small
+// values of a matrix that is graded upwards, so a graded one is put in that order first, unless
+// that would spoil its structure.
 #include "kernels/eigh.hpp"
 
 #include <numeric>
 
 #include "kernels/copy.hpp"
-#include "kernels/divide.hpp"
 #include "kernels/reflections.hpp"
+#include "kernels/ties.hpp"
 #include "kernels/tridiagonal.hpp"
+#include "kernels/tridiagonal_vectors.hpp"
 #include "support/parallel.hpp"
 
 namespace linwise {
@@ -96,22 +99,27 @@ bool find_values(Index n, double* d, double* e) {
   return true;
 }
 
-// `q` lies in `vectors`, whose rows are put back in their own order.
+// The reduction of a lower triangle starts at the top, and that of an upper one at the bottom. `q`
+// lies in the vectors' memory.
 template <class T>
-bool find_vectors(double* d, double* e, const Packed<T>& q, const Index* order, Grading grading,
-                  Matrix<T> vectors, int limit) {
+bool find_vectors(double* d, double* e, const Packed<T>& q, const Eigh<T>& to, bool lower,
+                  bool is_exact, int limit) {
+  using R = Real<T>;
   constexpr Index kRowsAtOnce = 16;  // Few enough to stay in cache while they are transposed.
+  const Matrix<T> vectors = to.vectors;
   const Index n = vectors.rows;
-  const ScratchMatrix<Real<T>> memory(n, n);
-  const Matrix<Real<T>> z = memory.view.t();
-  if (!divide_and_conquer(d, e, z, grading, limit)) return false;
-  if (!std::all_of(d, d + n, is_finite<double>)) return false;
-  const Scratch<Index> ranked(n);
-  std::iota(ranked.data(), ranked.data() + n, 0);
-  std::ranges::stable_sort(ranked.data(), ranked.data() + n, {}, [=](Index j) { return d[j]; });
-  std::copy_n(d, n, e);
-  for (Index j = 0; j < n; ++j) d[j] = e[ranked[j]];
+  const auto reverse = [=] { std::reverse(d, d + n), std::reverse(e, e + n - 1); };
+  reverse();
+  const double noise = minds_ties(to.signs, n) ? noise_of<R>(n, d, e) : 0;
+  if (noise > 0 && TiedReflections<double, R>(is_exact).in_tridiagonal(n, q.taus, e, noise))
+    return false;
+  if (!lower) reverse();
+  const ScratchMatrix<R> memory(n, n);
+  const Scratch<Index> order(n);
+  if (!find_tridiagonal_vectors(d, e, memory.view.t(), order.data(), to.signs, noise, limit))
+    return false;
 
+  const Matrix<R> z = lower ? memory.view.t() : memory.view.t().upside_down();
   const Reflections<T> reflections(q.vectors, q.taus, limit);
   const int threads = threads_to_visit(vectors, limit);
   parallel_ranges(n, kRowsAtOnce, threads, [&](Index first, Index count) {
@@ -119,33 +127,31 @@ bool find_vectors(double* d, double* e, const Packed<T>& q, const Index* order, 
     for (Index top = first; top < first + count; top += kRowsAtOnce) {
       const Matrix<T> target = vectors.row_range(top, kRowsAtOnce);
       for (Index i = 0; i < target.rows; ++i) {
-        const Real<T>* const row = z.at(n - 1 - top - i, 0);
-        for (Index j = 0; j < n; ++j)
-          ordered[i * n + j] = unless_negligible<Real<T>>(row[ranked[j]]);
+        const R* const row = z.at(top + i, 0);
+        for (Index j = 0; j < n; ++j) ordered[i * n + j] = unless_negligible<R>(row[order[j]]);
       }
       copy(Matrix<T>::by_rows(ordered.data(), target.rows, n), target);
     }
   });
   if (n > 1) reflections.expand(vectors.row_range(1, n), vectors.row_range(1, n));
-  parallel_ranges(
-      n, 1, threads,
-      [&](Index first, Index count) {
-        const Scratch<T> upside_down(n);
-        for (Index j = first; j < first + count; ++j) {
-          T* const column = vectors.at(0, j);
-          std::copy_n(column, n, upside_down.data());
-          for (Index i = 0; i < n; ++i) column[order[i]] = upside_down[n - 1 - i];
-        }
-      },
-      1);
+  if (lower) return true;
+  if (vectors.has_contiguous_columns()) {
+    for (Index j = 0; j < n; ++j) std::reverse(vectors.at(0, j), vectors.at(n, j));
+  } else {
+    for (Index i = 0; i < n / 2; ++i)
+      std::swap_ranges(vectors.at(i, 0), vectors.at(i, n), vectors.at(n - 1 - i, 0));
+  }
+  conjugate_in_place(vectors);
   return true;
 }
 
 }  // namespace
 
 template <class T>
-bool eigh(Triangle<T> a, Real<T>* values, Matrix<T> vectors, int threads) {
+bool eigh(Triangle<T> a, const Eigh<T>& result, int threads, bool is_exact) {
   using R = Real<T>;
+  R* const values = result.values;
+  const Matrix<T> vectors = result.vectors;
   // The transpose of an upper triangle is the lower one of the conjugate matrix.
   const Matrix<T> lower = a.lower ? a.matrix : a.matrix.t();
   const Index n = lower.rows;
@@ -168,34 +174,35 @@ bool eigh(Triangle<T> a, Real<T>* values, Matrix<T> vectors, int threads) {
   std::iota(order.data(), order.data() + n, 0);
   const auto [least, most] = std::ranges::minmax(std::span(values, n));
   const R level = leveller(splat(most))[0];
-  Grading grading = most / kLeastGrading > least ? Grading::kSteady : Grading::kNone;
-  if (grading == Grading::kSteady) {
+  const auto is_lost = [=](R size) { return size > 0 && size * level < 1 / kCeiling<T>; };
+  if (std::any_of(values, values + n, is_lost)) return false;
+  const bool is_sorted = !vectors.data && most / kLeastGrading > least;
+  if (is_sorted) {
     std::ranges::sort(order.data(), order.data() + n, {},
                       [=](Index i) { return std::pair(values[i], i); });
-    const auto is_lost = [=](R size) { return size > 0 && size * level < 1 / kCeiling<T>; };
-    if (std::any_of(values, values + n, is_lost)) return false;
-    if (mixes_scales(lower, order.data(), values)) {
-      grading = Grading::kUneven;
-      // LAPACK's order: a lower triangle from the top down, and an upper one from the bottom up.
-      for (Index i = 0; i < n; ++i) order[i] = a.lower ? n - 1 - i : i;
-    }
+  }
+  if (vectors.data || (is_sorted && mixes_scales(lower, order.data(), values))) {
+    for (Index i = 0; i < n; ++i) order[i] = a.lower ? n - 1 - i : i;  // As in LAPACK.
   }
 
   const Scratch<double> entries(2 * n);
   double *const d = entries.data(), *const e = d + n;
   const Scratch<T> taus(n);
-  const Packed<T> q =
-      vectors.data ? Packed<T>{vectors.block(0, 0, n - 1, n - 1), taus.data()} : Packed<T>{};
+  const Matrix<T> room = vectors.has_contiguous_columns() ? vectors : vectors.t();
+  const Packed<T> q{vectors.data ? room.block(0, 0, n - 1, n - 1) : room,
+                    vectors.data ? taus.data() : nullptr};
   tridiagonalise(lower, order.data(), level, d, e, q, threads);
-  if (!(q.taus ? find_vectors(d, e, q, order.data(), grading, vectors, threads)
-               : find_values<T>(n, d, e)))
+  if (result.signs != Signs::kRule && n > 2 &&
+      may_pivot_on_negative_zero<T>(lower, {&taus[1], &taus[n - 1]}))
+    return false;
+  if (!(vectors.data ? find_vectors(d, e, q, result, a.lower, is_exact, threads)
+                     : find_values<T>(n, d, e)))
     return false;
   for (Index i = 0; i < n; ++i) values[i] = R(d[i] / kCeiling<T> / level);
-  if (!a.lower) conjugate_in_place(vectors);
   return is_finite(values[0]) && is_finite(values[n - 1]);
 }
 
-#define INSTANTIATE(T) template bool eigh(Triangle<T>, Real<T>*, Matrix<T>, int);
+#define INSTANTIATE(T) template bool eigh(Triangle<T>, const Eigh<T>&, int, bool);
 LINWISE_FOR_SCALARS(INSTANTIATE)
 
 }  // namespace linwise

@@ -1,14 +1,22 @@
 // The eigenvalues of one Hermitian matrix, ascending, with or without its eigenvectors.
 #pragma once
 
+#include "signs.hpp"
 #include "support/matrix.hpp"
 #include "support/scalar.hpp"
 
 namespace linwise {
 
-// `vectors` is empty, or column-major. False if the matrix or a value is
-// not finite, or if its entries span more than the range that can be squared.
 template <class T>
-bool eigh(Triangle<T> a, Real<T>* values, Matrix<T> vectors, int threads);
+struct Eigh {
+  Real<T>* values;
+  Matrix<T> vectors;  // Empty, or with contiguous rows or columns.
+  Signs signs = Signs::kRule;
+};
+
+// False if the matrix or a value is not finite, if its entries span more than the range that can be
+// squared, or for a tie. Unless it `is_exact`, its entries have rounding errors of their own.
+template <class T>
+bool eigh(Triangle<T> a, const Eigh<T>& result, int threads, bool is_exact = true);
 
 }  // namespace linwise

@@ -29,6 +29,7 @@ template <class T>
 Reflector<T> reflector_or_none(T alpha, Real<T> tail) {
   constexpr Real<T> kFloor = 1 / (kCeiling<T> * kCeiling<T>);
   if (tail >= kFloor) return reflector(alpha, tail);
+  if (tail == 0 && std::imag(alpha) == 0) return {std::real(alpha), T{}, T{}};
   Reflector<T> phase_only =
       squared(alpha) >= kFloor ? reflector(alpha, Real<T>{0}) : Reflector<T>{};
   phase_only.to_vector = 0;

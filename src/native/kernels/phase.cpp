@@ -7,11 +7,33 @@ namespace linwise {
 namespace {
 
 template <class T>
-Real<T> largest_square(const T* entries, Index count) {
-  Real<T> peak = 0;
+void find_largest_squares(Matrix<T> a, Real<T>* peaks) {
+  std::fill_n(peaks, a.cols, 0);
+  for (Index j = 0; a.has_contiguous_columns() && j < a.cols; ++j) {
+    const T* const column = a.at(0, j);
+    Real<T> peak = 0;
 #pragma omp simd reduction(max : peak)
-  for (Index i = 0; i < count; ++i) peak = larger(squared(entries[i]), peak);
-  return peak;
+    for (Index i = 0; i < a.rows; ++i) peak = larger(squared(column[i]), peak);
+    peaks[j] = peak;
+  }
+  for (Index i = 0; !a.has_contiguous_columns() && i < a.rows; ++i) {
+    const T* const row = a.at(i, 0);
+#pragma omp simd
+    for (Index j = 0; j < a.cols; ++j) peaks[j] = larger(squared(row[j]), peaks[j]);
+  }
+}
+
+template <class T>
+void turn_columns(Matrix<T> a, const T* turns) {
+  for (Index j = 0; a.has_contiguous_columns() && j < a.cols; ++j) {
+    T* const column = a.at(0, j);
+    const T turn = turns[j];
+    for (Index i = 0; turn != T{1} && i < a.rows; ++i) column[i] = times(column[i], turn);
+  }
+  for (Index i = 0; !a.has_contiguous_columns() && i < a.rows; ++i) {
+    T* const row = a.at(i, 0);
+    for (Index j = 0; j < a.cols; ++j) row[j] = times(row[j], turns[j]);
+  }
 }
 
 }  // namespace
@@ -25,32 +47,26 @@ void fix_phases(Matrix<T> columns, Matrix<T> partners, double share, int limit) 
     for_each_part(parts, limit, [&](Index part) {
       const Index top = columns.rows * part / parts;
       const Index height = columns.rows * (part + 1) / parts - top;
-      for (Index j = 0; j < n; ++j) body(part, j, columns.at(top, j), height);
+      body(part, columns.row_range(top, height));
     });
   };
   const Scratch<Real<T>> peaks(parts * n);
-  for_each_piece([&](Index part, Index j, const T* entries, Index count) {
-    peaks[part * n + j] = largest_square(entries, count);
-  });
+  for_each_piece([&](Index part, Matrix<T> rows) { find_largest_squares(rows, &peaks[part * n]); });
   const Scratch<T> turns(n);
   const Scratch<T*> leaders(n);
   for (Index j = 0; j < n; ++j) {
     for (Index part = 1; part < parts; ++part) peaks[j] = larger(peaks[part * n + j], peaks[j]);
-    T *leader = columns.at(0, j), *const last = leader + columns.rows - 1;
-    while (leader < last && squared(*leader) < peaks[j] * share * share) ++leader;
-    leaders[j] = leader;
-    turns[j] = conjugate(*leader) / std::abs(*leader);
+    Index i = 0;
+    while (i + 1 < columns.rows && squared(columns(i, j)) < peaks[j] * share * share) ++i;
+    leaders[j] = columns.at(i, j);
+    turns[j] = conjugate(*leaders[j]) / std::abs(*leaders[j]);
   }
-  for_each_piece([&](Index, Index j, T* entries, Index count) {
-    const T turn = turns[j];
-    for (Index i = 0; turn != T{1} && i < count; ++i) entries[i] = times(entries[i], turn);
-  });
-  for (Index j = 0; kIsComplex<T> && j < n; ++j) *leaders[j] = std::real(*leaders[j]);
-  for (Index j = 0; j < partners.cols; ++j) {
-    for (Index i = 0; i < std::min(partners.rows, n); ++i) {
-      partners(i, j) = times(partners(i, j), conjugate(turns[i]));
-    }
+  for_each_piece([&](Index, Matrix<T> rows) { turn_columns(rows, turns.data()); });
+  for (Index j = 0; kIsComplex<T> && j < n; ++j) {
+    *leaders[j] = std::real(*leaders[j]);
+    turns[j] = conjugate(turns[j]);
   }
+  turn_columns(partners.t().col_range(0, n), turns.data());
 }
 
 #define INSTANTIATE(T) template void fix_phases(Matrix<T>, Matrix<T>, double, int);

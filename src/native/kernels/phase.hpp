@@ -5,8 +5,9 @@
 
 namespace linwise {
 
-// Turns each contiguous unit column until its first entry of at least `share` of the largest is
-// real and positive. The rows of `partners`, as many as it has, are turned the other way.
+// Turns each unit column until its first entry of at least `share` of the largest is real and
+// positive. The rows of `partners`, as many as it has, are turned the other way. Both matrices have
+// contiguous rows or columns.
 template <class T>
 void fix_phases(Matrix<T> columns, Matrix<T> partners, double share, int threads = 1);
 

@@ -18,6 +18,7 @@ class Qr {
   ~Qr() { release(); }
 
   bool is_finite() const;
+  bool is_chunked() const { return chunks_ > 0; }
   void write_triangle(Matrix<T> r) const;
   void add_residues(Real<T>* sums) const;
   void write_raw(Matrix<T> packed) const;

@@ -23,8 +23,14 @@ V looked_up(const double* table, V numbers) {
   return values;
 }
 
+// From b up to a, or between their squares, with a small relative error.
+template <class A>
+LINWISE_INLINE V apart(A a, V b, bool is_squared) {
+  return is_squared ? (a - b) * (a + b) : a - b;
+}
+
 // The terms on one side of a root, and their derivative.
-struct Side {
+struct Terms {
   V value{}, slope{};
 
   LINWISE_INLINE void add(double z, V ratio) { value += z * ratio, slope += ratio * ratio; }
@@ -47,15 +53,17 @@ V between(V low, V high) {
 
 }  // namespace
 
-Secular::Secular(Index count, const double* poles, const double* z, double rho)
+Secular::Secular(Index count, const double* poles, const double* z, double rho, bool is_squared)
     : count_(count),
       poles_(poles),
       z_(z),
       rho_(rho),
+      is_squared_(is_squared),
       origins_(count + kWidth),
       offsets_(count + kWidth),
       fitted_z_(count + kWidth) {}
 
+template <bool IsSquared>
 bool Secular::find_roots(Index first, double epsilon) {
   // Spare lanes repeat the last root, which is modelled by the two poles before it.
   const V numbers = smaller(lane_numbers<double>() + double(first), splat(count_ - 1.0));
@@ -67,14 +75,15 @@ bool Secular::find_roots(Index first, double epsilon) {
               first_above = std::min(first + kWidth, count_);
 
   Mask<V> is_from_right = is_last, is_open = ~Mask<V>{};
-  V origin = is_last ? right : left, low{}, high = is_last ? splat(2 * rho_) : right - left;
+  const V width = apart(right, left, IsSquared);
+  V origin = is_last ? right : left, low{}, high = is_last ? splat(2 * rho_) : width;
   V offset = is_last ? high / 4 : high / 2;
   for (int iteration = 0; iteration < kMostIterations && any(is_open); ++iteration) {
     const auto ratio = [&](Index i) {
-      return z_[i] * quick_reciprocal((poles_[i] - origin) - offset);
+      return z_[i] * quick_reciprocal(apart(poles_[i], origin, IsSquared) - offset);
     };
     // The nearest poles come last, since their terms are usually the largest.
-    Side below, above;
+    Terms below, above;
     for (Index i = 0; i < first_mixed; ++i) below.add(z_[i], ratio(i));
     for (Index i = count_ - 1; i >= first_above; --i) above.add(z_[i], ratio(i));
     for (Index i = first_mixed; i < first_above; ++i) {
@@ -83,7 +92,8 @@ bool Secular::find_roots(Index first, double epsilon) {
     }
     const V value = 1 / rho_ + below.value + above.value;
     const V noise = kEpsilon<double> * (1 / rho_ + magnitude(below.value) + magnitude(above.value));
-    const V to_left = (left - origin) - offset, to_right = (right - origin) - offset;
+    const V to_left = apart(left, origin, IsSquared) - offset;
+    const V to_right = apart(right, origin, IsSquared) - offset;
     if (iteration == 0) {
       // The sign at the middle tells which pole is nearer. The first model has their own weights.
       const Mask<V> moves = (value < 0) & ~is_last;
@@ -98,10 +108,9 @@ bool Secular::find_roots(Index first, double epsilon) {
     high = value < 0 ? high : offset;
     const V of_left = to_left * below.slope, of_right = to_right * above.slope;
     const V left_weight = to_left * of_left, right_weight = to_right * of_right;
-    const V next =
-        root_of_model(value - of_left - of_right, is_from_right ? right_weight : left_weight,
-                      is_from_right ? left_weight : right_weight,
-                      is_from_right ? left - right : right - left, is_last);
+    const V next = root_of_model(
+        value - of_left - of_right, is_from_right ? right_weight : left_weight,
+        is_from_right ? left_weight : right_weight, is_from_right ? -width : width, is_last);
     const Mask<V> is_inside = (next >= low) & (next <= high) & (next != 0);
     // Convergence is quadratic, so after a step of half the digits they are all there.
     const Mask<V> is_last_step =
@@ -122,7 +131,8 @@ void Secular::fit_z(Index first) {
   const V own = looked_up(poles_, numbers);
   V product = splat(1 / rho_);
   for (Index j = 0; j < count_; ++j) {
-    const V gap = poles_[j] - own, distance = (origins_[j] - own) + offsets_[j];
+    const V gap = apart(poles_[j], own, is_squared_);
+    const V distance = apart(origins_[j], own, is_squared_) + offsets_[j];
     product *= gap == 0 ? distance : distance * quick_reciprocal(gap);
   }
   const V size = square_root(product);
@@ -134,7 +144,8 @@ bool Secular::solve(double epsilon, int limit) {
       threads_for(static_cast<double>(count_ * count_), kElementsPerThread / 6, limit);
   const bool has_converged = all_ranges(count_, kWidth, threads, [&](Index first, Index count) {
     bool all_converged = true;
-    for (Index j = first; j < first + count; j += kWidth) all_converged &= find_roots(j, epsilon);
+    for (Index j = first; j < first + count; j += kWidth)
+      all_converged &= is_squared_ ? find_roots<true>(j, epsilon) : find_roots<false>(j, epsilon);
     return all_converged;
   });
   if (!has_converged) return false;
@@ -145,13 +156,15 @@ bool Secular::solve(double epsilon, int limit) {
 }
 
 template <class R>
-void Secular::write_vectors(Index first, const Index* order, Matrix<R> vectors) const {
+void Secular::write_vectors(Side side, Index first, const Index* order, Matrix<R> vectors) const {
   const Scratch<V> entries(count_);
   for (Index j = 0; j < vectors.cols; j += kWidth) {
     const V origin = load(&origins_[first + j]), offset = load(&offsets_[first + j]);
     V squares{};
     for (Index i = 0; i < count_; ++i) {
-      entries[i] = fitted_z_[i] * quick_reciprocal((poles_[i] - origin) - offset);
+      const double weight = side == kLeft ? fitted_z_[i] * poles_[i] : fitted_z_[i];
+      entries[i] = weight * quick_reciprocal(apart(poles_[i], origin, is_squared_) - offset);
+      if (side == kLeft && i == 0) entries[i] = splat(-1 / std::sqrt(rho_));
       squares += entries[i] * entries[i];
     }
     const V scale = 1 / square_root(squares);
@@ -162,7 +175,8 @@ void Secular::write_vectors(Index first, const Index* order, Matrix<R> vectors) 
   }
 }
 
-#define INSTANTIATE(R) template void Secular::write_vectors(Index, const Index*, Matrix<R>) const;
+#define INSTANTIATE(R) \
+  template void Secular::write_vectors(Side, Index, const Index*, Matrix<R>) const;
 LINWISE_FOR_REALS(INSTANTIATE)
 
 }  // namespace linwise

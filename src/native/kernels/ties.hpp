@@ -1,10 +1,12 @@
-// Finds the QR factorisations in which rounding decided a sign, or the order of two columns.
+// Finds the reductions by reflections in which rounding decided a sign, or the order of two
+// columns.
 //
 // A reflection takes alpha over a tail to beta, of the opposite sign to alpha's real part, and
 // LAPACK makes none if the tail and alpha's imaginary part are zero. So the sign jumps where
 // Re tau = 1 + |Re alpha| / |beta| is 1 or 2, and another order of sums may land on the other side.
 #pragma once
 
+#include "signs.hpp"
 #include "support/exponents.hpp"
 #include "support/matrix.hpp"
 #include "support/pack.hpp"
@@ -36,6 +38,90 @@ auto has_tied_sign(Index rows, Index cols, Triangle r, Taus tau, Real<T> noise) 
     is_rounded |= t != 0;
   }
   return is_tied;
+}
+
+// For a diagonal and the entries beside it, in numbers or lanes. It is never zero.
+template <class R, class V>
+V noise_of(Index n, const V* d, const V* e) {
+  V peak = magnitude(d[n - 1]);
+  for (Index i = 0; i + 1 < n; ++i) peak = larger(larger(magnitude(d[i]), magnitude(e[i])), peak);
+  return peak * kTie<R> + std::numeric_limits<R>::min();
+}
+
+// Follows one matrix's reflections, in numbers or lanes, when they lead to vectors. Each method
+// returns whether there has been a tie so far.
+template <class V, class R>
+class TiedReflections {
+ public:
+  using Truth = decltype(V{} < V{});
+
+  // The matrix is exact until the first reflection, unless it was computed.
+  explicit TiedReflections(bool is_exact = true) : is_rounded_(V{} < V{} + R(!is_exact)) {}
+
+  template <class Tau, class Entry>
+  Truth in_triangle(Index rows, Index cols, const Tau* taus, Matrix<Entry> r, V noise) {
+    for (Index k = 0; k < cols; ++k) add(taus[k], parts(r(k, k)).first, rows - k, noise);
+    follows_qr_ = true;
+    return is_tied_;
+  }
+
+  template <class Tau>
+  Truth in_tridiagonal(Index n, const Tau* taus, const V* e, V noise) {
+    for (Index k = 0; k + 1 < n; ++k) add(taus[k], e[k], n - k - 1, noise);
+    return is_tied_;
+  }
+
+  template <class Tau>
+  Truth in_bidiagonal(Index rows, Index n, const Tau* lefts, const Tau* rights, const V* d,
+                      const V* e, V noise) {
+    for (Index k = 0; k < n; ++k) {
+      // A triangle's first pivot has been judged already.
+      if (k > 0 || !follows_qr_) add(lefts[k], d[k], rows - k, noise);
+      if (k + 1 < n) add(rights[k], e[k], n - k - 1, noise);
+    }
+    return is_tied_;
+  }
+
+ private:
+  template <class Number>
+  static std::pair<V, V> parts(Number x) {
+    if constexpr (std::is_same_v<V, double>) {
+      return {std::real(x), std::imag(x)};
+    } else {
+      return {real_part(x), imaginary_part(x)};
+    }
+  }
+
+  template <class Tau>
+  void add(Tau tau, V beta, Index length, V noise) {
+    const auto [t, imaginary] = parts(tau);
+    const V size = magnitude(beta), rest_squared = t * (2 - t) - 8 * kEpsilon<R>;
+    const Truth has_no_head = magnitude(1 - t) * size < noise;
+    const Truth has_no_rest = rest_squared * size * size < noise * noise;
+    // One entry's rest is its imaginary part, which stays exactly zero while every step is real.
+    is_tied_ |=
+        is_rounded_ & (has_no_head | (length > 1 ? has_no_rest : has_no_rest & is_complex_));
+    is_rounded_ |= t != 0;
+    is_complex_ |= imaginary != 0;
+  }
+
+  Truth is_rounded_, is_complex_{}, is_tied_{};
+  bool follows_qr_ = false;
+};
+
+// A zero that reflections have passed over gives the next one its sign. +0 stays as it is, but the
+// order of each sum decides what becomes of -0. Last bits change neither, so that counts at any
+// size.
+template <class T>
+bool may_pivot_on_negative_zero(Matrix<T> a, std::span<const T> later_taus) {
+  if (std::ranges::none_of(later_taus, [](T tau) { return std::real(tau) == 1; })) return false;
+  if (a.prefers_columns()) a = a.t();
+  for (Index i = 0; i < a.rows; ++i) {
+    for (Index j = 0; j < a.cols; ++j) {
+      if (std::real(a(i, j)) == 0 && std::signbit(std::real(a(i, j)))) return true;
+    }
+  }
+  return false;
 }
 
 // Whether a column that pivoting passed over was as long as the one that it took.

@@ -25,8 +25,9 @@ class EighWorker {
     sort<T>(values_.entries(), vectors_ ? matrix_.vectors : View<T>{}, Order::kAscending);
     values_.scatter(members);
     if (vectors_) {
-      for (Index j = 0; j < n; ++j)
-        std::copy_n(matrix_.vectors.at(0, j), n, vectors_->view.at(0, j));
+      for (Index j = 0; j < n; ++j) {
+        for (Index i = 0; i < n; ++i) vectors_->view(i, j) = matrix_.vectors(i, j);
+      }
       fix_phases<T>(vectors_->view, {}, share_);
       vectors_->scatter(members);
     }

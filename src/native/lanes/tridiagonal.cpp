@@ -1,10 +1,11 @@
 // Householder's reduction to tridiagonal form, then the QL iteration: for the values alone, that
 // without square roots of Pal, Walker and Kahan (Parlett, The Symmetric Eigenvalue Problem, section
 // 8.15). Each value is right to a small multiple of n epsilon |A|. The small values of a graded
-// matrix deserve better, and Jacobi's method finds those.
+// matrix deserve better, and Jacobi's method finds those, unless the signs are to be LAPACK's.
 #include <optional>
 
 #include "kernels/ql.hpp"
+#include "kernels/ties.hpp"
 #include "lanes/hermitian.hpp"
 #include "lanes/order.hpp"
 #include "lanes/reflections.hpp"
@@ -54,6 +55,30 @@ void tridiagonalise(View<T> a, Pack<T>* w, Reals<T>* d, Reals<T>* e, Pack<T>* ta
     }
   }
   for (Index k = 0; k < n; ++k) d[k] = real_part(a(k, k));
+}
+
+// Fills the lower triangle with that of the matrix read from its last row and column back.
+template <class P>
+void reverse(Matrix<P> a) {
+  const Matrix<P> back = a.reversed();
+  for (Index j = 0; j < a.cols; ++j) {
+    if (2 * j < a.cols) std::swap(a(j, j), back(j, j));
+    for (Index i = j + 1; i < a.rows; ++i) a(i, j) = back(i, j);
+  }
+}
+
+// Returns the lanes in which no entry of the other sign ties with a column's largest.
+template <Vector V>
+Mask<V> make_largest_positive(Matrix<V> z) {
+  Mask<V> is_clear = ~Mask<V>{};
+  for (Index j = 0; j < z.cols; ++j) {
+    V highest{}, lowest{};
+    for (Index i = 0; i < z.rows; ++i)
+      highest = larger(z(i, j), highest), lowest = smaller(z(i, j), lowest);
+    is_clear &= magnitude(highest + lowest) >= kTie<Element<V>>;
+    for (Index i = 0; i < z.rows; ++i) z(i, j) = highest + lowest < 0 ? -z(i, j) : z(i, j);
+  }
+  return is_clear;
 }
 
 // The eigenvalue of [first, b; b, second] that is nearer to first, less first. `square` is b's.
@@ -106,7 +131,7 @@ template <class T>
 class TridiagonalWorker {
  public:
   TridiagonalWorker(const Job& job, const EighOptions& options)
-      : share_(Real<T>(options.leading_share)),
+      : options_(options),
         matrix_(job, options),
         values_(job, 1),
         spare_(matrix_.n),
@@ -126,6 +151,7 @@ class TridiagonalWorker {
       rows.add(peak);
     }
     const Reals<T> factor = leveller(rows.most);
+    if (is_reversed()) reverse(a);
     for (Index j = 0; j < n; ++j) {
       for (Index i = j; i < n; ++i) a(i, j) = a(i, j) * factor;
     }
@@ -135,18 +161,22 @@ class TridiagonalWorker {
       eigenvalues.add(magnitude(values[k] *= reciprocal_binade(factor)));
     }
 
-    const Lanewise<T> needs_jacobi = ~has_converged | (rows.is_wide() & eigenvalues.is_wide());
-    if (any(needs_jacobi)) is_sound &= redo_by_jacobi(needs_jacobi) | ~needs_jacobi;
-    values_.scatter(members);
-    if (vectors_) {
-      fix_phases<T>(vectors_->view, {}, share_);
-      vectors_->scatter(members);
+    if (options_.signs == Signs::kRule) {
+      const Lanewise<T> needs_jacobi = ~has_converged | (rows.is_wide() & eigenvalues.is_wide());
+      if (any(needs_jacobi)) is_sound &= redo_by_jacobi(needs_jacobi) | ~needs_jacobi;
+      if (vectors_) fix_phases<T>(vectors_->view, {}, Real<T>(options_.leading_share));
+    } else {
+      is_sound &= has_converged;
     }
+    values_.scatter(members);
+    if (vectors_) vectors_->scatter(members);
     return is_sound & are_finite<Real<T>>(values_.entries());
   }
 
  private:
   Pack<T>* taus() const { return work_.data() + matrix_.n; }
+  // LAPACK reduces an upper triangle from the bottom up.
+  bool is_reversed() const { return vectors_ && !options_.lower; }
 
   Lanewise<T> find_values() const {
     const Index n = matrix_.n;
@@ -160,7 +190,7 @@ class TridiagonalWorker {
   Lanewise<T> find_vectors() const {
     using R = Real<T>;
     const Index n = matrix_.n;
-    const View<T> a = matrix_.a, vectors = vectors_->view;
+    const View<T> a = matrix_.a, vectors = View<T>::by_columns(vectors_->view.data, n, n);
     Reals<T>*const d = values_.view.data, *const e = spare_.data();
     if (n > 1) {
       // For one entry, a reflection only makes it real.
@@ -169,19 +199,37 @@ class TridiagonalWorker {
     }
     e[n - 1] = Reals<T>{};
     for (Index k = 0; k < n; ++k) d[k] *= kCeiling<T>, e[k] *= kCeiling<T>;
+    const bool minds = minds_ties(options_.signs, n),
+               is_largest = options_.signs == Signs::kLargest;
+    const Reals<T> noise = minds ? noise_of<R>(n, d, e) : Reals<T>{};
+    Lanewise<T> is_sound = ~Lanewise<T>{};
+    if (minds) is_sound = ~TiedReflections<Reals<T>, R>().in_tridiagonal(n, taus(), e, noise);
+    if (!any(is_sound)) return is_sound;
+    // With two rows, nothing but a change of phase rounds the diagonal, and then its second entry.
+    Reals<T> in_steps = is_largest ? Reals<T>{} : noise;
+    if (n == 2) in_steps = smaller(magnitude(d[1] * real_part(taus()[0])) * kTie<R>, in_steps);
+    if (is_reversed()) std::reverse(d, d + n), std::reverse(e, e + n - 1);
+
     // The real vectors lie at the start of the complex ones, and are widened from the back.
     const auto z = View<R>::by_columns(reinterpret_cast<Reals<T>*>(vectors.data), n, n);
-    const Lanewise<T> has_converged = diagonalise_by_ql<R>(n, d, e, z.data);
+    start_as_identity(n, z.data);
+    is_sound &= diagonalise_by_ql<R>({n, d, e, z.data, n, kEpsilon<R>, in_steps});
     sort<R>(values_.entries(), z, Order::kAscending);
+    for (Index k = 1; minds && k < n; ++k) is_sound &= d[k] - d[k - 1] > noise;
+    if (is_largest) is_sound &= make_largest_positive(z);
     for (Index k = 0; k < n; ++k) d[k] *= 1 / kCeiling<T>;
     for (Index k = n * n - 1; kIsComplex<T> && k >= 0; --k) vectors.data[k] = pack_of<T>(z.data[k]);
+    const View<T> as_reduced = is_reversed() ? vectors.upside_down() : vectors;
     for (Index j = 0; j < n; j += kColsAtOnce) {
       for (Index k = n - 2; k >= 0; --k) {
         reflect<T>(a.block(k + 1, k, n - k - 1, 1), taus()[k],
-                   vectors.col_range(j, kColsAtOnce).row_range(k + 1, n));
+                   as_reduced.col_range(j, kColsAtOnce).row_range(k + 1, n));
       }
     }
-    return has_converged;
+    for (Index j = 1; !vectors_->view.has_contiguous_columns() && j < n; ++j) {
+      for (Index i = 0; i < j; ++i) std::swap(vectors(i, j), vectors(j, i));
+    }
+    return is_sound;
   }
 
   Lanewise<T> redo_by_jacobi(Lanewise<T> lanes) const {
@@ -208,7 +256,7 @@ class TridiagonalWorker {
     Lanewise<T> is_wide() const { return most / kLeastGrading > least; }
   };
 
-  const Real<T> share_;
+  const EighOptions& options_;
   const Hermitian<T> matrix_;
   const Sheet<Real<T>> values_;
   const Scratch<Reals<T>> spare_;

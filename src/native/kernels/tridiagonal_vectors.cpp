@@ -1,0 +1,97 @@
+// Each block that the matrix splits into is divided and conquered. Other signs than those of that
+// method are put in afterwards.
+#include "kernels/tridiagonal_vectors.hpp"
+
+#include "kernels/copy.hpp"
+#include "kernels/divide.hpp"
+#include "kernels/ql.hpp"
+#include "kernels/ranking.hpp"
+#include "support/parallel.hpp"
+
+namespace linwise {
+namespace {
+
+template <class R>
+bool solve_with_signs_of_ql(double* d, const double* e, Matrix<R> z, double noise, int threads) {
+  using V = Vec<double>;
+  const Index n = z.rows;
+  const Scratch<V> memory(3 * n);
+  V *const values = memory.data(), *const beside = values + n, *const probe = beside + n;
+  for (Index i = 0; i < n; ++i) {
+    values[i] = splat(d[i]), probe[i] = splat(probe_entry(i));
+    beside[i] = splat(i + 1 < n ? e[i] : 0);
+  }
+  if (!all(diagonalise_by_ql<double>({n, values, beside, probe, 1, kEpsilon<R>, splat(noise)})) ||
+      !divide_and_conquer(d, e, z, 0, threads))
+    return false;
+  const Scratch<double> probed(n);
+  for (Index i = 0; i < n; ++i) probed[i] = values[i][0];
+  match_with_probe(
+      z, d, probed.data(), [=](Index k) { return probe[k][0]; },
+      [=](Index j, Index, bool is_opposite) {
+        if (is_opposite) negate_column(z, j);
+      });
+  return true;
+}
+
+template <class R>
+bool make_largest_positive(Matrix<R> z, bool minds_ties) {
+  const Index n = z.rows;
+  const Scratch<R> memory(2 * n);
+  R *const highest = memory.data(), *const lowest = highest + n;
+  std::fill_n(highest, 2 * n, 0);
+  for (Index i = 0; i < n; ++i) {
+    const R* const row = z.at(i, 0);
+#pragma omp simd
+    for (Index j = 0; j < n; ++j)
+      highest[j] = larger(row[j], highest[j]), lowest[j] = smaller(row[j], lowest[j]);
+  }
+  for (Index j = 0; j < n; ++j) {
+    const R lead = highest[j] + lowest[j];
+    if (minds_ties && std::abs(lead) < kTie<R>) return false;
+    highest[j] = lead < 0 ? -1 : 1;
+  }
+  for (Index i = 0; i < n; ++i) {
+    for (Index j = 0; j < n; ++j) z.at(i, 0)[j] *= highest[j];
+  }
+  return true;
+}
+
+template <class R>
+bool solve_block(double* d, const double* e, Matrix<R> z, Signs signs, double noise, int threads) {
+  if (signs == Signs::kLargest)
+    return divide_and_conquer(d, e, z, 0, threads) && make_largest_positive(z, noise > 0);
+  return signs == Signs::kIterate && z.rows > kLargestLeaf
+             ? solve_with_signs_of_ql(d, e, z, noise, threads)
+             : divide_and_conquer(d, e, z, noise, threads);
+}
+
+}  // namespace
+
+template <class R>
+bool find_tridiagonal_vectors(double* d, const double* e, Matrix<R> z, Index* order, Signs signs,
+                              double noise, int threads) {
+  const Index n = z.rows;
+  parallel_ranges(
+      n, 1, threads_to_visit(z, threads),
+      [&](Index first, Index count) { fill_with_zeros(z.row_range(first, count)); }, 1);
+  const auto couples = [&](Index i) {
+    return std::abs(e[i]) >
+           kEpsilon<R> / 2 * std::sqrt(std::abs(d[i] * d[i + 1])) + 1 / kCeiling<R>;
+  };
+  for (Index top = 0, size; top < n; top += size) {
+    for (size = 1; top + size < n && couples(top + size - 1);) ++size;
+    if (!solve_block(d + top, e + top, z.block(top, top, size, size), signs, noise, threads))
+      return false;
+  }
+  if (!std::all_of(d, d + n, is_finite<double>)) return false;
+  sort_values(n, d, order, std::less{});
+  return noise == 0 || !has_repeats(n, d, noise);
+}
+
+#define INSTANTIATE(R)                                                                             \
+  template bool find_tridiagonal_vectors(double*, const double*, Matrix<R>, Index*, Signs, double, \
+                                         int);
+LINWISE_FOR_REALS(INSTANTIATE)
+
+}  // namespace linwise

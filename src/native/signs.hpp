@@ -1,0 +1,34 @@
+// Whose signs eigenvectors and singular vectors are given.
+//
+// LAPACK's follow from its steps: the reflections, the direction and shifts of its iterations, the
+// signs of their rotations, and where it splits, tears and deflates. Our kernels take the same
+// steps, so their signs are LAPACK's unless rounding decides a step. That is called a tie.
+#pragma once
+
+#include <array>
+
+#include "job.hpp"
+
+namespace linwise {
+
+enum class Signs {
+  kRule,     // The caller goes on to apply kernels/phase.hpp.
+  kDivide,   // Those of syevd and gesdd.
+  kIterate,  // Of syev and gesvd, which never divide.
+  kLargest,  // Of inverse iteration: a tridiagonal matrix's vector has a positive largest entry.
+};
+inline constexpr std::array kSignsNames = {"rule", "divide", "iterate", "largest"};
+
+// LAPACK divides a matrix until its pieces have no more rows than this.
+constexpr Index kLargestLeaf = 25;
+
+// A small matrix with a tie is doubted. Larger ones have them too often, at low rank or in
+// clusters.
+constexpr bool minds_ties(Signs signs, Index n) { return signs != Signs::kRule && n <= 32; }
+
+// Numbers this close, as a share of the matrix's norm, count as tied. It is epsilon to the 2/3:
+// far above the error that the steps gather, and far below the gaps that chance leaves.
+template <class R>
+constexpr R kTie = sizeof(R) == 4 ? 0x1p-16 : 0x1p-35;
+
+}  // namespace linwise
