@@ -44,11 +44,11 @@ def _paired(op, second, *shapes, **flags):
     return Case(op, lambda p, _, a, b: getattr(p, op)((a, second), b, **flags), shapes)
 
 
-def _pivoted(shape):
+def _pivoted(shape, op="lu_factor", pick=slice(0, 1), **flags):
     """The last row is made the heaviest in the first column."""
     boost = np.zeros(shape[-2:])
     boost[-1, 0] = 9
-    return Case("lu_factor", lambda p, _, a: p.lu_factor(a + _like(a, boost))[0], (shape,))
+    return Case(op, lambda p, _, a: getattr(p, op)(a + _like(a, boost), **flags)[pick], (shape,))
 
 
 def _like(tensor, array):
@@ -78,6 +78,7 @@ USUAL = {
     "cho_solve": _paired("cho_solve", True, SQUARE, (3, 2)),
     "lu_factor": _pivoted(SQUARE),
     "lu_solve": _paired("lu_solve", PIVOTS, SQUARE, (2, 3, 2)),
+    "lu": _pivoted(SQUARE, "lu", slice(1, 3)),
     "solve": _plain("solve", SQUARE, (2, 3, 2)),
     "inv": _plain("inv", SQUARE),
     "det": _plain("det", SQUARE),
@@ -106,6 +107,8 @@ UNUSUAL = {
     "cholesky, large": _hermitian("cholesky", (17, 17), lower=True),
     "cholesky, large upper": _hermitian("cholesky", (17, 17)),
     "cho_solve, upper": _paired("cho_solve", False, (3, 3), (2, 3, 2)),
+    "lu, tall": _pivoted(TALL, "lu", slice(0, 2), permute_l=True),
+    "lu, wide": _pivoted(WIDE, "lu", slice(1, 3), p_indices=True),
     "lu_factor, tall": _pivoted(TALL),
     "lu_factor, wide": _pivoted(WIDE),
     **{f"lu_solve, {t}": _paired("lu_solve", PIVOTS, (3, 3), (2, 3, 1), trans=t) for t in (1, 2)},

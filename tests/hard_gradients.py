@@ -93,6 +93,7 @@ CASES = {
     "cho_solve": _solving("cho_solve", lambda m, a, b: m.cho_solve((a, True), b), SQUARE, "factor"),
     "lu_factor": _of_one("lu_factor", lambda m, a: m.lu_factor(a)[0], SQUARE, "pivoted"),
     "lu_solve": _solving("lu_solve", lambda m, a, b: m.lu_solve((a, PIVOTS), b), SQUARE, "lu"),
+    "lu": _of_one("lu", lambda m, a: m.lu(a)[1] + m.lu(a)[2], SQUARE, "pivoted"),
     "solve": _solving("solve", lambda m, a, b: m.solve(a, b)),
     "inv": _of_one("inv", lambda m, a: m.inv(a)),
     "det": _of_one("det", lambda m, a: m.det(a)[..., None, None], (3, 3), "general", True),
@@ -220,6 +221,10 @@ class Precise:
             a[k + 1 :, k] /= a[k, k]
             a[k + 1 :, k + 1 :] -= np.outer(a[k + 1 :, k], a[k, k + 1 :])
         return a, PIVOTS
+
+    def lu(self, a):
+        factors = self.lu_factor(a)[0]
+        return None, np.tril(factors, -1) + np.eye(len(a), dtype=int), np.triu(factors)
 
     def lu_solve(self, pair, b):
         return self.solve((np.tril(pair[0], -1) + np.eye(len(b), dtype=int)) @ np.triu(pair[0]), b)

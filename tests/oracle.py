@@ -133,6 +133,22 @@ def lu_factor(make, b, extra_rows=0, **_):
     return Example((a,), judge)
 
 
+def lu(make, b, permute_l=False, p_indices=False, extra_rows=0, **_):
+    (a,), _ = lu_factor(make, b, extra_rows)
+
+    def judge(result):
+        *first, lower, upper = result
+        assert not np.tril(upper, -1).any() and np.abs(lower).max() <= 1.5
+        if not permute_l:
+            assert (np.triu(lower) == np.eye(*lower.shape[-2:])).all()
+            p = np.eye(a.shape[-2])[first[0]] if p_indices else first[0]
+            assert set(p.flat) <= {0, 1} and (p @ p.mT == np.eye(a.shape[-2])).all()
+            lower = p @ lower
+        return ratio(wide(lower) @ wide(upper) - a, norm(a), max(a.shape[-2:]), a.dtype)
+
+    return Example((a,), judge)
+
+
 def lu_solve(make, b, trans=0, **_):
     a = make()
     factors = tuple(scipy.linalg.lu_factor(a))
@@ -335,6 +351,11 @@ FLAGS = {
     "cho_solve": _grid(lower=BOTH, check_finite=BOTH),
     "lu_factor": [_UNCHECKED, *_grid(extra_rows=[0, 2, -2])],
     "lu_solve": _grid(trans=[0, 1, 2]),
+    "lu": [
+        {},
+        *_grid(permute_l=BOTH, extra_rows=[2, -2]),
+        *_grid(p_indices=[True], extra_rows=[0, 2]),
+    ],
     "solve": [*_STRUCTURES, _UNCHECKED, *(flags | {"transposed": True} for flags in _STRUCTURES)],
     "inv": [*_STRUCTURES, _UNCHECKED],
     "det": _grid(check_finite=BOTH),
@@ -425,8 +446,16 @@ def _pinv(*args, **kwargs):
     return (_by_columns(found[0]), found[1]) if kwargs.get("return_rank") else _by_columns(found)
 
 
+@functools.wraps(scipy.linalg.lu)
+def _lu(*args, **kwargs):
+    """For a matrix of one entry, SciPy's P has another dtype."""
+    *first, lower, upper = scipy.linalg.lu(*args, **kwargs)
+    return *(p.astype("i") if p.dtype.kind == "i" else p.real for p in first), lower, upper
+
+
 def reference(name):
     special = {"matmul": np.matmul, "slogdet": np.linalg.slogdet, "qr": _qr, "lstsq": _lstsq}
+    special["lu"] = _lu
     if np.lib.NumpyVersion(scipy.__version__) >= "1.18.0":
         # It changed the layout of these results, and the contract is that of 1.17.
         special |= {"cholesky": _cholesky, "cho_factor": _cho_factor, "svd": _svd, "pinv": _pinv}

@@ -14,6 +14,7 @@ def torch_own():
     return SimpleNamespace(
         **{x: getattr(linalg, x) for x in ("matmul", "solve", "inv", "det", "slogdet", "eigh")},
         **{x: getattr(linalg, x) for x in ("eigvalsh", "svd", "svdvals", "pinv", "lu_factor")},
+        lu=linalg.lu,
         solve_triangular=lambda a, b, lower: linalg.solve_triangular(a, b, upper=False),
         cholesky=lambda a, lower: linalg.cholesky(a),
         cho_factor=lambda a, lower: [linalg.cholesky(a)],
@@ -37,6 +38,7 @@ def jax_own():
         **{x: getattr(linalg, x) for x in ("solve_triangular", "cholesky", "cho_factor", "qr")},
         cho_solve=linalg.cho_solve,
         lu_factor=linalg.lu_factor,
+        lu=jax.vmap(linalg.lu),
         lu_solve=lambda pair, b: jax.vmap(lambda a, b: linalg.lu_solve((a, pair[1]), b))(
             pair[0], b
         ),

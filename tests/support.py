@@ -105,6 +105,15 @@ def candidates(backend, name, *args, effort=Effort.MEASURE, **kwargs):
     return [Forced(op, c) for c in offer.candidates if c != "numba.unrolled" or sizes_compiled]
 
 
+def candidates_with(options, name, *args):
+    """The name and the runner of each light candidate, built for these `CallOptions`."""
+    tuning = OpProblem(OPS[name].problem_of(OPS[name].bound(args, {}))[0], threads=3)
+    names = (
+        x for light in backends.LIGHT for x in tuning.offer(light, Effort.EXHAUSTIVE).candidates
+    )
+    return [(x, tuning.build_with(options, x)) for x in names]
+
+
 def proven_candidates(backend, name, *args, **kwargs):
     """For input that a candidate must hand to the reference. Each is first seen to answer benign
     input of the same shape, so one that hands over everything cannot pass.

@@ -66,7 +66,7 @@ def check_scipys_errors(planner, make):
 
 def check_errors_nan(planner, name, call, make):
     # TensorFlow compares complex pivots by another measure than LAPACK.
-    for dtype in "d" if name == "lu_factor" else "dD":
+    for dtype in "d" if name in ("lu_factor", "lu") else "dD":
         _check_errors_nan(planner, name, call, make, dtype)
 
 
@@ -108,6 +108,7 @@ def losses(linalg, own):
         "cho_solve": lambda a, b: linalg.cho_solve((own["cholesky"](a, b), True), b),
         "lu_factor": lambda a, b: linalg.lu_factor(a)[0],
         "lu_solve": lambda a, b: linalg.lu_solve((a, pivots), b),
+        "lu": lambda a, b: linalg.lu(a, permute_l=True)[0] + linalg.lu(a)[2],
         "solve": linalg.solve,
         "inv": lambda a, b: linalg.inv(a),
         "det": lambda a, b: linalg.det(a),

@@ -27,7 +27,7 @@ SUITES = {
         "or TestPinv and not Symmetric or test_auto_rcond"
     ),
     "test_decomp_cholesky": "TestCholesky and not Banded or TestChoFactor or TestChoSolve",
-    "test_decomp_lu": "TestLUFactor or TestLUSolve",
+    "test_decomp_lu": "TestLU",
     "test_decomp": "TestEigh and not Tridiagonal or TestSVD or TestQR or test_svd",
     "test_batch": (
         "test_solve or test_cho or test_lu or test_inv or test_det or test_eigh or test_eigvalsh "

@@ -54,6 +54,7 @@ TORCH_OWN = {
     "cho_solve": lambda a, b: torch.cholesky_solve(b, torch.linalg.cholesky(a)),
     "lu_factor": lambda a, b: torch.linalg.lu_factor(a)[0],
     "lu_solve": lambda a, b: torch.linalg.lu_solve(a, torch.tensor([[3, 2, 4, 4]] * 2).int(), b),
+    "lu": lambda a, b: torch.matmul(*torch.linalg.lu(a)[:2]) + torch.linalg.lu(a)[2],
     "solve": torch.linalg.solve,
     "inv": lambda a, b: torch.linalg.inv(a),
     "det": lambda a, b: torch.linalg.det(a),

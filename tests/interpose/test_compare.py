@@ -17,6 +17,7 @@ PROGRAM = """
         results = [
             stack @ stack, np.linalg.inv(stack), np.linalg.solve(sl.hilbert(9), np.ones(9)),
             sl.cho_factor(a.T.dot(a))[0], sl.det(np.asfortranarray(a), overwrite_a=True),
+            sl.lu_solve(sl.lu_factor(a.copy("F"), True), a[0].copy(), overwrite_b=True),
             np.linalg.eigh(stack + stack.mT)[1], np.linalg.cond(a), np.linalg.eigvals(a),
             np.linalg.inv(np.asmatrix(a)), a[:3, :3] @ a[:3, :3], stack[0, :3] @ stack,
         ]
@@ -33,7 +34,7 @@ def test_the_program_gets_the_originals_bits_and_the_report_has_each_routed_call
     plain, done = python(PROGRAM), linwise("run", "--compare", write(PROGRAM))
     assert done.stdout == plain.stdout != linwise("run", "program.py").stdout
     rows = rows_of(done.stderr)
-    assert {"matmul", "inv", "solve", "cho_factor", "det"} <= set(rows) and "eigh" not in rows
+    assert {"matmul", "inv", "solve", "cho_factor", "det", "eigh", "lu_solve"} <= set(rows)
     for name, (_, calls, theirs, ours, _, difference, caller) in rows.items():
         assert calls == "4" and caller.startswith("program.py:")
         assert all(re.fullmatch(r"[\d.]+ [nµm]?s", time) for time in (theirs, ours))

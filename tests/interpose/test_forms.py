@@ -28,6 +28,10 @@ CALLS = {
     "cho_solve": lambda m: (s.cho_solve, s.cho_factor(m(5) + 0.0), m(2)),
     "lu_factor": lambda m: (s.lu_factor, m(3)),
     "lu_solve": lambda m: (s.lu_solve, s.lu_factor(m(5) + 0.0), m(2)),
+    "lu": lambda m: (s.lu, m(3)),
+    "lu, applied": lambda m: (s.lu, m(5), True),
+    "lu with indices": lambda m: (s.lu, m(7), {"p_indices": True}),
+    "eigh with b": lambda m: (s.eigh, m(5), m(5)[..., ::-1, ::-1]),
     "eigh": lambda m: (s.eigh, m(5)),
     "eigvalsh": lambda m: (s.eigvalsh, m(5)),
     **{

@@ -29,8 +29,10 @@ def is_routed(planner, function, *args, **kwargs):
 
 
 def what_is_routed(planner):
-    functions = (lambda a: a @ a, inv, scipy.linalg.det, np.linalg.eigh)
-    return [is_routed(planner, function, SYMMETRIC) for function in functions]
+    """And last, whether vectors have linwise's signs."""
+    functions = (lambda a: a @ a, inv, scipy.linalg.det)
+    has_rule = np.linalg.svd([[3.0, 1], [1, 2]]).U[0, 0] > 0
+    return [*(is_routed(planner, function, SYMMETRIC) for function in functions), has_rule]
 
 
 NOTHING, USUAL, EVERYTHING = [False] * 4, [True, True, True, False], [True] * 4
@@ -104,22 +106,6 @@ def test_the_functions_stay_the_same_objects_and_end_as_they_began(default_plann
 def test_a_mistaken_argument_is_named():
     with pytest.raises(linwise.UsageError, match="any_signs must be True or False, not 'no'"):
         linwise.install("no")
-
-
-@pytest.mark.parametrize("library", [np.linalg, scipy.linalg])
-def test_vectors_keep_lapacks_signs_unless_any_will_do(default_planner, library):
-    planner, a = default_planner(), SYMMETRIC[0]
-    expected = [*library.eigh(a), *library.svd(a)]
-    with linwise.install():
-        for found, wanted in zip([*library.eigh(a), *library.svd(a)], expected, strict=True):
-            np.testing.assert_array_equal(found, wanted)
-        assert not planner.stats()
-        assert is_routed(planner, library.svd, a, compute_uv=False)
-        assert is_routed(planner, library.eigvalsh, a) and is_routed(planner, library.pinv, a)
-    with linwise.install(any_signs=True):
-        assert is_routed(planner, library.eigh, a) and is_routed(planner, library.svd, a)
-        for found, wanted in zip([*library.eigh(a), *library.svd(a)], expected, strict=True):
-            np.testing.assert_allclose(abs(found), abs(wanted), atol=1e-13)
 
 
 @pytest.mark.parametrize(

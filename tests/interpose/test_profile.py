@@ -40,17 +40,21 @@ def test_it_changes_no_result_and_gives_each_call_its_count_and_reason(write):
         "matmul(i64[3,3], i64[3,3])": "no: int64 products",
         "numpy.dot(f64[3,3], f64[3,3])": "no: it does not go through the loop",
         "numpy.einsum('ij,ij', f64[3,3], f64[3,3])": "no: it does not go through the loop",
-        "eigh(f64[2000,3,3], check_finite=False)": "no: its vectors' signs",
+        "eigh(f64[2000,3,3], check_finite=False)": "yes",
         "numpy.linalg.eigvals(f64[3,3])": "no: linwise has no op",
         "scipy.linalg.expm(f64[3,3])": "no: linwise has no op",
         "numpy.linalg.inv(f64[3,3])": "no: an operand is a matrix",
     }.items():
         assert rows[call][0] == "7" and rows[call][2].startswith(reason), call
-    assert "--any-signs would route another" in done.stderr
+    assert "--any-signs" not in done.stderr
 
 
-def test_with_any_signs_the_workload_has_what_that_would_route(write):
-    done = linwise("run", "--profile", "--any-signs", "--workload", "load.txt", write(EVERY_KIND))
+def test_over_another_lapack_it_says_what_any_signs_would_route(write):
+    write("import numpy, linwise.core.blas as blas\nblas.is_openblas = lambda _: False", "other.py")
+    script = write(f"\n    import other{EVERY_KIND}")
+    done = linwise("run", "--profile", script, COLUMNS="250")
+    assert "no: this LAPACK's signs" in done.stderr and "would route another" in done.stderr
+    done = linwise("run", "--profile", "--any-signs", "--workload", "load.txt", script)
     assert "would route another" not in done.stderr
     ops = sorted(line.partition("(")[0] for line in Path("load.txt").read_text().splitlines())
     assert ops == ["eigh", "inv", "matmul"]

@@ -52,7 +52,7 @@ def test_each_function_keeps_its_own_librarys_contract(write):
         assert (routed.returncode, routed.stdout) == (7, plain.stdout)
     recorded = Path("load.txt").read_text()
     assert "cho_solve((f64[3,3], False), f64[3])" in recorded.replace(".F", "")
-    assert "inv(f64[3,3], check_finite=False)" in recorded and "eigh" not in recorded
+    assert "inv(f64[3,3], check_finite=False)" in recorded and "eigh" in recorded
 
 
 def test_array_function_handlers_run_and_know_the_function(write):

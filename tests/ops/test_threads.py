@@ -48,7 +48,7 @@ def check_at_random(name, dtype, seed, largest):
         flags = oracle.FLAGS[name][random.integers(len(oracle.FLAGS[name]))]
         b = (*stack, n, int(random.choice([1, 3, between(5, 40), between(5, 2 * n + 5)])))
         args, kwargs, _ = oracle.example(name, flags, random, stack, n, b, dtype)
-        if name in ("matmul", "qr", "svd", "svdvals", "lstsq", "pinv", "lu_factor"):
+        if name in ("matmul", "qr", "svd", "svdvals", "lstsq", "pinv", "lu_factor", "lu"):
             args = oblong(name, args, between(1, n), random)
         assert_same_bits(name, map_leaves(arranged, tuple(args)), kwargs)
 

@@ -164,7 +164,7 @@ def test_it_tunes_once_and_says_what_it_wrote():
 
 
 def test_every_task_of_cpp_has_names_for_its_arrays():
-    assert {*header._NAMES, "qr"} == set(Cpp.table)
+    assert {*header._NAMES, "qr", "lu"} == set(Cpp.table) - {"generalised_eigh"}
 
 
 @pytest.mark.parametrize(
@@ -186,6 +186,7 @@ def test_a_bad_name(name, cause):
     [
         ("eigh(f64[4,4], driver='evr')", "no native kernel"),
         ("matmul(i64[2,2], i64[2,2])", "no native kernel"),
+        ("eigh(f64[4,4], f64[4,4])", "no C plan for eigh with `b`"),
         ("inv(f64[0,0])", "no native kernel"),
         ("mine.f(f64[2])", "no native kernel"),
         ("inv(f64[2,3])", "square"),

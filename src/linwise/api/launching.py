@@ -20,7 +20,7 @@ def install(any_signs: bool = False) -> AbstractContextManager[None]:
     It reaches functions that were imported earlier, and those inside other libraries. As a context
     manager it lasts for the block, and otherwise until `uninstall()`.
 
-    any_signs: also route `eigh` and `svd`, whose vectors may then differ from LAPACK's in sign.
+    any_signs: give the vectors of `eigh` and `svd` linwise's signs, not the installed LAPACK's.
     """
     if type(any_signs).__name__ not in ("bool", "int"):  # NumPy's bool has that name too.
         raise UsageError(f"any_signs must be True or False, not {any_signs!r}")

@@ -68,6 +68,18 @@ class Routines:
     ) -> tuple[Any, Any]:
         """The pair `(lu, piv)` of a pivoted LU factorisation, like `scipy.linalg.lu_factor`."""
 
+    def lu(
+        self,
+        a: ArrayLike,
+        permute_l: bool = False,
+        overwrite_a: bool = False,
+        check_finite: bool = True,
+        p_indices: bool = False,
+        *,
+        errors: _Errors = "raise",
+    ) -> tuple[Any, ...]:
+        """The factors `(P, L, U)` of `a = P @ L @ U`, like `scipy.linalg.lu`."""
+
     def lu_solve(
         self,
         lu_and_piv: tuple[ArrayLike, ArrayLike],

@@ -195,7 +195,7 @@ class _TensorFlow(Kind):
                 return (values, tf.cast(vectors, a.dtype)) if name == "eigh" else values
             case "lu", (a,):
                 if tf.__internal__.get_enclosing_xla_context():
-                    raise UsageError("XLA has no LU factorisation; call lu_factor outside it")
+                    raise UsageError("XLA has no LU factorisation; factor the matrix outside it")
                 factors, order = GRAPHS[name](a)
                 return factors, pivots_of(order)
         return GRAPHS[name](*arguments)

@@ -196,5 +196,5 @@ def require_32_bit_offsets(task: Task) -> None:
 def require_room_for_evd(task: Task) -> None:
     from linwise.tasks.eigh import LARGEST_FOR_EVD
 
-    if task.kernel == "eigh" and task.inputs[0].rows > LARGEST_FOR_EVD:
+    if task.kernel.endswith("eigh") and task.inputs[0].rows > LARGEST_FOR_EVD:
         raise Declined(f"its eigensolver's workspace overflows above {LARGEST_FOR_EVD:,} rows")

@@ -13,9 +13,10 @@ from linwise.core.errors import Declined
 from linwise.tasks.base import Task
 
 # Raise this when a change to the kernels could change which candidate wins.
-KERNEL_REVISION = "2"
+KERNEL_REVISION = "3"
 
 _USUAL_L2_BYTES = 512 * 1024
+_LARGEST_LEAF = 25  # As in signs.hpp.
 
 Setting = tuple[str, int]
 Variations = list[dict[str, int]]
@@ -62,6 +63,17 @@ def _by_rotations_or_reduction(task: Task) -> list[str]:
     if rows <= 3:
         return ["lanes", "tridiagonal"]
     return ["tridiagonal", "lanes" if rows <= 16 else "blocked"]
+
+
+def _in_panels_or_two_kinds_of_lanes(task: Task) -> list[str]:
+    methods, side = _in_panels_or_lanes(task), task.results[1].rows
+    if "lanes" in methods:
+        methods.insert(methods.index("lanes") + (side <= 5), "bidiagonal")
+    return methods
+
+
+def _in_blocks(task: Task) -> list[str]:
+    return ["blocked"]
 
 
 def _as_it_is(task: Task, threads: int, search: Search) -> Variations:
@@ -136,14 +148,17 @@ class Cpp(Backend):
         "lu_solve": _offering(_in_blocks_or_lanes, _panels_or_stages),
         "cholesky": _offering(_in_blocks_or_lanes),
         "lu_factor": _offering(_in_blocks_or_lanes),
+        "lu": _offering(_in_blocks),
         "solve": _offering(_in_blocks_or_lanes),
         "inv": _offering(_in_blocks_or_lanes),
         "det": _offering(_in_blocks_or_lanes),
         "slogdet": _offering(_in_blocks_or_lanes),
         "eigh": _offering(_by_rotations_or_reduction, _as_it_is),
         "eigvalsh": _offering(_by_rotations_or_reduction, _as_it_is),
+        "generalised_eigh": _offering(_in_blocks, _as_it_is),
+        "svd": _offering(_in_panels_or_two_kinds_of_lanes, _as_it_is),
         **dict.fromkeys(
-            ("qr", "svd", "svdvals", "lstsq", "pinv"), _offering(_in_panels_or_lanes, _as_it_is)
+            ("qr", "svdvals", "lstsq", "pinv"), _offering(_in_panels_or_lanes, _as_it_is)
         ),
     }
 
@@ -153,6 +168,11 @@ class Cpp(Backend):
 
 
 def _kernel(task: Task, method: str) -> str:
+    """Wisdom is the same whatever the signs. A method that cannot give them yields to its like."""
+    if task.signs and min(task.inputs[0].shape[-2:]) > _LARGEST_LEAF:
+        method = "blocked"
+    elif task.signs and method == "lanes":
+        method = "tridiagonal" if task.kernel == "eigh" else "bidiagonal"
     return task.kernel if method == "blocked" else f"{task.kernel}_{method}"
 
 

@@ -11,7 +11,7 @@ _MOST_COLUMNS_FOR_TRSV = 4
 
 # Each of these is called by only the tasks named. Every driver may call the others.
 _NEEDED_ONLY_BY = {
-    **dict.fromkeys(("ev", "evd", "evr"), ("eigh", "eigvalsh")),
+    **dict.fromkeys(("ev", "evd", "evr"), ("eigh", "eigvalsh", "generalised_eigh")),
     **dict.fromkeys(("geqrf", "geqp3", "gqr"), ("qr",)),
     "gesdd": ("svd", "svdvals", "pinv"),
     "gelsd": ("lstsq",),
@@ -51,8 +51,8 @@ ROUTINES: dict[str, Callable[[Block], list[str]]] = {
     "matmul": products,
     **dict.fromkeys(("solve_triangular", "cho_solve", "lu_solve"), substitutions),
     "cholesky": lambda _: ["potrf"],
-    **dict.fromkeys(("lu_factor", "solve", "inv", "det", "slogdet"), lambda _: ["getrf"]),
-    **dict.fromkeys(("eigh", "eigvalsh"), eigensolvers),
+    **dict.fromkeys(("lu_factor", "lu", "solve", "inv", "det", "slogdet"), lambda _: ["getrf"]),
+    **dict.fromkeys(("eigh", "eigvalsh", "generalised_eigh"), eigensolvers),
     "qr": lambda _: ["geqrf"],
     **dict.fromkeys(("svd", "svdvals", "pinv"), lambda _: ["gesdd"]),
     "lstsq": lambda _: ["gelsd"],

@@ -72,7 +72,7 @@ class Numba(Backend):
         "cho_solve": _offering("substitute", has_complex=True),
         "lu_solve": _offering("substitute", has_complex=True),
         "cholesky": _offering("cholesky"),
-        "lu_factor": _offering("eliminate"),
+        **dict.fromkeys(("lu_factor", "lu"), _offering("eliminate")),
         "solve": _offering("eliminate", "substitute"),
         "inv": _offering("eliminate", "substitute"),
         "det": _offering("eliminate"),

@@ -42,7 +42,7 @@ class Scipy(Backend):
     module = "scipy.linalg"
     table: ClassVar = {
         **{name: _offering(routines) for name, routines in lapack.ROUTINES.items()},
-        **dict.fromkeys(("eigh", "eigvalsh"), _offering(_eigensolvers)),
+        **dict.fromkeys(("eigh", "eigvalsh", "generalised_eigh"), _offering(_eigensolvers)),
         "solve_triangular": _offering(lambda x: [*lapack.substitutions(x), "trtrs"]),
     }
 

@@ -136,7 +136,7 @@ def _table(modes: dict[str, Mode]) -> dict[str, Offering]:
     plain = _offering(modes)
     return {
         **dict.fromkeys(("matmul", "solve_triangular", "cho_solve", "lu_solve"), plain),
-        **dict.fromkeys(("cholesky", "lu_factor", "solve", "inv", "det", "slogdet"), plain),
+        **dict.fromkeys(("cholesky", "lu_factor", "lu", "solve", "inv", "det", "slogdet"), plain),
         **dict.fromkeys(("eigh", "eigvalsh", *_SINGULAR), _offering(modes, _unless_graded)),
         "qr": plain,
     }
@@ -192,7 +192,7 @@ class Xla(TensorFlow):
         **dict.fromkeys(("det", "slogdet"), declining(_ROUGH_DET)),
         **dict.fromkeys(("eigh", "eigvalsh"), declining(_ROUGH_EIGH)),
         **dict.fromkeys(_SINGULAR, declining(_ROUGH_SVD)),
-        "lu_factor": declining("XLA has no LU factorisation"),
+        **dict.fromkeys(("lu_factor", "lu"), declining("XLA has no LU factorisation")),
     }
 
     def candidates(self, task: Task, search: Search) -> Iterable[Candidate]:

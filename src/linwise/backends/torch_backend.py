@@ -37,7 +37,7 @@ class Torch(TensorBackend):
     survives_fork = False  # GNU OpenMP hangs in a forked child.
     table: ClassVar = {
         **dict.fromkeys(("matmul", "solve_triangular", "cho_solve", "lu_solve"), _offer),
-        **dict.fromkeys(("cholesky", "lu_factor", "solve", "inv", "det", "slogdet"), _offer),
+        **dict.fromkeys(("cholesky", "lu_factor", "lu", "solve", "inv", "det", "slogdet"), _offer),
         **dict.fromkeys(("eigh", "eigvalsh", "qr", "svd", "svdvals", "lstsq", "pinv"), _offer),
     }
 

@@ -13,7 +13,7 @@ _USAGE = "%(prog)s [OPTIONS] [PYTHON'S OPTIONS] SCRIPT | -m MODULE | -c COMMAND 
 def _parser(summary: str) -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser("linwise run", _USAGE, summary, allow_abbrev=False)
     parser.add_argument(
-        "--any-signs", action="store_true", help="route eigh and svd too, whose signs may change"
+        "--any-signs", action="store_true", help="let the vectors of eigh and svd change sign"
     )
     modes = parser.add_mutually_exclusive_group()
     for mode, text in {

@@ -54,6 +54,10 @@ def _function(address: int) -> Callable[[], int]:
     return ctypes.PYFUNCTYPE(ctypes.c_int)(address)
 
 
+def is_openblas(package: str) -> bool:
+    return _utility(_linked_by(package), "openblas_get_num_threads") is not None
+
+
 @functools.cache
 def numpy_takes_wide_integers() -> bool:
     return bool(importlib.import_module("numpy.linalg._umath_linalg")._ilp64)

@@ -1,6 +1,7 @@
 """Replacements that compute each routed call both ways, and give the program the original's."""
 
 import functools
+import sys
 import threading
 from typing import TYPE_CHECKING, Any
 
@@ -19,6 +20,12 @@ if TYPE_CHECKING:
 def _timed(call: Function) -> tuple[Any, float]:
     timer = CallTimer()
     return call(), timer.seconds()
+
+
+def _own(value: Any) -> Any:
+    """A copy of an array that a call could leave its result in."""
+    is_array = type(value) is sys.modules["numpy"].ndarray
+    return value.copy("K") if is_array and value.flags.forc and value.flags.writeable else value
 
 
 def _not_routed(*args: Any, **kwargs: Any) -> None:
@@ -49,12 +56,17 @@ class Comparer(Observer):
         def compared(*args: Any, **kwargs: Any) -> Any:
             if not native.may_route():
                 return original(*args, **kwargs)
+
+            def routed() -> Function:
+                own = _own if target.module == "scipy.linalg" else lambda value: value
+                named = {name: own(value) for name, value in kwargs.items()}
+                return functools.partial(stand_in, *map(own, args), **named)
+
             # Ours goes first, since the original may overwrite its operands.
-            routed = functools.partial(stand_in, *args, **kwargs)
-            ours, seconds = first = _timed(routed)
+            ours, seconds = first = _timed(routed())
             place, is_first = self.place_of_call(target, original, args, kwargs)
             if is_first and ours is not None:
-                ours, seconds = _timed(routed)
+                ours, seconds = _timed(routed())
             call, timer = functools.partial(original, *args, **kwargs), CallTimer()
             theirs = native.call_with_stack(call)
             if ours is not None:

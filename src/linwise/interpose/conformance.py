@@ -5,8 +5,9 @@ only if the original neither raises nor warns and the values agree, and then tak
 """
 
 import functools
+import itertools
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from types import FunctionType
 from typing import Any, NamedTuple
 
@@ -21,6 +22,7 @@ from linwise.core.interruptions import unless_interrupted
 from linwise.core.problem import Array, DType, Operand, map_leaves
 from linwise.ops.base import Flags, ResultAdapter
 from linwise.ops.forms import axis_order, conversion, flattened
+from linwise.ops.in_place import Place, place_of
 from linwise.ops.translation import Translate, Translation, translated
 from linwise.tasks.base import Partial
 from linwise.timing.op_problem import OpProblem
@@ -34,6 +36,14 @@ class _Argument(NamedTuple):
     kind: type
     value: Any = None
     array: Operand | None = None  # Without a value, it is filled with a sample.
+
+
+class _Form(NamedTuple):
+    """What a trial adds to a `Translation`."""
+
+    conversion: ResultAdapter | None
+    by_rows: bool
+    place: Place | None
 
 
 class Conformance:
@@ -53,7 +63,7 @@ class Conformance:
             raise Unplanned("its arguments are unusual") from None
         if isinstance(form, str):
             raise Unplanned(form)
-        return translation._replace(conversion=form[0], by_rows=form[1])
+        return translation._replace(**form._asdict())
 
 
 def _in_miniature(values: tuple[Any, ...], translation: Translation) -> Any:
@@ -64,6 +74,8 @@ def _in_miniature(values: tuple[Any, ...], translation: Translation) -> Any:
     def described(value: Any) -> Any:
         if (array := operands.get(id(value))) is not None:
             return _Argument(np.ndarray, None, shrunk(array))
+        if translation.extra and value is translation.extra.value:
+            return _Argument(tuple, translation.extra.harmless)
         if type(value) in (tuple, list):
             return tuple(map(described, value))
         if type(value) is np.ndarray:  # A flag for each matrix of a stack.
@@ -78,27 +90,26 @@ def _in_miniature(values: tuple[Any, ...], translation: Translation) -> Any:
     return described(values)
 
 
-def _made(argument: _Argument) -> Any:
+def _made(numbers: Iterator[int], argument: _Argument) -> Any:
     if (array := argument.array) is None:
         return argument.value
     if argument.value is not None:
         return np.full(array.shape, argument.value)
     # Small whole numbers suit any dtype. Whichever triangle is read, the matrix is definite.
-    counts = np.arange(math.prod(array.shape)).reshape(array.shape)
+    # Operands differ, so that a pair of them has no repeated eigenvalue.
+    counts = np.arange(math.prod(array.shape)).reshape(array.shape) + (number := next(numbers))
     values = 1 + counts % 3 + 1j * (1 + counts % 2)
     if array.ndim > 1:
         rows, cols = array.shape[-2:]
-        diagonal = np.eye(rows, cols) * (30 + 7 * np.arange(cols))
+        diagonal = np.eye(rows, cols) * (30 + (7 - 3 * number) * np.arange(cols))
         values = np.where(diagonal, diagonal, values)
     if array.dtype.kind == "b":
         return array.arrange(values.real > 3)
     return array.arrange(values if array.dtype.kind == "c" else values.real)
 
 
-def _form_for(
-    original: Callable[..., Any], translate: Translate, *call: Any
-) -> tuple[ResultAdapter | None, bool] | str:
-    """`conversion` and `by_rows` of a `Translation`, or the reason why there are none."""
+def _form_for(original: Callable[..., Any], translate: Translate, *call: Any) -> _Form | str:
+    """Or the reason why there is none."""
     try:
         with np.errstate(all="ignore"):
             return interlock.undisturbed(functools.partial(_compared, original, translate, *call))
@@ -108,11 +119,11 @@ def _form_for(
 
 def _compared(
     original: Callable[..., Any], translate: Translate, described: Any, named: Any, names: Any
-) -> tuple[ResultAdapter | None, bool]:
-    args, values = map_leaves(_made, (described, named))
+) -> _Form:
+    args, values = map_leaves(functools.partial(_made, itertools.count()), (described, named))
     kwargs = dict(zip(names, values, strict=True))
     translation, problem, arrays = translated(translate, args, kwargs, any_signs=True)
-    for given, array in zip(translation.call.operands, arrays, strict=True):
+    for given, array in zip(translation.call.operands, arrays, strict=False):
         if array.dtype.kind == "i":  # Pivots, which must be row numbers.
             given[...] = array[...] = array.shape[-1] - 1
     tuning = OpProblem(problem, threads=1)
@@ -133,14 +144,17 @@ def _compared(
         raise Unplanned(f"the installed library gives a {captured[0][1].__name__}")
 
     convert, pairs = conversion(ours, theirs), [*zip(*map(flattened, (ours, theirs)), strict=True)]
-    if not all(_agree(x, y, arrays[0].dtype, translation.has_free_signs) for x, y in pairs):
+    place, dtype = place_of(theirs, translation.call.operands), arrays[0].dtype
+    if not all(_agree(x, y, dtype, translation.has_free_signs, bool(place)) for x, y in pairs):
         raise Unplanned("the installed library's results have other values")
     first, wanted = map(axis_order, pairs[0])
     is_reordered = first != wanted == sorted(wanted) and not translation.is_transposed
-    return convert, is_reordered and tuning.task.takes_any_order
+    return _Form(
+        convert, translation.by_rows or (is_reordered and tuning.task.takes_any_order), place
+    )
 
 
-def _agree(ours: Any, theirs: Any, dtype: DType, has_free_signs: bool) -> bool:
+def _agree(ours: Any, theirs: Any, dtype: DType, has_free_signs: bool, is_in_place: bool) -> bool:
     """`dtype` is the one that was computed in."""
     ours, theirs = np.asarray(ours), np.asarray(theirs)
     if theirs.dtype.kind not in "fc":
@@ -149,5 +163,6 @@ def _agree(ours: Any, theirs: Any, dtype: DType, has_free_signs: bool) -> bool:
     if (epsilon := np.finfo(theirs.dtype).eps) < np.finfo(ours.dtype).eps:
         return False
     allowed = max(epsilon, np.finfo(dtype).eps) ** 0.6 * max(abs(theirs).max(initial=0), 1)
-    # Where we leave zeros, as in `cho_factor`, a library may leave anything.
-    return bool(((errors <= allowed) | (ours == 0)).all())
+    # Where we leave zeros, as in `cho_factor`, a library may leave anything. In an operand's
+    # memory that is the program's data.
+    return bool(((errors <= allowed) | ((ours == 0) & (not is_in_place))).all())

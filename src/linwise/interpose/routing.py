@@ -75,8 +75,7 @@ class Routing:
         self, target: Target, original: Function, fallback: Function | None = None
     ) -> Function | None:
         """None for a function that no op serves. `fallback` takes the calls that are not routed."""
-        always_has_signs = (target.module, target.name) == ("numpy.linalg", "eigh")
-        if not (target.is_op or target.is_derived) or (always_has_signs and not self.any_signs):
+        if not (target.is_op or target.is_derived):
             return None
 
         def make_miss() -> Function:

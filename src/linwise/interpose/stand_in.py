@@ -39,9 +39,10 @@ class _Table(CallTable):
         def steps(route: Route) -> Steps:
             if (run := route.runner_with(translation.call_options)) is None:
                 return Steps(None)
-            return Steps(translation.on_operands(run), *translation.later_steps())
+            return Steps(*translation.steps(run))
 
-        return Posed(translation.call, problem, arrays, steps)
+        call = translation.call._replace(operands=translation.arguments)
+        return Posed(call, problem, arrays, steps)
 
     def serve_unplanned(self, reason: Unplanned, args: Sequence[Any], kwargs: Flags) -> Any:
         self.remember_unplanned(Steps(None), args, kwargs)

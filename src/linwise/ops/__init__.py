@@ -18,6 +18,7 @@ _CLASSES = {
     "cho_solve": "scipy.cholesky:ChoSolve",
     "lu_factor": "scipy.lu:LuFactor",
     "lu_solve": "scipy.lu:LuSolve",
+    "lu": "scipy.lu:Lu",
     "solve": "scipy.solve:Solve",
     "inv": "scipy.solve:Inv",
     "det": "scipy.det:Det",

@@ -32,6 +32,7 @@ class CallOptions(NamedTuple):
     checks_finite: bool = False  # The runner must doubt input that is not finite.
     tolerances: tuple[tuple[str, float], ...] = ()
     by_rows: bool = False  # Its results are wanted in C order.
+    signs: str | None = None  # As for a task.
 
 
 USUAL = CallOptions()

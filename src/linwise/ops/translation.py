@@ -1,5 +1,6 @@
 """A call of NumPy's or SciPy's own function, in terms of an op."""
 
+import functools
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
@@ -10,10 +11,20 @@ from linwise.core.errors import Unplanned
 from linwise.core.interruptions import unless_interrupted
 from linwise.core.problem import Array, DType, Problem
 from linwise.ops.base import Call, CallOptions, Flags, Op, ResultAdapter
+from linwise.ops.in_place import Place
 from linwise.ops.members import Members
+from linwise.ops.signs import Signs, can_follow
 from linwise.tasks.base import Partial, Runner
 
 _NO_CALL = Call((), {})
+
+
+class Extra(NamedTuple):
+    """An argument that is no part of the problem. Each call hands it over after the operands."""
+
+    value: Any
+    harmless: tuple[float, ...]  # One that suits operands of any size.
+    serve: Callable[..., Any]  # It is given the runner first, and may return None.
 
 
 class Translation(NamedTuple):
@@ -25,36 +36,53 @@ class Translation(NamedTuple):
     dtype: DType | None = None  # To compute in, if the op's rule is not the function's.
     reference_is_adapted: bool = True
     is_transposed: bool = False  # The op is given the operand's transpose.
-    has_free_signs: bool = False
+    signs: Signs | None = None  # Without them, vectors follow our own rule.
+    has_free_signs: bool = False  # That rule has taken their place.
+    extra: Extra | None = None
     tolerances: tuple[tuple[str, float], ...] = ()  # Beyond the op's signature.
     conversion: ResultAdapter | None = None  # Applied after the adapter.
-    by_rows: bool = False  # C order spares `conversion` a copy.
+    by_rows: bool = False  # C order spares the adapter or `conversion` a copy.
+    place: Place | None = None
 
     @property
     def call_options(self) -> CallOptions:
         given = self.op.call_options(self.call).tolerances
-        return CallOptions(False, given + self.op.routed_tolerances + self.tolerances, self.by_rows)
+        tolerances = given + self.op.routed_tolerances + self.tolerances
+        return CallOptions(False, tolerances, self.by_rows, self.signs and self.signs.steps)
+
+    @property
+    def arguments(self) -> tuple[Any, ...]:
+        """Those that a runner is given."""
+        return (*self.call.operands, self.extra.value) if self.extra else self.call.operands
 
     def posed(self) -> tuple[Problem, list[Array]]:
-        """The problem, and the operands converted. Raises `Unplanned`."""
+        """The problem, and the arguments converted. Raises `Unplanned`."""
         arrays = [np.asarray(plain(operand), self.dtype) for operand in self.call.operands]
         given = [array.mT for array in arrays] if self.is_transposed else arrays
         problem, given = self.op.problem_of(self.call._replace(operands=tuple(given)))
-        return problem, [array.mT for array in given] if self.is_transposed else given
+        given = [array.mT for array in given] if self.is_transposed else given
+        return problem, [*given, np.asarray(self.extra.value)] if self.extra else given
 
     def on_operands(self, run: Runner) -> Runner:
+        if self.extra:
+            return functools.partial(self.extra.serve, run)
         return (lambda a: run(a.mT)) if self.is_transposed else run
 
-    def later_steps(self) -> tuple[Runner, ResultAdapter | None]:
-        """For doubts, and for results. Neither may keep the call's operands alive."""
-        bare = Translation(self.op, _NO_CALL, *self[2:])
+    def steps(self, run: Runner) -> tuple[Runner, Runner, ResultAdapter | None]:
+        """For operands, for doubts and for results. None may keep the call's operands alive."""
+        bare, run = self._replace(call=_NO_CALL), self.on_operands(run)
         has_both = self.adapter and self.conversion
-        return bare._recovered, bare.finished if has_both else self.adapter or self.conversion
+        finish = bare.finished if has_both else self.adapter or self.conversion
+        if self.place:
+            return self.place.filled_by(run, finish), bare._recovered, None
+        return run, bare._recovered, finish
 
     def _recovered(self, outcome: Partial | None, *operands: Array) -> Any:
         """Redoes a few doubtful matrices. To raise or warn, the function needs the whole call."""
+        if outcome is None:
+            return NotImplemented
         members = Members(operands, self.op.core_axes(operands))
-        if outcome is None or 2 * len(outcome.doubtful) > members.count:
+        if 2 * len(outcome.doubtful) > members.count:
             return NotImplemented
         where, captured = members.index(outcome.doubtful), captured_warnings.Captured()
         try:
@@ -107,12 +135,16 @@ def translated(
         raise
     except unless_interrupted(TypeError, ValueError, AttributeError) as error:
         raise Unplanned("its arguments are unusual") from error
-    if translation.has_free_signs and not any_signs:
+    if (signs := translation.signs) and any_signs:
+        translation = translation._replace(signs=None, has_free_signs=True)
+    elif signs and can_follow(signs.package, translation.op.name):
+        translation = translation._replace(reference=signs.reference)
+    elif signs:
         raise FreeSigns(problem)
     return translation, problem, arrays
 
 
 class FreeSigns(Unplanned):
     def __init__(self, problem: Problem) -> None:
-        super().__init__("its vectors' signs could change; see --any-signs")
+        super().__init__("this LAPACK's signs are not known; see --any-signs")
         self.problem = problem

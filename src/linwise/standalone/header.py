@@ -37,7 +37,9 @@ _NAMES = {
     "pinv": "a inverse rank",
 }
 _QR_NAMES = {"factors": "a q r order", "triangle": "a r order", "raw": "a packed tau r order"}
+_LU_NAMES = {"matrix": "a p l u", "indices": "a rows l u", "applied": "a pl u"}
 _NOTES = {
+    "rows": "row i of a is row rows[i] of l u, counting from 0",
     "pivots": "row i was exchanged with row pivots[i], counting from 0",
     "order": "the columns' order, counting from 0",
     "rank": "-1 after a failure",
@@ -78,7 +80,10 @@ class Parameter(NamedTuple):
 
 
 def parameters(task: Task) -> list[Parameter]:
-    names = _QR_NAMES[task.options["mode"]] if task.name == "qr" else _NAMES[task.name]
+    if task.name == "qr":
+        names = _QR_NAMES[task.options["mode"]]
+    else:
+        names = _LU_NAMES[task.options["permutation"]] if task.name == "lu" else _NAMES[task.name]
     blocks = zip(names.split(), (*task.inputs, *task.results), strict=False)
     return [Parameter(name, x, i < len(task.inputs)) for i, (name, x) in enumerate(blocks)]
 

@@ -42,6 +42,8 @@ class Request(NamedTuple):
         op = OPS[problem.op]
         tolerances, call = op.call_options(op.call_of(typed)).tolerances, op.call_of(problem)
         task = op.task(call._replace(flags={**call.flags, **dict(tolerances)}))
+        if not task.has_c_plan:
+            raise UsageError(f"there is no C plan for {task.beyond_formula or problem.op}")
         if task.count > MOST_MATRICES:
             raise UsageError(f"a C plan's stack may hold {MOST_MATRICES:,} matrices")
         return cls(problem, tolerances, op, task)

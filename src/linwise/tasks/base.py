@@ -66,7 +66,9 @@ class Task(ABC):
     takes_any_order: ClassVar[bool] = False  # Its kernels can write results by rows too.
     pulls_back_in_pieces: ClassVar[bool] = True  # A piece at a time needs less memory.
     is_fused: ClassVar[bool] = False  # Frameworks' compilers fuse it with its neighbours.
+    has_c_plan: ClassVar[bool] = True  # careful/ has a kernel for it.
     is_for_tensors = False
+    signs: str | None = None  # Those of src/native/signs.hpp, in place of tasks/phase.py's rule.
 
     # What `pullback` reads: how many of the first inputs, and whether the results.
     recalled_inputs = 0
@@ -104,6 +106,12 @@ class Task(ABC):
     def checking_finite(self) -> Self:
         task = copy.copy(self)
         task.check_finite, task.options = True, self.options | {"check_finite": True}
+        return task
+
+    def with_signs(self, signs: str) -> Self:
+        """Only our own kernels heed them."""
+        task = copy.copy(self)
+        task.signs, task.options = signs, self.options | {"signs": signs}
         return task
 
     def by_rows(self) -> Self:

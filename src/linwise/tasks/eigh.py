@@ -68,7 +68,7 @@ class Eigvalsh(Task):
 
 class Eigh(Eigvalsh):
     name = primitive = "eigh"
-    _has_vectors = True
+    _has_vectors = takes_any_order = True
     recalled_inputs, recalls_results = 0, True
 
     def _from_lower(self, library: Library, a: Any) -> Sequence[Any]:

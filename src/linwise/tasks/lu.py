@@ -32,6 +32,14 @@ def _unit_lower(algebra: Algebra, factors: Any) -> Any:
     return algebra.triangle(factors, True, strict=True) + algebra.library.identity(factors)
 
 
+def for_every_row(library: Library, pivots: Any, factors: Any) -> Any:
+    """The rows below a tall matrix's square had no exchanges of their own."""
+    if (rank := pivots.shape[-1]) in (factors.shape[-2], None):
+        return pivots
+    stay = library.cast(library.indices(factors, -2)[rank:], library.dtype_of(pivots))
+    return library.joined([pivots, stay + 0 * pivots[..., :1]], axis=-1)
+
+
 class LuFactor(Task):
     name = kernel = "lu_factor"
     primitive, inverted_result = "lu", 0
@@ -77,10 +85,8 @@ class LuFactor(Task):
             whole = by_upper(
                 algebra.library.joined([by_lower(middle), gradient[..., rank:, :]], axis=-2)
             )
-            # The rows below the square had no exchanges of their own.
-            stay = algebra.like(algebra.library.indices(factors, -2)[rank:, None], pivots)
-            pivots = algebra.library.joined([pivots, stay + 0 * pivots[..., :1, :]], axis=-2)
-        return [algebra.library.exchange_rows(whole, pivots[..., 0], undo=True)]
+        exchanges = for_every_row(algebra.library, pivots[..., 0], factors)
+        return [algebra.library.exchange_rows(whole, exchanges, undo=True)]
 
     def screened(self, library: Library, *matrices: Array) -> Screened:
         factors, pivots = self.formula(library, *matrices)

@@ -71,6 +71,7 @@ class Svd(_Singular):
 
     name = primitive = "svd"
     full: bool
+    takes_any_order = True
 
     def __init__(self, a: Shaped, *, full: bool, check_finite: bool) -> None:
         values = values_of(given := matrix(a))

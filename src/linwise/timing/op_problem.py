@@ -78,8 +78,13 @@ class OpProblem(TuningProblem):
             varied.task = varied.task.by_rows()
         if options.checks_finite:
             varied.task = varied.task.checking_finite()
+        if options.signs:
+            varied.task = varied.task.with_signs(options.signs)
         try:
-            return varied._runner(varied.candidate(name)) or _doubt_all
+            candidate = varied.candidate(name)
+            if options.signs and not (candidate and candidate.kernel):
+                return _doubt_all  # A library's routine has won, and the original is one too.
+            return varied._runner(candidate) or _doubt_all
         except unless_interrupted(MemoryError):
             return _doubt_all  # There is no room for a second runner, but the reference can answer.
 

@@ -16,6 +16,7 @@ from linwise.core.problem import Array, DType
 from linwise.core.references import numpy_linalg
 from linwise.ops import OPS
 from linwise.ops.base import Call, ResultAdapter
+from linwise.ops.signs import Signs
 from linwise.ops.translation import Translate, Translation, plain
 from linwise.tasks.base import Runner
 from linwise.tasks.matrices import adjoint, real_dtype
@@ -26,6 +27,7 @@ from linwise.tasks.truncation import noise_level
 _EPSILON = float(np.finfo(np.float64).eps)
 _TINY = float(np.finfo(np.float64).tiny)
 _USUAL_RCOND = 1e-15
+_LARGEST_WITHOUT_TIES = 32  # As in signs.hpp.
 _NOT_GIVEN: Any = object()
 
 
@@ -63,6 +65,12 @@ class _Types(NamedTuple):
         """`one` for an array, without its Python frame where there is nothing to narrow."""
         return self.narrowing or np.ascontiguousarray
 
+    def several_by_rows(self, result_type: Any) -> ResultAdapter:
+        """For results that are in C order already."""
+        if self.narrowing:
+            return self.several(result_type)
+        return functools.partial(tuple.__new__, result_type)
+
     def translation(
         self, op: str, adapter: ResultAdapter | None, reference: Runner, *args: Any, **flags: Any
     ) -> Translation:
@@ -88,6 +96,13 @@ def with_our_signs(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -
         else:
             u[...], vh[0][...] = with_fixed_phases(NUMPY, u, vh[0])
     return result
+
+
+def _signed(translation: Translation) -> Translation:
+    """Its reference is NumPy's function."""
+    signs = Signs("numpy", "divide", translation.reference)
+    reference = functools.partial(with_our_signs, translation.reference)
+    return translation._replace(signs=signs, reference=reference, by_rows=True)
 
 
 def solve(a: Any, b: Any) -> Translation:
@@ -141,10 +156,9 @@ def eigvalsh(a: Any, UPLO: str = "L") -> Translation:  # noqa: N803
 
 
 def eigh(a: Any, UPLO: str = "L") -> Translation:  # noqa: N803
-    types, reference = _Types.of(a), functools.partial(with_our_signs, numpy_linalg.eigh, UPLO=UPLO)
-    adapter = types.several(numpy_linalg.EighResult)
-    translation = types.translation("eigh", adapter, reference, a, lower=_is_lower(UPLO))
-    return translation._replace(has_free_signs=True)
+    types, reference = _Types.of(a), functools.partial(numpy_linalg.eigh, UPLO=UPLO)
+    adapter = types.several_by_rows(numpy_linalg.EighResult)
+    return _signed(types.translation("eigh", adapter, reference, a, lower=_is_lower(UPLO)))
 
 
 def qr(a: Any, mode: str = "reduced") -> Translation:
@@ -165,8 +179,7 @@ def svd(
 ) -> Translation:
     types = _Types.of(a)
     flags = {"full_matrices": bool(full_matrices), "compute_uv": bool(compute_uv)}
-    reference = functools.partial(with_our_signs, numpy_linalg.svd, **flags, hermitian=hermitian)
-    pack = types.several(numpy_linalg.SVDResult)
+    reference = functools.partial(numpy_linalg.svd, **flags, hermitian=hermitian)
 
     def of_eigenvalues(values: Array) -> Array:
         return np.sort(abs(types.one(values)))[..., ::-1]
@@ -174,18 +187,26 @@ def svd(
     def of_eigenvectors(pairs: tuple[Array, Array]) -> Any:
         order = np.argsort(abs(pairs[0]))[..., ::-1]
         values = np.take_along_axis(pairs[0], order, -1)
+        if values.shape[-1] <= _LARGEST_WITHOUT_TIES and _has_tied_sizes(values):
+            return NotImplemented
         u = np.take_along_axis(pairs[1], order[..., None, :], -1)
-        return pack((u, abs(values), adjoint(u) * np.copysign(1, values)[..., None]))
+        vh = adjoint(u) * np.copysign(1, values)[..., None]
+        return types.several(numpy_linalg.SVDResult)((u, abs(values), vh))
 
-    if not hermitian:
-        translation = types.translation(
-            "svd", pack if compute_uv else types.narrowing, reference, a, **flags
-        )
-    elif compute_uv:
-        translation = types.translation("eigh", of_eigenvectors, reference, a)
-    else:
-        translation = types.translation("eigvalsh", of_eigenvalues, reference, a)
-    return translation._replace(has_free_signs=bool(compute_uv))
+    if hermitian and compute_uv:
+        return _signed(types.translation("eigh", of_eigenvectors, reference, a))
+    if hermitian:
+        return types.translation("eigvalsh", of_eigenvalues, reference, a)
+    if compute_uv:
+        adapter = types.several_by_rows(numpy_linalg.SVDResult)
+        return _signed(types.translation("svd", adapter, reference, a, **flags))
+    return types.translation("svd", types.narrowing, reference, a, **flags)
+
+
+def _has_tied_sizes(values: Array) -> bool:
+    """Rounding orders a value and its opposite, and decides the sign of a zero."""
+    sizes = abs(values)
+    return bool((-np.diff(sizes, append=0) <= _EPSILON ** (2 / 3) * sizes[..., :1]).any())
 
 
 def pinv(

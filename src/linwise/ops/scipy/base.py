@@ -1,13 +1,16 @@
 """What SciPy's signatures have in common."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any, ClassVar
 
 import numpy as np
 
 from linwise.core.references import scipy_linalg
-from linwise.ops.base import Flags, Op, ResultAdapter
+from linwise.ops.base import Call, Flags, Op
 from linwise.ops.members import Members
+from linwise.ops.translation import Translation
+from linwise.tasks.base import Runner
 from linwise.tasks.matrices import plainly_stored
 
 _TRANS = {0: 0, 1: 1, 2: 2, "N": 0, "T": 1, "C": 2}
@@ -17,17 +20,15 @@ class ScipyOp(Op):
     """One that `is_routed` also serves calls of SciPy's function."""
 
     is_routed: ClassVar[bool] = False
-    # Allowed to overwrite, SciPy may leave its result in the operand, and programs rely on that:
-    # scikit-learn's LARS never looks at what is returned.
-    may_return_in_place: ClassVar[bool] = True
 
-    def has_free_signs(self, flags: Flags) -> bool:
-        """Whether a result that is just as right could have other signs than SciPy's."""
-        return False
+    def translation(self, call: Call) -> Translation:
+        """An op whose results have free signs must say which they are."""
+        adapter, reference = self.result_adapter(call.flags), partial(self.reference, **call.flags)
+        return Translation(self, call, adapter, reference, reference_is_adapted=False)
 
-    def routed_adapter(self, flags: Flags) -> ResultAdapter | None:
-        """It may return NotImplemented, for SciPy to take the call after all."""
-        return self.result_adapter(flags)
+    def original(self, flags: Flags) -> Runner:
+        """SciPy's function as it is, for one with several results."""
+        return lambda *operands: tuple(ScipyOp.reference(self, *operands, **flags))
 
     def reference(self, *operands: Any, **flags: Any) -> Any:
         return scipy_linalg(self.name)(*map(plainly_stored, operands), **flags)
@@ -47,6 +48,10 @@ class ScipyOp(Op):
             None if part[0] is None else np.stack(part).reshape(members.stack + np.shape(part[0]))
             for part in zip(*each, strict=True)
         )
+
+
+def without(call: Call, *names: str) -> Call:
+    return call._replace(flags={k: v for k, v in call.flags.items() if k not in names})
 
 
 def by_columns(a: Any) -> Any:

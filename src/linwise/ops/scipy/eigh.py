@@ -7,17 +7,27 @@ import numpy as np
 
 from linwise.core.errors import Unplanned, UsageError
 from linwise.ops.base import Call, Flags
-from linwise.ops.scipy.base import ScipyOp
+from linwise.ops.scipy.base import ScipyOp, without
+from linwise.ops.signs import Signs, Steps
+from linwise.ops.translation import Translation
 from linwise.tasks import eigh
 from linwise.tasks.base import Task
 from linwise.tasks.matrices import triangle
 from linwise.tasks.numpy_library import NUMPY
 from linwise.tasks.phase import with_fixed_phase
 
+# By the number of matrices: each driver's signs for the whole spectrum, the default first. Rounding
+# picks those of "evr", but it most often makes the largest entry positive.
+_DRIVERS: dict[int, dict[str, Steps]] = {
+    1: {"evr": "largest", "evd": "divide", "ev": "iterate", "evx": "iterate"},
+    2: {"gvd": "divide", "gv": "iterate", "gvx": "iterate"},
+}
+_SUBSETS = ("subset_by_index", "subset_by_value")
+
 
 class Eigh(ScipyOp):
     name = "eigh"
-    is_routed, may_return_in_place = True, False
+    is_routed = True
     defaults: ClassVar = {"lower": True, "eigvals_only": False, "check_finite": True}
 
     @staticmethod
@@ -38,10 +48,10 @@ class Eigh(ScipyOp):
         """Eigenvalues (ascending) and vectors of a Hermitian matrix, like `scipy.linalg.eigh`.
 
         In each eigenvector, the first entry that is at least 0.37 of the largest in magnitude is
-        real and positive. Calls with `b`, a subset or a `driver` go to SciPy.
+        real and positive. Calls with a subset, a `driver` or a `type` other than 1 go to SciPy.
         """
         rare = {
-            "type": None if b is None else type,
+            "type": None if b is None or type == 1 else type,
             "subset_by_index": subset_by_index,
             "subset_by_value": subset_by_value,
             "driver": driver,
@@ -54,8 +64,24 @@ class Eigh(ScipyOp):
         flags |= {name: value for name, value in rare.items() if value is not None}
         return Call((a,) if b is None else (a, b), flags)
 
-    def has_free_signs(self, flags: Flags) -> bool:
-        return not flags.get("eigvals_only", True)
+    def translation(self, call: Call) -> Translation:
+        flags, drivers = call.flags, _DRIVERS[len(call.operands)]
+        subsets = [name for name in _SUBSETS if name in flags]
+        driver = flags.get("driver", next(iter(drivers)))
+        takes_subset = "driver" not in flags or driver in ("evr", "evx", "gvx")
+        if driver not in drivers or len(subsets) > takes_subset:
+            raise Unplanned("SciPy refuses its driver or its subset")
+        whole = super().translation(without(call, "driver", *subsets))
+        if not flags.get("eigvals_only", True):
+            steps: Steps = "largest" if subsets else drivers[driver]
+            if driver == "evr" and not subsets and np.shape(call.operands[0])[-1:] == (2,):
+                steps = "iterate"  # It has the same closed form.
+            whole = whole._replace(signs=Signs("scipy", steps, self.original(flags)))
+        if not subsets:
+            return whole
+        from linwise.ops.scipy.subsets import with_subset
+
+        return with_subset(whole, subsets[0], flags[subsets[0]])
 
     def bound(self, args: Sequence[Any], kwargs: Flags) -> Call:
         call = super().bound(args, kwargs)
@@ -64,23 +90,26 @@ class Eigh(ScipyOp):
         return call
 
     def task(self, call: Call) -> Task:
-        rare = ["b"] * len(call.operands[1:]) + [x for x in call.flags if x not in self.defaults]
-        if rare:
+        if rare := [name for name in call.flags if name not in self.defaults]:
             raise Unplanned(f"{self.name} with `{rare[0]}` goes to SciPy")
         flags = dict(call.flags)
-        return (eigh.Eigvalsh if flags.pop("eigvals_only", True) else eigh.Eigh)(
-            *call.operands, **flags
-        )
+        has_vectors = not flags.pop("eigvals_only", True)
+        if len(call.operands) == 1:
+            return (eigh.Eigh if has_vectors else eigh.Eigvalsh)(*call.operands, **flags)
+        from linwise.tasks.generalised_eigh import GeneralisedEigh
+
+        return GeneralisedEigh(*call.operands, has_vectors=has_vectors, **flags)
 
     def reference(self, *operands: Any, **flags: Any) -> Any:
-        a = np.asarray(operands[0])
-        if a.dtype.kind in "biufc" and a.ndim >= 2 and a.shape[-1] == a.shape[-2]:
-            # LAPACK may never return from such a matrix.
-            if not flags["check_finite"] and not np.isfinite(triangle(a, flags["lower"])).all():
-                raise np.linalg.LinAlgError("the matrix has an entry that is not finite")
-            # SciPy's default driver loses the small eigenvalues of a graded matrix.
-            if flags.keys() == self.defaults.keys() and 1 < a.shape[-1] <= eigh.LARGEST_FOR_EVD:
-                flags["driver"] = "evd"
+        is_usual = flags.keys() == self.defaults.keys() and len(operands) == 1
+        for a in map(np.asarray, operands):
+            if a.dtype.kind in "biufc" and a.ndim >= 2 and a.shape[-1] == a.shape[-2]:
+                # LAPACK may never return from such a matrix.
+                if not flags["check_finite"] and not np.isfinite(triangle(a, flags["lower"])).all():
+                    raise np.linalg.LinAlgError("the matrix has an entry that is not finite")
+                # SciPy's default driver loses the small eigenvalues of a graded matrix.
+                if is_usual and 1 < a.shape[-1] <= eigh.LARGEST_FOR_EVD:
+                    flags["driver"] = "evd"
         result = super().reference(*operands, **flags)
         if flags.get("eigvals_only", True):
             return result
@@ -110,7 +139,7 @@ class Eigvalsh(Eigh):
     ) -> Call:
         """The eigenvalues of a Hermitian matrix, ascending, like `scipy.linalg.eigvalsh`.
 
-        Calls with `b`, a subset or a `driver` go to SciPy.
+        Calls with a subset, a `driver` or a `type` other than 1 go to SciPy.
         """
         call = Eigh.bind(
             a,
@@ -122,4 +151,4 @@ class Eigvalsh(Eigh):
             subset_by_value=subset_by_value,
             driver=driver,
         )
-        return call._replace(flags={k: v for k, v in call.flags.items() if k != "eigvals_only"})
+        return without(call, "eigvals_only")

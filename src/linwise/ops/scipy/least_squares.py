@@ -1,5 +1,6 @@
 """`lstsq` and `pinv`."""
 
+import functools
 import math
 import numbers
 from collections.abc import Sequence
@@ -10,10 +11,13 @@ import numpy as np
 from linwise.core.errors import Unplanned
 from linwise.core.problem import Shape
 from linwise.ops.base import Call, Flags, ResultAdapter
-from linwise.ops.scipy.base import ScipyOp, by_columns, refuse_unless_finite, with_shape
+from linwise.ops.scipy.base import ScipyOp, by_columns, refuse_unless_finite, with_shape, without
+from linwise.ops.translation import Translation
 from linwise.tasks import lstsq, pinv
 from linwise.tasks.base import Task
 from linwise.tasks.truncation import RANK
+
+_LARGEST_FOR_GELSY, _LEAST_ASPECT_FOR_GELSY = 40, 4
 
 
 def _tolerances(**given: Any) -> dict[str, float]:
@@ -26,7 +30,7 @@ def _tolerances(**given: Any) -> dict[str, float]:
 
 class Lstsq(ScipyOp):
     name = "lstsq"
-    is_routed, may_return_in_place = True, False
+    is_routed = True
     defaults: ClassVar = {"check_finite": True}
     tolerances = ("cond",)
 
@@ -93,8 +97,25 @@ class Lstsq(ScipyOp):
     def result_adapter(self, flags: Flags, for_tensors: bool = False) -> ResultAdapter | None:
         return None if for_tensors else _as_scipy_gives_one
 
-    def routed_adapter(self, flags: Flags) -> ResultAdapter:
-        return _unless_rank_is_low
+    def translation(self, call: Call) -> Translation:
+        driver, cond = call.flags.get("lapack_driver"), call.flags.get("cond")
+        # The drivers differ in what they make of any other cutoff.
+        is_alike = driver in ("gelss", "gelsy") and (cond is None or 0 < cond < 1 / 4)
+        plain = super().translation(without(call, "lapack_driver") if is_alike else call)
+        if driver != "gelsy":
+            return plain._replace(adapter=_unless_rank_is_low)
+        shape = np.shape(call.operands[0])
+        if min(shape) > _LARGEST_FOR_GELSY and max(shape) < _LEAST_ASPECT_FOR_GELSY * min(shape):
+            raise Unplanned("gelsy is quicker, since it finds no singular values")
+        return plain._replace(adapter=functools.partial(_as_gelsy_gives_one, cond or 0))
+
+
+def _as_gelsy_gives_one(cond: float, results: tuple[Any, ...]) -> Any:
+    """It only estimates the condition, so its rank is known only where that is clearly full."""
+    x, _, rank, values = results
+    if rank.ndim or not values[-1] > (2 * cond + 100 * np.finfo(x.dtype).eps) * values[0]:
+        return NotImplemented
+    return x, np.empty(0, x.dtype), rank, None
 
 
 def _unless_rank_is_low(results: tuple[Any, ...]) -> Any:

@@ -1,4 +1,4 @@
-"""`lu_factor` and `lu_solve`."""
+"""`lu`, `lu_factor` and `lu_solve`."""
 
 from collections.abc import Sequence
 from typing import Any, ClassVar
@@ -10,9 +10,44 @@ from linwise.core.problem import Array, DType, Operand
 from linwise.core.references import scipy_linalg
 from linwise.ops.base import Call, Flags, lapack_dtype
 from linwise.ops.scipy.base import ScipyOp, trans_code, trans_options
-from linwise.tasks import lu
+from linwise.tasks import lu, lu_parts
 from linwise.tasks.base import Task
-from linwise.tasks.matrices import plainly_stored
+from linwise.tasks.matrices import plainly_stored, real_dtype
+
+
+class Lu(ScipyOp):
+    name = "lu"
+    is_routed = True
+    defaults: ClassVar = {"permute_l": False, "p_indices": False, "check_finite": True}
+
+    @staticmethod
+    def bind(
+        a: Any,
+        permute_l: bool = False,
+        overwrite_a: bool = False,
+        check_finite: bool = True,
+        p_indices: bool = False,
+    ) -> Call:
+        """The factors `(P, L, U)` of `a = P @ L @ U`, like `scipy.linalg.lu`.
+
+        `permute_l` gives `(P @ L, U)`, and `p_indices` a `P` with `a = L[P] @ U`. A singular matrix
+        has factors too, and no warning.
+        """
+        flags = {"permute_l": bool(permute_l), "p_indices": bool(p_indices) and not permute_l}
+        return Call((a,), flags | {"check_finite": bool(check_finite)})
+
+    def task(self, call: Call) -> Task:
+        flags = call.flags
+        form: lu_parts.Permutation = (
+            "applied" if flags["permute_l"] else "indices" if flags["p_indices"] else "matrix"
+        )
+        return lu_parts.Lu(*call.operands, permutation=form, check_finite=flags["check_finite"])
+
+    def reference(self, *operands: Any, **flags: Any) -> Any:
+        *first, lower, upper = super().reference(*operands, **flags)
+        # For a matrix of one entry, SciPy's P has another dtype.
+        dtype = lu.PIVOT if flags["p_indices"] else real_dtype(upper.dtype)
+        return *(p.real.astype(dtype, copy=False) for p in first), lower, upper
 
 
 class LuFactor(ScipyOp):

@@ -5,8 +5,10 @@ from typing import Any, ClassVar
 import numpy as np
 
 from linwise.core.errors import Unplanned
-from linwise.ops.base import Call, Flags
-from linwise.ops.scipy.base import ScipyOp, by_columns, refuse_unless_finite
+from linwise.ops.base import Call
+from linwise.ops.scipy.base import ScipyOp, by_columns, refuse_unless_finite, without
+from linwise.ops.signs import Signs
+from linwise.ops.translation import Translation
 from linwise.tasks import svd
 from linwise.tasks.base import Task
 from linwise.tasks.numpy_library import NUMPY
@@ -15,7 +17,7 @@ from linwise.tasks.phase import with_fixed_phases
 
 class Svd(ScipyOp):
     name = "svd"
-    is_routed, may_return_in_place = True, False
+    is_routed = True
     defaults: ClassVar = {"full_matrices": True, "compute_uv": True, "check_finite": True}
 
     @staticmethod
@@ -41,8 +43,11 @@ class Svd(ScipyOp):
             flags["lapack_driver"] = lapack_driver
         return Call((a,), flags)
 
-    def has_free_signs(self, flags: Flags) -> bool:
-        return bool(flags["compute_uv"])
+    def translation(self, call: Call) -> Translation:
+        is_iterated = call.flags.get("lapack_driver") == "gesvd"
+        plain = super().translation(without(call, "lapack_driver") if is_iterated else call)
+        signs = Signs("scipy", "iterate" if is_iterated else "divide", self.original(call.flags))
+        return plain._replace(signs=signs) if call.flags["compute_uv"] else plain
 
     def task(self, call: Call) -> Task:
         (a,), flags = call.operands, call.flags
@@ -68,7 +73,7 @@ class Svd(ScipyOp):
 
 class Svdvals(ScipyOp):
     name = "svdvals"
-    is_routed, may_return_in_place = True, False
+    is_routed = True
     defaults: ClassVar = {"check_finite": True}
 
     @staticmethod
