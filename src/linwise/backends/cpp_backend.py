@@ -65,11 +65,14 @@ def _by_rotations_or_reduction(task: Task) -> list[str]:
     return ["tridiagonal", "lanes" if rows <= 16 else "blocked"]
 
 
-def _in_panels_or_two_kinds_of_lanes(task: Task) -> list[str]:
-    methods, side = _in_panels_or_lanes(task), task.results[1].rows
-    if "lanes" in methods:
-        methods.insert(methods.index("lanes") + (side <= 5), "bidiagonal")
-    return methods
+def _by_jacobi_or_bidiagonal_form(task: Task) -> list[str]:
+    """Each sweep of Jacobi's method costs the cube of the side, but it fills the lanes."""
+    side, is_complex = task.results[1].rows, task.dtype.kind == "c"
+    methods = _in_panels_or_lanes(task)
+    if task.count < 4:
+        return methods
+    in_lanes = ["lanes", "bidiagonal"][:: 1 if side <= (12 if is_complex else 18) else -1]
+    return [*in_lanes, "blocked"] if methods[0] == "lanes" else ["blocked", *in_lanes]
 
 
 def _in_blocks(task: Task) -> list[str]:
@@ -156,7 +159,7 @@ class Cpp(Backend):
         "eigh": _offering(_by_rotations_or_reduction, _as_it_is),
         "eigvalsh": _offering(_by_rotations_or_reduction, _as_it_is),
         "generalised_eigh": _offering(_in_blocks, _as_it_is),
-        "svd": _offering(_in_panels_or_two_kinds_of_lanes, _as_it_is),
+        "svd": _offering(_by_jacobi_or_bidiagonal_form, _as_it_is),
         **dict.fromkeys(
             ("qr", "svdvals", "lstsq", "pinv"), _offering(_in_panels_or_lanes, _as_it_is)
         ),

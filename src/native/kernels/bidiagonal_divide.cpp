@@ -119,9 +119,8 @@ bool divide_and_conquer(double* d, double* e, Matrix<R> u, Matrix<R> v, double n
     return std::pair(u.block(top, top, size, size), v.block(top, top, cols, cols));
   };
   return conquer(
-      pieces, 1, threads,
-      [&](Index number) {
-        const Pieces::Piece piece = pieces[number];
+      pieces, threads,
+      [&](Pieces::Piece piece) {
         const auto [left, right] = blocks_of(piece);
         BidiagonalQr<R> leaf(left.rows, right.rows);
         if (!leaf.run(d + piece.start, e + piece.start, noise)) return false;

@@ -1,13 +1,14 @@
 // Cuppen's method: tearing the matrix in two leaves a correction of rank one, so the halves'
 // eigenvectors merge by a secular equation and a product (Gu and Eisenstat, A divide-and-conquer
 // algorithm for the symmetric tridiagonal eigenproblem, 1995). It tears and deflates where LAPACK's
-// stedc does. The smallest pieces take a lane each.
+// stedc does.
 //
 // The result is exact for a matrix within a small multiple of n epsilon |T|.
 #include "kernels/divide.hpp"
 
 #include <numeric>
 
+#include "kernels/copy.hpp"
 #include "kernels/halves.hpp"
 #include "kernels/ql.hpp"
 #include "signs.hpp"
@@ -91,50 +92,42 @@ class Merge {
   Index kept_ = 0;
 };
 
-// As many pieces from `first` as there are lanes. Shorter ones are padded with zeros.
 template <class R>
-bool solve_leaves(Pieces pieces, Index first, double* d, const double* e, Matrix<R> q,
-                  double noise) {
-  using V = Vec<double>;
-  const Index n = ceil_div(pieces.rows, pieces.count),
-              lanes = std::min(kLanes<double>, pieces.count - first);
-  const Scratch<V> memory((n + 2) * n);
-  V *const values = memory.data(), *const beside = values + n, *const vectors = beside + n;
-  std::fill_n(values, 2 * n, V{});
-  start_as_identity(n, vectors);
-  for (Index lane = 0; lane < lanes; ++lane) {
-    const auto [top, size] = pieces[first + lane];
-    for (Index i = 0; i < size; ++i) values[i][lane] = d[top + i];
-    for (Index i = 0; i + 1 < size; ++i) beside[i][lane] = e[top + i];
-  }
-  if (!all(diagonalise_by_ql<double>({n, values, beside, vectors, n, kEpsilon<R>, splat(noise)})))
-    return false;
-  for (Index lane = 0; lane < lanes; ++lane) {
-    const auto [top, size] = pieces[first + lane];
-    for (Index j = 0; j < size; ++j) {
-      d[top + j] = values[j][lane];
-      for (Index i = 0; i < size; ++i) q(top + i, top + j) = R(vectors[j * n + i][lane]);
-    }
-  }
+bool solve_leaf(double* d, const double* e, Matrix<R> q, double noise) {
+  const Index n = q.rows, height = ceil_div(n, kLanes<R>);
+  R values[kLargestLeaf], beside[kLargestLeaf] = {};
+  std::copy_n(d, n, values);
+  std::copy_n(e, n - 1, beside);
+  const Scratch<Vec<R>> columns(n * height);
+  std::fill_n(columns.data(), n * height, Vec<R>{});
+  const Matrix<R> z{reinterpret_cast<R*>(columns.data()), n, n, 1, height * kLanes<R>};
+  for (Index i = 0; i < n; ++i) z(i, i) = 1;
+  if (!diagonalise_by_ql<R, R>({n, values, beside, columns.data(), height, R(noise)})) return false;
+  std::copy_n(values, n, d);
+  copy(z, q);
   return true;
 }
 
 }  // namespace
 
 template <class R>
-bool divide_and_conquer(double* d, const double* e, Matrix<R> z, double noise, int threads) {
+bool divide_and_conquer(double* d, const double* e, Matrix<R> z, Division division, int threads) {
+  const double noise = division.noise;
   const Index n = z.rows;
   double unit = std::abs(d[n - 1]);
   for (Index i = 0; i + 1 < n; ++i) unit = std::max({unit, std::abs(d[i]), std::abs(e[i])});
   Pieces pieces{n, 0, 1};
-  while (ceil_div(n, pieces.count) > kLargestLeaf) pieces.count *= 2;
+  while (ceil_div(n, pieces.count) > division.leaf_rows) pieces.count *= 2;
   for (Index piece = 1; piece < pieces.count; ++piece) {
     const Index tear = pieces[piece].start;
     d[tear - 1] -= std::abs(e[tear - 1]), d[tear] -= std::abs(e[tear - 1]);
   }
   return conquer(
-      pieces, kLanes<double>, threads,
-      [&](Index first) { return solve_leaves(pieces, first, d, e, z, noise); },
+      pieces, threads,
+      [&](Pieces::Piece piece) {
+        const auto [top, size] = piece;
+        return solve_leaf(d + top, e + top, z.block(top, top, size, size), noise);
+      },
       [&](Pieces::Piece piece, int share) {
         const auto [top, size] = piece;
         return Merge<R>(d + top, z.block(top, top, size, size), e[top + size / 2 - 1], unit)
@@ -143,7 +136,7 @@ bool divide_and_conquer(double* d, const double* e, Matrix<R> z, double noise, i
 }
 
 #define INSTANTIATE(R) \
-  template bool divide_and_conquer(double*, const double*, Matrix<R>, double, int);
+  template bool divide_and_conquer(double*, const double*, Matrix<R>, Division, int);
 LINWISE_FOR_REALS(INSTANTIATE)
 
 }  // namespace linwise

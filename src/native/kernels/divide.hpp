@@ -5,10 +5,15 @@
 
 namespace linwise {
 
+struct Division {
+  Index leaf_rows;  // The most that a piece may have: no more than kLargestLeaf.
+  double noise;     // Entries that differ by less are tied.
+};
+
 // d is the diagonal and becomes the values, in no order; e is beside it. No entry is far above
 // kCeiling<R>. z has contiguous rows of zeros, and its columns become the vectors. False if an
-// iteration fails, or if entries that differ by less than `noise` decide a step.
+// iteration fails, or for a tie.
 template <class R>
-bool divide_and_conquer(double* d, const double* e, Matrix<R> z, double noise, int threads);
+bool divide_and_conquer(double* d, const double* e, Matrix<R> z, Division division, int threads);
 
 }  // namespace linwise

@@ -21,6 +21,8 @@ namespace {
 
 // Rows whose sizes differ by less would gain at most a digit from being sorted.
 constexpr double kLeastGrading = 8;
+// For when neither signs nor the small values of a graded matrix depend on where it is torn.
+constexpr Index kQuickestLeaf = 12;
 // A value takes about two iterations. This only bounds the loop.
 constexpr Index kMostIterationsEach = 30;
 
@@ -103,7 +105,7 @@ bool find_values(Index n, double* d, double* e) {
 // lies in the vectors' memory.
 template <class T>
 bool find_vectors(double* d, double* e, const Packed<T>& q, const Eigh<T>& to, bool lower,
-                  bool is_exact, int limit) {
+                  bool is_exact, Index leaf_rows, int limit) {
   using R = Real<T>;
   constexpr Index kRowsAtOnce = 16;  // Few enough to stay in cache while they are transposed.
   const Matrix<T> vectors = to.vectors;
@@ -116,7 +118,8 @@ bool find_vectors(double* d, double* e, const Packed<T>& q, const Eigh<T>& to, b
   if (!lower) reverse();
   const ScratchMatrix<R> memory(n, n);
   const Scratch<Index> order(n);
-  if (!find_tridiagonal_vectors(d, e, memory.view.t(), order.data(), to.signs, noise, limit))
+  if (!find_tridiagonal_vectors(d, e, memory.view.t(), order.data(), to.signs, {leaf_rows, noise},
+                                limit))
     return false;
 
   const Matrix<R> z = lower ? memory.view.t() : memory.view.t().upside_down();
@@ -176,7 +179,7 @@ bool eigh(Triangle<T> a, const Eigh<T>& result, int threads, bool is_exact) {
   const R level = leveller(splat(most))[0];
   const auto is_lost = [=](R size) { return size > 0 && size * level < 1 / kCeiling<T>; };
   if (std::any_of(values, values + n, is_lost)) return false;
-  const bool is_sorted = !vectors.data && most / kLeastGrading > least;
+  const bool is_graded = most / kLeastGrading > least, is_sorted = is_graded && !vectors.data;
   if (is_sorted) {
     std::ranges::sort(order.data(), order.data() + n, {},
                       [=](Index i) { return std::pair(values[i], i); });
@@ -195,7 +198,10 @@ bool eigh(Triangle<T> a, const Eigh<T>& result, int threads, bool is_exact) {
   if (result.signs != Signs::kRule && n > 2 &&
       may_pivot_on_negative_zero<T>(lower, {&taus[1], &taus[n - 1]}))
     return false;
-  if (!(vectors.data ? find_vectors(d, e, q, result, a.lower, is_exact, threads)
+  const bool tears_freely =
+      !is_graded && (result.signs == Signs::kRule || result.signs == Signs::kLargest);
+  const Index leaf_rows = tears_freely ? kQuickestLeaf : kLargestLeaf;
+  if (!(vectors.data ? find_vectors(d, e, q, result, a.lower, is_exact, leaf_rows, threads)
                      : find_values<T>(n, d, e)))
     return false;
   for (Index i = 0; i < n; ++i) values[i] = R(d[i] / kCeiling<T> / level);

@@ -27,23 +27,24 @@ struct Pieces {
   }
 };
 
-// Calls solve(first) for every `step` pieces, then merge(piece, threads) for ever larger ones.
-// Returns whether they all succeeded.
+// Calls solve(piece) for each, then merge(piece, threads) for ever larger ones. Returns whether
+// they all succeeded.
 template <class Solve, class Merge>
-bool conquer(Pieces pieces, Index step, int limit, Solve solve, Merge merge) {
+bool conquer(Pieces pieces, int limit, Solve solve, Merge merge) {
   const double elements = static_cast<double>(pieces.rows * pieces.rows);
-  const int threads = threads_for(elements, kElementsPerThread / 6, limit);
-  const auto for_all = [&](Index stride, int sharing, auto test) {
-    return all_ranges(pieces.count, stride, sharing, [&](Index first, Index count) {
+  const int threads = threads_for(elements, kElementsPerThread / 16, limit);
+  const auto for_all = [&](int sharing, auto test) {
+    return all_ranges(pieces.count, 1, sharing, [&](Index first, Index count) {
       bool holds = true;
-      for (Index i = first; i < first + count; i += stride) holds &= test(i);
+      for (Index i = first; i < first + count; ++i) holds &= test(pieces[i]);
       return holds;
     });
   };
-  bool is_solved = for_all(step, threads, solve);
+  bool is_solved = for_all(threads, solve);
   while (is_solved && (pieces.count /= 2) > 0) {
     const int sharing = pieces.count >= threads ? threads : 1;
-    is_solved = for_all(1, sharing, [&](Index i) { return merge(pieces[i], threads / sharing); });
+    is_solved =
+        for_all(sharing, [&](Pieces::Piece piece) { return merge(piece, threads / sharing); });
   }
   return is_solved;
 }

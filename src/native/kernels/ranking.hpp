@@ -30,14 +30,14 @@ inline double probe_entry(Index i) { return std::sin(static_cast<double>((i + 1)
 
 // Calls match(j, k, is_opposite) for each column j of z, whose values are `own`, and the column k
 // that has the same rank among the `probed` values. `product(k)` is that of the probe.
-template <class R, class Product, class Match>
-void match_with_probe(Matrix<R> z, const double* own, const double* probed, Product product,
+template <class R, class Value, class Product, class Match>
+void match_with_probe(Matrix<R> z, const double* own, const Value* probed, Product product,
                       Match match) {
   const Index n = z.cols;
   const Scratch<double> numbers(2 * n);
   const Scratch<Index> orders(2 * n);
   for (const Index side : {0, 1}) {
-    std::copy_n(side ? probed : own, n, numbers.data());
+    for (Index i = 0; i < n; ++i) numbers[i] = side ? probed[i] : own[i];
     sort_values(n, numbers.data(), &orders[side * n], std::less{});
   }
   double* const sums = &numbers[n];

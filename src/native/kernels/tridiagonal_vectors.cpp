@@ -3,7 +3,6 @@
 #include "kernels/tridiagonal_vectors.hpp"
 
 #include "kernels/copy.hpp"
-#include "kernels/divide.hpp"
 #include "kernels/ql.hpp"
 #include "kernels/ranking.hpp"
 #include "support/parallel.hpp"
@@ -13,21 +12,18 @@ namespace {
 
 template <class R>
 bool solve_with_signs_of_ql(double* d, const double* e, Matrix<R> z, double noise, int threads) {
-  using V = Vec<double>;
   const Index n = z.rows;
-  const Scratch<V> memory(3 * n);
-  V *const values = memory.data(), *const beside = values + n, *const probe = beside + n;
-  for (Index i = 0; i < n; ++i) {
-    values[i] = splat(d[i]), probe[i] = splat(probe_entry(i));
-    beside[i] = splat(i + 1 < n ? e[i] : 0);
-  }
-  if (!all(diagonalise_by_ql<double>({n, values, beside, probe, 1, kEpsilon<R>, splat(noise)})) ||
-      !divide_and_conquer(d, e, z, 0, threads))
+  const Scratch<R> entries(2 * n);
+  const Scratch<Vec<R>> probe(n);
+  R *const values = entries.data(), *const beside = values + n;
+  std::copy_n(d, n, values);
+  *std::copy_n(e, n - 1, beside) = 0;
+  for (Index i = 0; i < n; ++i) probe[i] = splat(R(probe_entry(i)));
+  if (!diagonalise_by_ql<R, R>({n, values, beside, probe.data(), 1, R(noise)}) ||
+      !divide_and_conquer(d, e, z, {kLargestLeaf, 0}, threads))
     return false;
-  const Scratch<double> probed(n);
-  for (Index i = 0; i < n; ++i) probed[i] = values[i][0];
   match_with_probe(
-      z, d, probed.data(), [=](Index k) { return probe[k][0]; },
+      z, d, values, [&](Index k) { return probe[k][0]; },
       [=](Index j, Index, bool is_opposite) {
         if (is_opposite) negate_column(z, j);
       });
@@ -58,19 +54,22 @@ bool make_largest_positive(Matrix<R> z, bool minds_ties) {
 }
 
 template <class R>
-bool solve_block(double* d, const double* e, Matrix<R> z, Signs signs, double noise, int threads) {
+bool solve_block(double* d, const double* e, Matrix<R> z, Signs signs, Division division,
+                 int threads) {
+  const auto [leaf_rows, noise] = division;
   if (signs == Signs::kLargest)
-    return divide_and_conquer(d, e, z, 0, threads) && make_largest_positive(z, noise > 0);
+    return divide_and_conquer(d, e, z, {leaf_rows, 0}, threads) &&
+           make_largest_positive(z, noise > 0);
   return signs == Signs::kIterate && z.rows > kLargestLeaf
              ? solve_with_signs_of_ql(d, e, z, noise, threads)
-             : divide_and_conquer(d, e, z, noise, threads);
+             : divide_and_conquer(d, e, z, division, threads);
 }
 
 }  // namespace
 
 template <class R>
 bool find_tridiagonal_vectors(double* d, const double* e, Matrix<R> z, Index* order, Signs signs,
-                              double noise, int threads) {
+                              Division division, int threads) {
   const Index n = z.rows;
   parallel_ranges(
       n, 1, threads_to_visit(z, threads),
@@ -81,17 +80,17 @@ bool find_tridiagonal_vectors(double* d, const double* e, Matrix<R> z, Index* or
   };
   for (Index top = 0, size; top < n; top += size) {
     for (size = 1; top + size < n && couples(top + size - 1);) ++size;
-    if (!solve_block(d + top, e + top, z.block(top, top, size, size), signs, noise, threads))
+    if (!solve_block(d + top, e + top, z.block(top, top, size, size), signs, division, threads))
       return false;
   }
   if (!std::all_of(d, d + n, is_finite<double>)) return false;
   sort_values(n, d, order, std::less{});
-  return noise == 0 || !has_repeats(n, d, noise);
+  return division.noise == 0 || !has_repeats(n, d, division.noise);
 }
 
-#define INSTANTIATE(R)                                                                             \
-  template bool find_tridiagonal_vectors(double*, const double*, Matrix<R>, Index*, Signs, double, \
-                                         int);
+#define INSTANTIATE(R)                                                                     \
+  template bool find_tridiagonal_vectors(double*, const double*, Matrix<R>, Index*, Signs, \
+                                         Division, int);
 LINWISE_FOR_REALS(INSTANTIATE)
 
 }  // namespace linwise

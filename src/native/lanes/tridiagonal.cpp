@@ -212,8 +212,8 @@ class TridiagonalWorker {
 
     // The real vectors lie at the start of the complex ones, and are widened from the back.
     const auto z = View<R>::by_columns(reinterpret_cast<Reals<T>*>(vectors.data), n, n);
-    start_as_identity(n, z.data);
-    is_sound &= diagonalise_by_ql<R>({n, d, e, z.data, n, kEpsilon<R>, in_steps});
+    set_to_identity<R>(z);
+    is_sound &= diagonalise_by_ql<R, Reals<T>>({n, d, e, z.data, n, in_steps});
     sort<R>(values_.entries(), z, Order::kAscending);
     for (Index k = 1; minds && k < n; ++k) is_sound &= d[k] - d[k - 1] > noise;
     if (is_largest) is_sound &= make_largest_positive(z);

@@ -217,7 +217,7 @@ LINWISE_INLINE Split<V> select(Mask<V> chosen, Split<V> a, Split<V> b) {
   return {chosen ? a.re : b.re, chosen ? a.im : b.im};
 }
 
-template <class P, Vector M>
+template <class P, class M>
 LINWISE_INLINE void swap_where(M chosen, P& a, P& b) {
   const P old = a;
   a = select(chosen, b, a);
