@@ -68,6 +68,9 @@ install(FILES src/native/standalone/plan.hpp DESTINATION linwise/linkable)
 file(GLOB kernel_sources CONFIGURE_DEPENDS
   src/native/support/*.cpp src/native/kernels/*.cpp src/native/drivers/*.cpp src/native/lanes/*.cpp)
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${kernel_sources})
+# The file says why.
+set_source_files_properties(src/native/kernels/ql.cpp PROPERTIES
+  COMPILE_OPTIONS -ffp-contract=off SKIP_PRECOMPILE_HEADERS ON)
 foreach(source IN LISTS kernel_sources)
   file(READ ${source} text)
   string(REGEX MATCHALL "LINWISE_EXPORT\\([a-z_]+\\)" found "${text}")

@@ -26,6 +26,9 @@ constexpr Index kLargestLeaf = 25;
 // clusters.
 constexpr bool minds_ties(Signs signs, Index n) { return signs != Signs::kRule && n <= 32; }
 
+// syevr tends to give a singular matrix a least value above zero, and programs take its root.
+constexpr bool minds_zeros(Signs signs) { return signs == Signs::kLargest; }
+
 // Numbers this close, as a share of the matrix's norm, count as tied. It is epsilon to the 2/3:
 // far above the error that the steps gather, and far below the gaps that chance leaves.
 template <class R>

@@ -75,6 +75,10 @@ struct LuOptions {
   Permutation permutation;
   explicit LuOptions(const Options& given)
       : permutation(given.choice<Permutation>("permutation", kPermutationNames)) {}
+
+  // The operands' positions. P comes first, unless it has been applied.
+  int lower() const { return permutation == Permutation::kApplied ? 1 : 2; }
+  int upper() const { return lower() + 1; }
 };
 
 enum class QrMode { kFactors, kTriangle, kRaw };

@@ -162,6 +162,20 @@ def test_subsets_that_are_left_to_scipy(default_planner):
             s.eigh(small, -np.eye(8))
 
 
+def test_lu_has_scipys_permutation_where_pivots_tie(default_planner):
+    default_planner()
+    stack = RANDOM.integers(-3, 4, (1500, 4, 4)).astype(float)
+    assert both_ways(lambda: s.lu(stack, p_indices=True))
+
+
+def test_nothing_underflows_that_would_not_in_scipy(default_planner):
+    default_planner()
+    tiny = DEFINITE * 1e-300
+    strictly = np.errstate(all="raise")
+    assert both_ways(strictly(lambda: s.eigh(tiny, subset_by_value=(0, 1))))
+    assert both_ways(strictly(lambda: s.lstsq(tiny, DEFINITE[0] + 1, lapack_driver="gelsy")))
+
+
 @pytest.mark.parametrize("driver", ["gelss", "gelsy"])
 def test_lstsq_with_another_driver(default_planner, driver):
     default_planner()

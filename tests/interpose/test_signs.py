@@ -1,6 +1,7 @@
 """Routed eigenvectors and singular vectors are the installed library's, signs and all."""
 
 import functools
+import itertools
 
 import numpy as np
 import pytest
@@ -76,9 +77,44 @@ def test_exact_structure(random, family):
         assert_promise(survey(random, function, family, "dDfF", 33, 70, 8, 2))
 
 
+def test_small_graded_matrices(random):
+    for n, function in itertools.product((3, 4, 6), USUAL[::2]):
+        scales = np.geomspace(1, 1e-6, n)
+        stack = gaussian(random, (2000, n, n), "d") * np.outer(scales, scales)
+        assert_promise(counts(random, function, stack, is_stacked=True))
+
+
+def test_drivers_that_only_iterate_keep_a_graded_matrixs_small_values_and_their_vectors(random):
+    x, scales = random.standard_normal((40, 40)), np.geomspace(1, 1e-10, 40)
+    a = (x @ x.T / 40 + np.eye(40)) * np.outer(scales, scales)
+    for function, place in [(EIGH["ev"], 0), (SVD["gesvd"], 1)]:
+        theirs = function(a)
+        with linwise.install():
+            ours = function(a)
+        np.testing.assert_allclose(ours[place], theirs[place], rtol=1e-10)
+        assert 0 < abs(abs(ours[1 - place]) - abs(theirs[1 - place])).max() < 1e-10
+
+
+def test_scipys_default_eigh_of_two_rows(random):
+    for family in ("dense", "diagonal", "small integers"):
+        assert (
+            counts(random, scipy.linalg.eigh, matrices(random, family, 40, (2, 2), "d")).routed == 0
+        )
+
+
+@pytest.mark.parametrize("n", [5, 30])
+def test_scipys_default_eigh_keeps_the_sign_of_a_value_of_zero(random, n):
+    weights = (half := random.random((20, n, n))) + half.mT
+    laplacians = weights.sum(-1)[..., None] * np.eye(n) - weights
+    for is_stacked in (False, True):
+        assert counts(random, scipy.linalg.eigh, laplacians, is_stacked).by_original == 20
+
+
 def test_a_pivot_of_negative_zero_is_left_to_the_original(random):
     stack = matrices(random, "sparse, with negative zeros", 30, (40, 40), "d")
     assert counts(random, np.linalg.svd, stack).routed == 0
+    skew = 1j * (stack - stack.mT + (dense := gaussian(random, stack.shape, "d")) - dense.mT)
+    assert counts(random, lambda a: scipy.linalg.eigh(a, np.eye(40)), skew[:8]).routed == 0
 
 
 def test_a_tall_matrix_keeps_the_signs_of_pivots_that_are_exactly_zero(random):

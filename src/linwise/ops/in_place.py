@@ -53,14 +53,14 @@ def place_of(result: Any, operands: Sequence[Any]) -> Place | None:
     ]
     if not shared:
         return None
-    part, position = shared[0]
     items = dict(enumerate(result)) if type(result) is tuple else {None: result}
-    operand = operands[position]
-    for number in [n for n, item in items.items() if item is part and not shared[1:]]:
-        for is_transposed in (False, True)[: operand.ndim] if part.ndim == operand.ndim else ():
-            place = Place(number, position, part is operand, is_transposed)
-            if _layout(place.view(operand, part.shape)) == _layout(part):
-                return place
+    (part, position), operand = shared[0], operands[shared[0][1]]
+    numbers = [number for number, item in items.items() if item is part]
+    if len(shared) == len(numbers) == 1 and part.ndim == operand.ndim:
+        place = Place(numbers[0], position, part is operand, is_transposed=False)
+        for each in [place, place._replace(is_transposed=operand.ndim > 1)]:
+            if _layout(each.view(operand, part.shape)) == _layout(part):
+                return each
     raise Unplanned("the installed library leaves its results in the operands in an unusual way")
 
 

@@ -1,12 +1,14 @@
 """Whether an installed LAPACK takes the steps that give our kernels' vectors their signs."""
 
 import functools
-from typing import Literal, NamedTuple
+from collections.abc import Callable
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
 from linwise.backends import kernels
 from linwise.core import blas, native
+from linwise.core.problem import Array
 from linwise.core.references import numpy_linalg, scipy_linalg
 from linwise.tasks.base import Runner, Task, parts
 
@@ -22,6 +24,18 @@ class Signs(NamedTuple):
     package: Literal["numpy", "scipy"]
     steps: Steps
     reference: Runner  # The original, on some of the matrices.
+    # Given the task's results, whether the original would go on to a step that they cannot tell.
+    is_tied: Callable[[Any], Any] | None = None
+
+    def unless_tied(self, run: Runner) -> Runner:
+        if not (is_tied := self.is_tied):
+            return run
+
+        def checked(*operands: Array) -> Any:
+            outcome = run(*operands)
+            return outcome if type(outcome) is tuple and not is_tied(outcome) else None
+
+        return checked
 
 
 @functools.cache

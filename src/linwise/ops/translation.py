@@ -32,7 +32,7 @@ class Translation(NamedTuple):
     call: Call  # Its operands are the very arguments.
     # Turns the task's results into the function's, or into NotImplemented.
     adapter: ResultAdapter | None
-    reference: Runner  # The function, on some of the matrices.
+    reference: Runner  # The function, on some of the matrices. Its vectors follow our own rule.
     dtype: DType | None = None  # To compute in, if the op's rule is not the function's.
     reference_is_adapted: bool = True
     is_transposed: bool = False  # The op is given the operand's transpose.
@@ -64,6 +64,7 @@ class Translation(NamedTuple):
         return problem, [*given, np.asarray(self.extra.value)] if self.extra else given
 
     def on_operands(self, run: Runner) -> Runner:
+        run = self.signs.unless_tied(run) if self.signs else run
         if self.extra:
             return functools.partial(self.extra.serve, run)
         return (lambda a: run(a.mT)) if self.is_transposed else run
@@ -85,9 +86,10 @@ class Translation(NamedTuple):
         if 2 * len(outcome.doubtful) > members.count:
             return NotImplemented
         where, captured = members.index(outcome.doubtful), captured_warnings.Captured()
+        reference = self.signs.reference if self.signs else self.reference
         try:
             redone = native.call_with_stack(
-                captured_warnings.capture, captured, self.reference, *members.at(where)
+                captured_warnings.capture, captured, reference, *members.at(where)
             )
         except unless_interrupted(ValueError):
             return NotImplemented
@@ -137,9 +139,7 @@ def translated(
         raise Unplanned("its arguments are unusual") from error
     if (signs := translation.signs) and any_signs:
         translation = translation._replace(signs=None, has_free_signs=True)
-    elif signs and can_follow(signs.package, translation.op.name):
-        translation = translation._replace(reference=signs.reference)
-    elif signs:
+    elif signs and not can_follow(signs.package, translation.op.name):
         raise FreeSigns(problem)
     return translation, problem, arrays
 

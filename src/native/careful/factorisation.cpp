@@ -66,8 +66,8 @@ void lu_carefully(const Job& job, const LuOptions& options) {
     }
     const Dense<W> lower(a.rows, rank), upper(rank, a.cols);
     unpack_lu<W>(a, is_applied ? places.data() : nullptr, lower, upper);
-    member.write(2 - is_applied, lower);
-    member.write(3 - is_applied, upper);
+    member.write(options.lower(), lower);
+    member.write(options.upper(), upper);
     return Status::kRedone;
   });
 }

@@ -98,14 +98,14 @@ void for_each_eigh(const Job& job, const EighOptions& options, int inputs, Solve
 }
 
 template <class T>
-bool solve(const Engine<T>& engine, Triangle<T> a, const Eigh<T>& to, bool is_exact) {
+bool solve(const Engine<T>& engine, Triangle<T> a, const Eigh<T>& to, Matrix<T> source = {}) {
   return engine.library ? eigh_by_lapack(*engine.library, a, to)
-                        : linwise::eigh(a, to, engine.threads(), is_exact);
+                        : linwise::eigh(a, to, engine.threads(), source);
 }
 
 void eigh_blocked(const Job& job, const EighOptions& options) {
   for_each_eigh(job, options, 1, [&]<class T>(const Engine<T>& engine, Index position, Eigh<T> to) {
-    return solve<T>(engine, {matrix_of<T>(job, 0, position), options.lower}, to, true);
+    return solve<T>(engine, {matrix_of<T>(job, 0, position), options.lower}, to);
   });
 }
 
@@ -113,8 +113,8 @@ void generalised_eigh_blocked(const Job& job, const EighOptions& options) {
   for_each_eigh(job, options, 2, [&]<class T>(const Engine<T>& engine, Index position, Eigh<T> to) {
     const Index n = job.operands[0].rows;
     const ScratchMatrix<T> a(n, n), b(n, n), factor(n, n);
-    for (const Matrix<T> whole : {a.view, b.view}) {
-      copy(matrix_of<T>(job, whole.data == b.view.data, position), whole, engine.threads());
+    for (const auto& [operand, whole] : {std::pair(0, a.view), std::pair(1, b.view)}) {
+      copy(matrix_of<T>(job, operand, position), whole, engine.threads());
       for (Index i = 0; i < n; ++i) whole(i, i) = std::real(whole(i, i));
       mirror_lower(options.lower ? whole : whole.t(), true, engine.threads());
     }
@@ -122,7 +122,8 @@ void generalised_eigh_blocked(const Job& job, const EighOptions& options) {
     if (!engine.cholesky(b.view, l.matrix) || cholesky_lost_a_pivot(b.view, l.matrix)) return false;
     engine.substitute(l, a.view);
     engine.substitute(l, a.view.t(), true);
-    if (!solve<T>(engine, {a.view, options.lower}, to, false)) return false;
+    if (!solve<T>(engine, {a.view, options.lower}, to, matrix_of<T>(job, 0, position)))
+      return false;
     if (!to.vectors.data) return true;
     engine.substitute(l.t(), to.vectors, true);
     return all_finite(to.vectors, engine.threads());

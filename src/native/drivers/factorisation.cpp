@@ -2,6 +2,7 @@
 #include "drivers/engine.hpp"
 #include "kernels/determinant.hpp"
 #include "kernels/lost_pivot.hpp"
+#include "kernels/ties.hpp"
 #include "kernels/unpack_lu.hpp"
 #include "task_options.hpp"
 
@@ -65,14 +66,15 @@ void lu_blocked(const Job& job, const LuOptions& options) {
     const Matrix<T> factors = engine.room_for_lu(room.view);
     const Scratch<Pivot> pivots(rank + a.rows);
     if (!factor_soundly(engine, a, factors, pivots.data())) return false;
+    if (!engine.library && has_tied_pivot(factors)) return false;
     Pivot* const places = options.permutation == Permutation::kIndices
                               ? matrix_of<Pivot>(job, 1, position).data
                               : &pivots[rank];
     find_places(pivots.data(), rank, a.rows, places);
     if (options.permutation == Permutation::kMatrix)
       write_permutation(places, matrix_of<Real<T>>(job, 1, position));
-    unpack_lu(factors, is_applied ? places : nullptr, matrix_of<T>(job, 2 - is_applied, position),
-              matrix_of<T>(job, 3 - is_applied, position));
+    unpack_lu(factors, is_applied ? places : nullptr, matrix_of<T>(job, options.lower(), position),
+              matrix_of<T>(job, options.upper(), position));
     return true;
   });
 }

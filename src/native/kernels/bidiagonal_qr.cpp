@@ -2,7 +2,6 @@
 // they chose for LAPACK's bdsqr. Each value has a small relative error.
 #include "kernels/bidiagonal_qr.hpp"
 
-#include "kernels/ranking.hpp"
 #include "signs.hpp"
 
 namespace linwise {
@@ -44,12 +43,6 @@ BidiagonalQr<R>::BidiagonalQr(Index n, Index cols)
   std::fill(u_.data, v_.data + cols * v_.height, splat(kEpsilon<R> * kEpsilon<R> * kEpsilon<R>));
   for (Index j = 0; j < n; ++j) u()(j, j) = 1;
   for (Index j = 0; j < cols; ++j) v()(j, j) = 1;
-}
-
-template <class R>
-BidiagonalQr<R>::BidiagonalQr(Index n)
-    : n_(n), memory_(n), u_{memory_.data(), 1, n}, v_{memory_.data(), 0, n} {
-  for (Index j = 0; j < n; ++j) u_.data[j] = splat(R(probe_entry(j)));
 }
 
 template <class R>

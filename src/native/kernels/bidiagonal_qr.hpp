@@ -1,4 +1,4 @@
-// The singular values and vectors of a small upper bidiagonal matrix.
+// The singular values and vectors of an upper bidiagonal matrix, by iteration alone.
 #pragma once
 
 #include "kernels/bidiagonal_sweeps.hpp"
@@ -12,9 +12,6 @@ class BidiagonalQr {
  public:
   // With one more column than rows, the last column of V spans the null space.
   BidiagonalQr(Index n, Index cols);
-
-  // For a square of any size. U is only the probe of kernels/ranking.hpp, and there is no V.
-  explicit BidiagonalQr(Index n);
 
   // d becomes the values, in no order. Entries must be near 1 at most. False if it does not
   // converge, or if entries that differ by less than `noise` decide a step.

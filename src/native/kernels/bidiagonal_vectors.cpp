@@ -1,4 +1,5 @@
-// A small matrix is left to the QR iteration. Each block of a larger one is divided and conquered.
+// A small matrix is left to the QR iteration, as any is by gesvd. Each block of a larger one is
+// divided and conquered.
 #include "kernels/bidiagonal_vectors.hpp"
 
 #include "kernels/bidiagonal_divide.hpp"
@@ -39,7 +40,8 @@ bool solve_blocks(double* d, double* e, Matrix<R> u, Matrix<R> v, double noise, 
   return true;
 }
 
-// Dividing blurs the small values, and even the zeros. An iteration on a copy finds them again.
+// Dividing blurs the small values, and even the zeros. An iteration on a copy finds them again,
+// unless the results are to be LAPACK's.
 template <class R>
 bool solve_large(const BidiagonalProblem<R>& problem, Matrix<R> u, Matrix<R> v, int threads) {
   const Index n = u.rows;
@@ -47,18 +49,6 @@ bool solve_large(const BidiagonalProblem<R>& problem, Matrix<R> u, Matrix<R> v, 
   double *const d = problem.d, *const values = copies.data(), *const above = values + n;
   std::copy_n(d, n, values);
   std::copy_n(problem.e, n - 1, above);
-  if (problem.signs == Signs::kIterate) {
-    BidiagonalQr<R> probed(n);
-    if (!probed.run(values, above, problem.noise) || !solve_blocks(d, problem.e, u, v, 0, threads))
-      return false;
-    match_with_probe(
-        u, d, values, [&](Index k) { return probed.u()(0, k); },
-        [&](Index j, Index k, bool is_opposite) {
-          d[j] = values[k];
-          if (is_opposite) negate_column(u, j), negate_column(v, j);
-        });
-    return true;
-  }
   if (!solve_blocks(d, problem.e, u, v, problem.noise, threads)) return false;
   const auto [least, most] = std::ranges::minmax(std::span(d, n));
   if (problem.signs != Signs::kRule || least > kTie<R> * most) return true;
@@ -118,7 +108,7 @@ bool find_bidiagonal_vectors(const BidiagonalProblem<R>& problem, int threads) {
     copy_in_order(v, order.data(), problem.is_turned ? problem.u : problem.v, threads);
     return true;
   };
-  if (n > kLargestLeaf) {
+  if (n > kLargestLeaf && problem.signs != Signs::kIterate) {
     const ScratchMatrix<R> left(n, n), right(n, n);
     const Matrix<R> u = left.view.t(), v = right.view.t();
     parallel_for(2, threads_to_visit(u, threads), [&](Index i) { fill_with_zeros(i ? v : u); });

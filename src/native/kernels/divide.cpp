@@ -11,7 +11,6 @@
 #include "kernels/copy.hpp"
 #include "kernels/halves.hpp"
 #include "kernels/ql.hpp"
-#include "signs.hpp"
 
 namespace linwise {
 namespace {
@@ -95,9 +94,10 @@ class Merge {
 template <class R>
 bool solve_leaf(double* d, const double* e, Matrix<R> q, double noise) {
   const Index n = q.rows, height = ceil_div(n, kLanes<R>);
-  R values[kLargestLeaf], beside[kLargestLeaf] = {};
+  const Scratch<R> entries(2 * n);
+  R *const values = entries.data(), *const beside = values + n;
   std::copy_n(d, n, values);
-  std::copy_n(e, n - 1, beside);
+  *std::copy_n(e, n - 1, beside) = 0;
   const Scratch<Vec<R>> columns(n * height);
   std::fill_n(columns.data(), n * height, Vec<R>{});
   const Matrix<R> z{reinterpret_cast<R*>(columns.data()), n, n, 1, height * kLanes<R>};

@@ -6,7 +6,7 @@
 namespace linwise {
 
 struct Division {
-  Index leaf_rows;  // The most that a piece may have: no more than kLargestLeaf.
+  Index leaf_rows;  // The most that a piece may have. It is left to the QL iteration.
   double noise;     // Entries that differ by less are tied.
 };
 

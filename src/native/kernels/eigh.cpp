@@ -21,8 +21,6 @@ namespace {
 
 // Rows whose sizes differ by less would gain at most a digit from being sorted.
 constexpr double kLeastGrading = 8;
-// For when neither signs nor the small values of a graded matrix depend on where it is torn.
-constexpr Index kQuickestLeaf = 12;
 // A value takes about two iterations. This only bounds the loop.
 constexpr Index kMostIterationsEach = 30;
 
@@ -101,6 +99,12 @@ bool find_values(Index n, double* d, double* e) {
   return true;
 }
 
+// Smaller leaves are quicker, unless signs or a graded matrix's small values depend on the tears.
+Index leaf_rows(Signs signs, Index n, bool is_graded) {
+  if (signs == Signs::kIterate) return n;
+  return signs == Signs::kDivide || is_graded ? kLargestLeaf : 12;
+}
+
 // The reduction of a lower triangle starts at the top, and that of an upper one at the bottom. `q`
 // lies in the vectors' memory.
 template <class T>
@@ -151,7 +155,7 @@ bool find_vectors(double* d, double* e, const Packed<T>& q, const Eigh<T>& to, b
 }  // namespace
 
 template <class T>
-bool eigh(Triangle<T> a, const Eigh<T>& result, int threads, bool is_exact) {
+bool eigh(Triangle<T> a, const Eigh<T>& result, int threads, Matrix<T> source) {
   using R = Real<T>;
   R* const values = result.values;
   const Matrix<T> vectors = result.vectors;
@@ -196,19 +200,18 @@ bool eigh(Triangle<T> a, const Eigh<T>& result, int threads, bool is_exact) {
                     vectors.data ? taus.data() : nullptr};
   tridiagonalise(lower, order.data(), level, d, e, q, threads);
   if (result.signs != Signs::kRule && n > 2 &&
-      may_pivot_on_negative_zero<T>(lower, {&taus[1], &taus[n - 1]}))
+      may_pivot_on_negative_zero<T>(source.data ? source : lower,
+                                    {&taus[source.data ? 0 : 1], &taus[n - 1]}))
     return false;
-  const bool tears_freely =
-      !is_graded && (result.signs == Signs::kRule || result.signs == Signs::kLargest);
-  const Index leaf_rows = tears_freely ? kQuickestLeaf : kLargestLeaf;
-  if (!(vectors.data ? find_vectors(d, e, q, result, a.lower, is_exact, leaf_rows, threads)
+  if (!(vectors.data ? find_vectors(d, e, q, result, a.lower, !source.data,
+                                    leaf_rows(result.signs, n, is_graded), threads)
                      : find_values<T>(n, d, e)))
     return false;
   for (Index i = 0; i < n; ++i) values[i] = R(d[i] / kCeiling<T> / level);
   return is_finite(values[0]) && is_finite(values[n - 1]);
 }
 
-#define INSTANTIATE(T) template bool eigh(Triangle<T>, const Eigh<T>&, int, bool);
+#define INSTANTIATE(T) template bool eigh(Triangle<T>, const Eigh<T>&, int, Matrix<T>);
 LINWISE_FOR_SCALARS(INSTANTIATE)
 
 }  // namespace linwise

@@ -15,8 +15,8 @@ struct Eigh {
 };
 
 // False if the matrix or a value is not finite, if its entries span more than the range that can be
-// squared, or for a tie. Unless it `is_exact`, its entries have rounding errors of their own.
+// squared, or for a tie. `source` is the matrix that it was computed from, if it was.
 template <class T>
-bool eigh(Triangle<T> a, const Eigh<T>& result, int threads, bool is_exact = true);
+bool eigh(Triangle<T> a, const Eigh<T>& result, int threads, Matrix<T> source = {});
 
 }  // namespace linwise

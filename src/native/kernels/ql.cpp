@@ -3,6 +3,10 @@
 // splits, and otherwise stands still. The result is exact for a matrix within a small multiple of n
 // epsilon |T|. An entry is negligible only beside its neighbours on the diagonal, which keeps the
 // small values of a graded matrix.
+//
+// It divides where a reciprocal would be quicker, and the build fuses none of its multiplications.
+// Rounding errors then cancel as they do in LAPACK. Otherwise they would often cost a graded matrix
+// one more sweep, and with it two signs.
 #include "kernels/ql.hpp"
 
 #include "signs.hpp"
@@ -142,20 +146,18 @@ class Iteration : QlProblem<R, V> {
       const Truth is_active = uniform(R(i)) < last, is_first = uniform(R(i + 1)) == last;
       lead = is_first ? d[i + 1] - shift : lead;
       const V bulge = is_first ? e[i] : sine * e[i], beside = is_first ? e[i] : cosine * e[i];
-      // The next lead needs no root, so it does not wait for this one.
-      const V length_squared = bulge * bulge + lead * lead, reciprocal = 1 / length_squared;
+      const V length_squared = bulge * bulge + lead * lead;
       const V length = times_sign(square_root(length_squared), lead);
       // A bulge too small to square is dropped.
       const Truth turns = is_active & (length_squared >= kLeastSafeSquare<R>);
-      const V of_lead = lead * reciprocal, of_bulge = bulge * reciprocal;
-      cosine = turns ? of_lead * length : one;
-      sine = turns ? of_bulge * length : V{};
+      cosine = turns ? lead / length : one;
+      sine = turns ? bulge / length : V{};
       least_cosine = smaller(cosine, least_cosine);
       e[i + 1] = is_active ? is_first ? V{} : turns ? length : lead : e[i + 1];
-      const V lower = d[i + 1] - moved, mixed = (d[i] - lower) * bulge + 2 * beside * lead;
-      moved = turns ? of_bulge * mixed : V{};
+      const V lower = d[i + 1] - moved, mixed = (d[i] - lower) * sine + 2 * beside * cosine;
+      moved = sine * mixed;
       d[i + 1] = lower + moved;
-      lead = turns ? of_lead * mixed - beside : beside;
+      lead = cosine * mixed - beside;
       turn(i, cosine, sine);
     }
     d[top] -= moved;

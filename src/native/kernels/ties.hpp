@@ -1,5 +1,4 @@
-// Finds the reductions by reflections in which rounding decided a sign, or the order of two
-// columns.
+// Finds the factorisations in which rounding decided a sign, or the order of two rows or columns.
 //
 // A reflection takes alpha over a tail to beta, of the opposite sign to alpha's real part, and
 // LAPACK makes none if the tail and alpha's imaginary part are zero. So the sign jumps where
@@ -10,6 +9,7 @@
 #include "support/exponents.hpp"
 #include "support/matrix.hpp"
 #include "support/pack.hpp"
+#include "support/scratch.hpp"
 
 namespace linwise {
 
@@ -139,6 +139,23 @@ auto has_tied_columns(Index rows, Index cols, Triangle r, Real<T> noise) {
     }
   }
   return is_tied;
+}
+
+// Whether an entry that LU passed over was as large as its pivot. The first column is exact.
+// `factors` has contiguous rows.
+template <class T>
+bool has_tied_pivot(Matrix<T> factors) {
+  const Index rank = std::min(factors.rows, factors.cols);
+  const Scratch<T> units(rank);
+  for (Index j = 0; j < rank; ++j) units[j] = factors(j, j) / magnitude(factors(j, j));
+  Real<T> peak = 0;
+  for (Index i = 2; i < factors.rows; ++i) {
+    const T* const row = factors.at(i, 0);
+    const Index end = std::min(i, rank);
+#pragma omp simd reduction(max : peak)
+    for (Index j = 1; j < end; ++j) peak = larger(magnitude(times(row[j], units[j])), peak);
+  }
+  return peak > 1 - 64 * kEpsilon<T>;
 }
 
 }  // namespace linwise

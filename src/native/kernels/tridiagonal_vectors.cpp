@@ -1,34 +1,13 @@
-// Each block that the matrix splits into is divided and conquered. Other signs than those of that
-// method are put in afterwards.
+// Each block that the matrix splits into is divided and conquered.
 #include "kernels/tridiagonal_vectors.hpp"
 
 #include "kernels/copy.hpp"
-#include "kernels/ql.hpp"
 #include "kernels/ranking.hpp"
+#include "support/exponents.hpp"
 #include "support/parallel.hpp"
 
 namespace linwise {
 namespace {
-
-template <class R>
-bool solve_with_signs_of_ql(double* d, const double* e, Matrix<R> z, double noise, int threads) {
-  const Index n = z.rows;
-  const Scratch<R> entries(2 * n);
-  const Scratch<Vec<R>> probe(n);
-  R *const values = entries.data(), *const beside = values + n;
-  std::copy_n(d, n, values);
-  *std::copy_n(e, n - 1, beside) = 0;
-  for (Index i = 0; i < n; ++i) probe[i] = splat(R(probe_entry(i)));
-  if (!diagonalise_by_ql<R, R>({n, values, beside, probe.data(), 1, R(noise)}) ||
-      !divide_and_conquer(d, e, z, {kLargestLeaf, 0}, threads))
-    return false;
-  match_with_probe(
-      z, d, values, [&](Index k) { return probe[k][0]; },
-      [=](Index j, Index, bool is_opposite) {
-        if (is_opposite) negate_column(z, j);
-      });
-  return true;
-}
 
 template <class R>
 bool make_largest_positive(Matrix<R> z, bool minds_ties) {
@@ -56,13 +35,9 @@ bool make_largest_positive(Matrix<R> z, bool minds_ties) {
 template <class R>
 bool solve_block(double* d, const double* e, Matrix<R> z, Signs signs, Division division,
                  int threads) {
-  const auto [leaf_rows, noise] = division;
-  if (signs == Signs::kLargest)
-    return divide_and_conquer(d, e, z, {leaf_rows, 0}, threads) &&
-           make_largest_positive(z, noise > 0);
-  return signs == Signs::kIterate && z.rows > kLargestLeaf
-             ? solve_with_signs_of_ql(d, e, z, noise, threads)
-             : divide_and_conquer(d, e, z, division, threads);
+  if (signs != Signs::kLargest) return divide_and_conquer(d, e, z, division, threads);
+  return divide_and_conquer(d, e, z, {division.leaf_rows, 0}, threads) &&
+         make_largest_positive(z, division.noise > 0);
 }
 
 }  // namespace
@@ -85,7 +60,10 @@ bool find_tridiagonal_vectors(double* d, const double* e, Matrix<R> z, Index* or
   }
   if (!std::all_of(d, d + n, is_finite<double>)) return false;
   sort_values(n, d, order, std::less{});
-  return division.noise == 0 || !has_repeats(n, d, division.noise);
+  if (division.noise == 0) return true;
+  const auto is_zero = [=](double value) { return std::abs(value) <= division.noise; };
+  return !has_repeats(n, d, division.noise) &&
+         !(minds_zeros(signs) && std::any_of(d, d + n, is_zero));
 }
 
 #define INSTANTIATE(R)                                                                     \

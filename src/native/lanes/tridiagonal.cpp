@@ -216,6 +216,8 @@ class TridiagonalWorker {
     is_sound &= diagonalise_by_ql<R, Reals<T>>({n, d, e, z.data, n, in_steps});
     sort<R>(values_.entries(), z, Order::kAscending);
     for (Index k = 1; minds && k < n; ++k) is_sound &= d[k] - d[k - 1] > noise;
+    for (Index k = 0; minds_zeros(options_.signs) && k < n; ++k)
+      is_sound &= magnitude(d[k]) > noise;
     if (is_largest) is_sound &= make_largest_positive(z);
     for (Index k = 0; k < n; ++k) d[k] *= 1 / kCeiling<T>;
     for (Index k = n * n - 1; kIsComplex<T> && k >= 0; --k) vectors.data[k] = pack_of<T>(z.data[k]);

@@ -27,7 +27,7 @@ from linwise.tasks.truncation import noise_level
 _EPSILON = float(np.finfo(np.float64).eps)
 _TINY = float(np.finfo(np.float64).tiny)
 _USUAL_RCOND = 1e-15
-_LARGEST_WITHOUT_TIES = 32  # As in signs.hpp.
+_MOST_ROWS_TO_MIND_TIES = 32  # As in signs.hpp.
 _NOT_GIVEN: Any = object()
 
 
@@ -98,9 +98,9 @@ def with_our_signs(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -
     return result
 
 
-def _signed(translation: Translation) -> Translation:
-    """Its reference is NumPy's function."""
-    signs = Signs("numpy", "divide", translation.reference)
+def _signed(translation: Translation, is_tied: Callable[[Any], Any] | None = None) -> Translation:
+    """For one whose reference is NumPy's function as it is."""
+    signs = Signs("numpy", "divide", translation.reference, is_tied)
     reference = functools.partial(with_our_signs, translation.reference)
     return translation._replace(signs=signs, reference=reference, by_rows=True)
 
@@ -187,14 +187,12 @@ def svd(
     def of_eigenvectors(pairs: tuple[Array, Array]) -> Any:
         order = np.argsort(abs(pairs[0]))[..., ::-1]
         values = np.take_along_axis(pairs[0], order, -1)
-        if values.shape[-1] <= _LARGEST_WITHOUT_TIES and _has_tied_sizes(values):
-            return NotImplemented
         u = np.take_along_axis(pairs[1], order[..., None, :], -1)
         vh = adjoint(u) * np.copysign(1, values)[..., None]
         return types.several(numpy_linalg.SVDResult)((u, abs(values), vh))
 
     if hermitian and compute_uv:
-        return _signed(types.translation("eigh", of_eigenvectors, reference, a))
+        return _signed(types.translation("eigh", of_eigenvectors, reference, a), _has_tied_sizes)
     if hermitian:
         return types.translation("eigvalsh", of_eigenvalues, reference, a)
     if compute_uv:
@@ -203,10 +201,12 @@ def svd(
     return types.translation("svd", types.narrowing, reference, a, **flags)
 
 
-def _has_tied_sizes(values: Array) -> bool:
+@np.errstate(all="ignore")
+def _has_tied_sizes(pairs: tuple[Array, Array]) -> Any:
     """Rounding orders a value and its opposite, and decides the sign of a zero."""
-    sizes = abs(values)
-    return bool((-np.diff(sizes, append=0) <= _EPSILON ** (2 / 3) * sizes[..., :1]).any())
+    sizes = np.sort(abs(pairs[0]))
+    is_tied = np.diff(sizes, prepend=0) <= _EPSILON ** (2 / 3) * sizes[..., -1:]
+    return sizes.shape[-1] <= _MOST_ROWS_TO_MIND_TIES and is_tied.any()
 
 
 def pinv(

@@ -22,6 +22,7 @@ _DRIVERS: dict[int, dict[str, Steps]] = {
     1: {"evr": "largest", "evd": "divide", "ev": "iterate", "evx": "iterate"},
     2: {"gvd": "divide", "gv": "iterate", "gvx": "iterate"},
 }
+_WHOLE_ONLY = ("ev", "evd", "gv", "gvd")
 _SUBSETS = ("subset_by_index", "subset_by_value")
 
 
@@ -68,15 +69,15 @@ class Eigh(ScipyOp):
         flags, drivers = call.flags, _DRIVERS[len(call.operands)]
         subsets = [name for name in _SUBSETS if name in flags]
         driver = flags.get("driver", next(iter(drivers)))
-        takes_subset = "driver" not in flags or driver in ("evr", "evx", "gvx")
-        if driver not in drivers or len(subsets) > takes_subset:
+        if driver not in drivers or subsets[1:] or (subsets and flags.get("driver") in _WHOLE_ONLY):
             raise Unplanned("SciPy refuses its driver or its subset")
         whole = super().translation(without(call, "driver", *subsets))
+        signs = Signs("scipy", "largest" if subsets else drivers[driver], self.original(flags))
+        if driver == "evr" and not subsets and np.shape(call.operands[0])[-1:] == (2,):
+            # It has the QL iteration's closed form, but applies that to a diagonal matrix too.
+            signs = signs._replace(steps="iterate", is_tied=lambda pair: not pair[1].all())
         if not flags.get("eigvals_only", True):
-            steps: Steps = "largest" if subsets else drivers[driver]
-            if driver == "evr" and not subsets and np.shape(call.operands[0])[-1:] == (2,):
-                steps = "iterate"  # It has the same closed form.
-            whole = whole._replace(signs=Signs("scipy", steps, self.original(flags)))
+            whole = whole._replace(signs=signs)
         if not subsets:
             return whole
         from linwise.ops.scipy.subsets import with_subset
@@ -115,7 +116,8 @@ class Eigh(ScipyOp):
             return result
         values, vectors = result
         if vectors.size:
-            vectors[...] = with_fixed_phase(NUMPY, vectors)
+            with np.errstate(all="ignore"):
+                vectors[...] = with_fixed_phase(NUMPY, vectors)
         return values, vectors
 
 

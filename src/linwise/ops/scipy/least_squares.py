@@ -113,7 +113,8 @@ class Lstsq(ScipyOp):
 def _as_gelsy_gives_one(cond: float, results: tuple[Any, ...]) -> Any:
     """It only estimates the condition, so its rank is known only where that is clearly full."""
     x, _, rank, values = results
-    if rank.ndim or not values[-1] > (2 * cond + 100 * np.finfo(x.dtype).eps) * values[0]:
+    least_share = 2 * cond + 100 * float(np.finfo(x.dtype).eps)
+    if rank.ndim or not float(values[-1]) > least_share * float(values[0]):
         return NotImplemented
     return x, np.empty(0, x.dtype), rank, None
 

@@ -1,5 +1,6 @@
 """Serves `eigh` with a subset from the whole decomposition, where that is quicker."""
 
+import bisect
 from typing import Any
 
 import numpy as np
@@ -45,14 +46,13 @@ def _by_index(run: Runner, *operands: Array) -> Any:
 
 
 def _by_value(run: Runner, *operands: Array) -> Any:
-    bounds = operands[-1]
-    if bounds.dtype.kind == "c" or not bounds[0] < bounds[1]:
+    if operands[-1].dtype.kind == "c" or (result := run(*operands[:-1])) is None:
         return None
-    if (result := run(*operands[:-1])) is None:
-        return None
-    values = result[0] if type(result) is tuple else result
-    noise = np.finfo(values.dtype).eps ** (2 / 3) * max(-values[0], values[-1])
-    ends = values.searchsorted(bounds - noise).tolist()
+    # Python's own floats overflow and underflow in silence.
+    values, (low, high) = result[0] if type(result) is tuple else result, operands[-1].tolist()
+    listed = values.tolist()
+    noise = float(np.finfo(values.dtype).eps) ** (2 / 3) * max(-listed[0], listed[-1])
+    ends = [bisect.bisect_left(listed, bound - noise) for bound in (low, high)]
     # Rounding would decide whether a value at a bound is inside.
-    is_clear = ends == values.searchsorted(bounds + noise, "right").tolist()
-    return _part(result, *ends) if is_clear else None
+    is_clear = ends == [bisect.bisect_right(listed, bound + noise) for bound in (low, high)]
+    return _part(result, *ends) if is_clear and high - low > noise else None
