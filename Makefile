@@ -14,13 +14,13 @@ BIN := $(VENV)/bin
 PIP := $(BIN)/python -m pip install --quiet
 # With the build tools in .venv, a second build compiles only what has changed.
 IN_VENV := PATH="$(abspath $(BIN)):$$PATH"
-BENCHMARKS := kernels choosing suite orthogonal backends tvm_products standalone hit_path planner_costs tensors functions startup idle_threads programs routed_calls plots
+BENCHMARKS := kernels choosing suite orthogonal vectors backends tvm_products standalone hit_path planner_costs tensors functions startup idle_threads programs routed_calls plots
 NATIVE := $(shell find src -name '*.cpp' -o -name '*.hpp' -o -name '*.cc')
 OTHER_NATIVE := $(shell find examples tests -name '*.c' -o -name '*.cpp')
 BUILT = $(wildcard build/cp$(shell $(BIN)/python -c "import sys; print(*sys.version_info[:2], sep='')")-*)
 SHIPPED := $(shell find wisdom -type f) src/linwise.pth
 
-.PHONY: demo test test-full test-lowest test-newest lint clang-check bench sanitize wheel wheel-test clean
+.PHONY: demo test test-full test-outside test-lowest test-newest lint clang-check bench sanitize wheel wheel-test clean
 .PRECIOUS: $(VENV)/%.group
 
 demo: $(VENV)/linwise.done
@@ -31,6 +31,10 @@ test: $(VENV)/linwise.done $(VENV)/test.group
 
 test-full:
 	$(MAKE) test MORE_FLAGS=--full
+
+# It takes an hour or so, and resumes.
+test-outside: $(VENV)/linwise.done $(VENV)/outside.group
+	$(BIN)/python tests/outside_suites.py $(SUITES)
 
 # Every `name>=version` of pyproject.toml becomes `name==version`.
 test-lowest:
