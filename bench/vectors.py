@@ -78,9 +78,14 @@ def band_row(band, random, rounds):
         ratio, seconds = speed_up(functools.partial(FUNCTIONS[name], a))
         ratios[case := f"{name}, {a.dtype} {'×'.join(map(str, a.shape))}"] = ratio
         print(f"{ratio:6.2f}  {seconds * 1e6:9.1f} µs  {case}", flush=True)
-    mean, worst = statistics.geometric_mean(ratios.values()), min(ratios, key=ratios.get)
+    worst = min(ratios, key=ratios.get)
     least = against(f"{ratios[worst]:.2f}", ratios[worst] >= LEAST)
-    return band, len(ratios), against(f"{mean:.1f}", mean >= target), target, f"{least}: {worst}"
+    each = [
+        statistics.geometric_mean(x for case, x in ratios.items() if case.startswith(library))
+        for library in ("numpy", "scipy")
+    ]
+    is_met = min(each) >= target
+    return band, *(f"{x:.1f}" for x in each), against(target, is_met), f"{least}: {worst}"
 
 
 def relatives(random, n):
@@ -119,7 +124,7 @@ def main():
     options = parser.parse_args()
     random, chosen = np.random.default_rng(options.seed), options.bands or range(len(BANDS) + 1)
     rows = [band_row(band, random, options.rounds) for i, band in enumerate(BANDS) if i in chosen]
-    tables = [table(["Problem", "Cases", "Speed-up", "Target", "Least"], rows)]
+    tables = [table(["Problem", "NumPy", "SciPy", "Target", "Least"], rows)]
     if len(BANDS) in chosen:
         tables.append(relatives_table(random))
     publish("vectors", *tables)
