@@ -123,6 +123,14 @@ def test_a_tall_matrix_keeps_the_signs_of_pivots_that_are_exactly_zero(random):
     assert found.routed <= 1 and not found.by_original
 
 
+def test_a_tall_matrix_whose_pivots_fade_into_rounding_error(random):
+    centres = np.linspace(4, 96, 20) + random.normal(0, 0.2, (8, 1, 20))
+    offsets = (np.linspace(0, 100, 1500)[:, None] - centres) / random.uniform(1, 2, (8, 1, 20))
+    jacobians = np.concatenate([np.exp(-(offsets**2)) * offsets**k for k in range(3)], axis=-1)
+    stack = np.where(abs(jacobians) > 1e-9, jacobians, 0)
+    assert counts(random, SVD["gesdd"], stack).routed == 0
+
+
 @pytest.mark.parametrize("name", ["eigh", "svd"])
 def test_every_kernel_has_the_signs_or_doubts(random, name):
     for n in (1, 2, 3, 7, 16, 25, 30):

@@ -170,6 +170,7 @@ void Panel<T>::factor(Index count) {
   if (first == 0) {
     std::fill_n(overlaps, kWidth, P{});
     taus = P{};
+    has_faint_pivot = false;
   }
   P products = tail_products(*this, first);
   for (Index j = first; j < last; ++j) {
@@ -183,6 +184,8 @@ void Panel<T>::factor(Index count) {
     P weights{};
     if (lifted) {
       h = reflector(lane_of(*column, j), std::real(lane_of(products, j)));
+      const R pivot = std::abs(std::real(lane_of(*column, j)));
+      has_faint_pivot |= pivot > 0 && pivot < kEpsilon<T> * std::abs(h.beta);
       overlaps[j] = plus_inner(*column, splat(h.to_vector), products);
       weights = select(lanes > R(j), splat(conjugate(h.tau)) * overlaps[j], P{});
       *column = select(is_own, splat(T(h.beta / lifted)), *column - weights);

@@ -50,6 +50,7 @@ struct Panel {
   Index height;
   Index top;                 // The number of its first column, and so of its diagonal's first row.
   Index reflections;         // Those made so far.
+  bool has_faint_pivot;      // One that was not zero, but less than rounding error of its column.
   Reals<T> scales;           // Each column is held divided by its scale.
   Pack<T> head[kWidth];      // The rows from `top` of each v, with their ones and zeros.
   Pack<T> overlaps[kWidth];  // Lane l of overlaps[j] is v_j^H v_l, for l < j.

@@ -19,6 +19,7 @@ class Qr {
 
   bool is_finite() const;
   bool is_chunked() const { return chunks_ > 0; }
+  bool has_faint_pivot() const { return whole_->has_faint_pivot(); }  // Unless it is chunked.
   void write_triangle(Matrix<T> r) const;
   void add_residues(Real<T>* sums) const;
   void write_raw(Matrix<T> packed) const;

@@ -32,6 +32,12 @@ class Reflections {
   // Whether a and b were, and R is. If not, the other results are meaningless.
   bool is_finite() const { return is_finite_; }
 
+  // After `factor`.
+  bool has_faint_pivot() const {
+    return std::ranges::any_of(std::span(panels_.data(), ceil_div(rank_, kWidth)),
+                               &Panel<T>::has_faint_pivot);
+  }
+
   // The leading rows of [R, Q^H b].
   void write_triangle(Matrix<T> r) const;
 

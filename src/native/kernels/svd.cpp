@@ -143,9 +143,11 @@ class Decomposition {
     Real<T> noise = 0;
     for (Index k = 0; k < n; ++k) noise = std::max(noise, kTie<Real<T>> * magnitude(r(k, k)));
     if (minds_ties(to.signs, n) && ties_.in_triangle(a.rows, n, taus, r, noise)) return false;
-    if (to.signs != Signs::kRule) {
-      if (qr->is_chunked() && has_zero_pivot(r, taus, noise)) factor(a.rows);
-      if (may_pivot_on_negative_zero<T>(a, {taus + 1, taus + n})) return false;
+    if (to.signs != Signs::kRule && has_zero_pivot(r, taus, noise)) {
+      // Only +0 is sure to have LAPACK's sign, and chunks blur even that; see qr.cpp.
+      if (qr->is_chunked()) factor(a.rows);
+      if (qr->has_faint_pivot() || may_pivot_on_negative_zero<T>(a, {taus + 1, taus + n}))
+        return false;
     }
     const Svd<T> inner{to.values, u, to.vh, to.signs};
     if (!(is_turned ? directly(r.t(), inner.t(), false) : directly(r, inner, false)) ||
@@ -156,7 +158,7 @@ class Decomposition {
   }
 
  private:
-  // Of a column that is more than noise. Chunks may have given it either sign; see qr.cpp.
+  // Or next to zero, in a column that is more than noise.
   static bool has_zero_pivot(Matrix<T> r, const T* taus, Real<T> noise) {
     for (Index k = 1; k < r.cols; ++k) {
       if (magnitude(r(k, k)) > noise && std::abs(std::real(taus[k]) - 1) < 4 * kEpsilon<T>)
