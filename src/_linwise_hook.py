@@ -18,10 +18,10 @@ if TYPE_CHECKING:
 RUN, OPTIONS, FOLDER = "LINWISE_RUN", "LINWISE_RUN_OPTIONS", "LINWISE_RUN_FOLDER"
 DISABLE = "LINWISE_DISABLE"
 
-# As a power of two of cycles: about 0.1 ms, for the default's 0.1 s. That still bridges the gaps
-# inside one factorisation.
-_OPENBLAS_TIMEOUT = "18"
-_GNU_OPENMP_SPINS = "10000"  # About as long, for the default's 300,000.
+# As a power of two of cycles: about 0.4 ms, for the default's 0.1 s. That still bridges the gaps
+# between a loop's products, after each of which a thread would otherwise have to be woken.
+_OPENBLAS_TIMEOUT = "20"
+_GNU_OPENMP_SPINS = "10000"  # About 0.1 ms, for the default's 300,000.
 
 options: list[str] = []
 folder: str | None = None  # For the counts of a profile or a comparison.

@@ -41,10 +41,10 @@ def test_numpy_may_be_first_imported_by_one_of_our_own_modules(first):
 @pytest.mark.parametrize(
     ("start", "seen"),
     [
-        ("", "18 10000"),
+        ("", "20 10000"),
         ("os.environ.setdefault('OPENBLAS_THREAD_TIMEOUT', '25')", "25 10000"),
-        ("os.environ['GOMP_SPINCOUNT'] = '7'", "18 7"),
-        ("os.environ['OMP_WAIT_POLICY'] = 'active'", "18 None"),
+        ("os.environ['GOMP_SPINCOUNT'] = '7'", "20 7"),
+        ("os.environ['OMP_WAIT_POLICY'] = 'active'", "20 None"),
     ],
 )
 def test_idle_threads_get_a_short_wait_before_they_load_unless_the_user_chose(start, seen):
