@@ -32,7 +32,7 @@ test: $(VENV)/linwise.done $(VENV)/test.group
 test-full:
 	$(MAKE) test MORE_FLAGS=--full
 
-# It takes an hour or so, and resumes.
+# It takes up to an hour, and resumes.
 test-outside: $(VENV)/linwise.done $(VENV)/outside.group
 	$(BIN)/python tests/outside_suites.py $(SUITES)
 

@@ -8,7 +8,7 @@ import functools
 import os
 import statistics
 
-os.environ |= {"OPENBLAS_THREAD_TIMEOUT": "18", "LINWISE_WISDOM": ":memory:"}
+os.environ |= {"OPENBLAS_THREAD_TIMEOUT": "20", "LINWISE_WISDOM": ":memory:"}
 
 import numpy as np
 import scipy.linalg

@@ -89,7 +89,7 @@ def compare_part(suite, part):
         + ("UNEXPLAINED" if test in unexplained else reasons.get(test, "it depends on last bits"))
         for test in differing
     ]
-    ran = [outcome for outcome in before.values() if outcome != "skipped"]
+    ran = [outcome for outcome in before.values() if outcome in ("passed", "failed")]
     return [len(ran), ran.count("failed"), routed["routed"], len(lines), len(unexplained)], lines
 
 

@@ -10,7 +10,8 @@ outcomes = {}
 
 def pytest_runtest_logreport(report):
     if report.when == "call" or not report.passed:
-        outcomes[report.nodeid] = report.outcome
+        is_expected = report.skipped and hasattr(report, "wasxfail")
+        outcomes[report.nodeid] = "failed as expected" if is_expected else report.outcome
 
 
 def pytest_collectreport(report):
