@@ -135,6 +135,8 @@ def lu_factor(make, b, extra_rows=0, **_):
 
 def lu(make, b, permute_l=False, p_indices=False, extra_rows=0, **_):
     (a,), _ = lu_factor(make, b, extra_rows)
+    # The extra rows repeat others, and would tie with them as pivots.
+    a = (a * np.linspace(1, 1.2, a.shape[-2])[:, None]).astype(a.dtype)
 
     def judge(result):
         *first, lower, upper = result

@@ -213,7 +213,7 @@ def test_a_plan_takes_the_arguments_that_made_it():
     assert (planner.plan("matmul(f32[2,2].strided, f64[2,2])")(block, a) == a).all()
     for method in (planner.plan, planner.explain):
         with pytest.raises(UsageError, match="an op's name"):
-            method(planner.inv, a)
+            method(len, a)
 
 
 def test_a_child_forked_during_another_threads_first_call():

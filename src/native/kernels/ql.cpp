@@ -82,7 +82,7 @@ class Iteration : QlProblem<R, V> {
     for (Index i = 0; i + 1 < n; ++i) {
       const Truth is_coupled = couples(i);
       is_tied_ |= is_coupled & !was_coupled & (length > 0) & (noise > 0);
-      first = is_coupled & (length == 0) ? magnitude(d[i]) : first;
+      first = (is_coupled & (length == 0)) ? magnitude(d[i]) : first;
       last = is_coupled ? magnitude(d[i + 1]) : last;
       length = is_coupled ? length + 1 : length;
       was_coupled = is_coupled;
