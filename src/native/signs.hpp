@@ -14,10 +14,11 @@ namespace linwise {
 enum class Signs {
   kRule,     // The caller goes on to apply kernels/phase.hpp.
   kDivide,   // Those of syevd and gesdd.
+  kDeflate,  // Of gesdd in OpenBLAS 0.3.34, which deflates at eight times the tolerance.
   kIterate,  // Of syev and gesvd, which never divide.
   kLargest,  // Of inverse iteration: a tridiagonal matrix's vector has a positive largest entry.
 };
-inline constexpr std::array kSignsNames = {"rule", "divide", "iterate", "largest"};
+inline constexpr std::array kSignsNames = {"rule", "divide", "deflate", "iterate", "largest"};
 
 // LAPACK divides a matrix until its pieces have no more rows than this.
 constexpr Index kLargestLeaf = 25;

@@ -97,7 +97,7 @@ def test_the_original_gets_an_unspoilt_operand_when_it_must_serve(default_planne
     read_only.flags.writeable = False
     with linwise.install():
         s.cholesky(DEFINITE.copy("F"), **A)
-        with pytest.raises(np.linalg.LinAlgError, match="9-th leading minor"):
+        with pytest.raises(np.linalg.LinAlgError, match=r"9-th leading minor|info = \[9\]"):
             s.cholesky((DEFINITE - np.diag([0] * 8 + [9])).copy("F"), **A)
         factor = s.cholesky(read_only, **A)
     np.testing.assert_array_equal(factor, s.cholesky(DEFINITE))
@@ -138,7 +138,9 @@ def test_eigh_with_a_driver_a_subset_or_b(default_planner, n, dtype):
     for operands, kinds in [((a,), alone + subsets), ((a, b), paired + subsets)]:
         for flags, lower, function in itertools.product(kinds, (False, True), (s.eigh, s.eigvalsh)):
             is_ours = both_ways(functools.partial(function, *operands, lower=lower, **flags))
-            assert is_ours or (n == 3 and function is s.eigvalsh), flags
+            # So few values may agree to the bit.
+            is_short = n == 3 or flags.get("subset_by_index") == (0, 1)
+            assert is_ours or (is_short and function is s.eigvalsh), flags
     assert both_ways(lambda: s.pinvh(b))
 
 

@@ -12,10 +12,7 @@ from linwise.core.problem import Array
 from linwise.core.references import numpy_linalg, scipy_linalg
 from linwise.tasks.base import Runner, Task, parts
 
-Steps = Literal["divide", "iterate", "largest"]  # See src/native/signs.hpp.
-
-# One size that LAPACK only iterates on, and one that it divides first.
-_TRIAL_ROWS = (7, 27)
+Steps = Literal["divide", "deflate", "iterate", "largest"]  # See src/native/signs.hpp.
 
 
 class Signs(NamedTuple):
@@ -39,16 +36,23 @@ class Signs(NamedTuple):
 
 
 @functools.cache
-def can_follow(package: str, kernel: str) -> bool:
-    """OpenBLAS carries the reference LAPACK, whose steps seldom change, so two matrices tell.
+def dividing_steps(package: str, kernel: str) -> Steps | None:
+    """Those that its divide and conquer takes, if we can follow it.
 
-    No trial would tell for another library, which may have its own methods for some shapes.
+    OpenBLAS carries the reference LAPACK, whose steps seldom change, so two matrices tell. No trial
+    would tell for another library, which may have its own methods for some shapes.
     """
-    return blas.is_openblas(package) and all(_agrees(package, kernel, n) for n in _TRIAL_ROWS)
+    if not blas.is_openblas(package):
+        return None
+    pattern = np.sin(np.arange(1.0, 64 * 64 + 1) ** 2).reshape(64, 64)
+    # Its vectors fade so fast that the tolerance of deflation decides several of their signs.
+    band = np.diag(np.arange(1.0, 65)) + np.triu(np.tril(pattern, 1)) / 2
+    trials = pattern[:7, :7].copy(), band if kernel == "svd" else band.T.copy()
+    known: list[Steps] = ["divide", "deflate"] if kernel == "svd" else ["divide"]
+    return next((x for x in known if all(_agrees(package, kernel, x, a) for a in trials)), None)
 
 
-def _agrees(package: str, kernel: str, n: int) -> bool:
-    a = np.sin(np.arange(1.0, n * n + 1) ** 2).reshape(n, n)
+def _agrees(package: str, kernel: str, steps: Steps, a: Array) -> bool:
     original = getattr(numpy_linalg, kernel) if package == "numpy" else scipy_linalg(kernel)
     task: Task
     if kernel == "eigh":
@@ -60,6 +64,6 @@ def _agrees(package: str, kernel: str, n: int) -> bool:
         from linwise.tasks.svd import Svd
 
         task = Svd(a, full=True, check_finite=False)
-    ours = kernels.bind(task.with_signs("divide"), kernel)(a)
-    pairs = zip(parts(ours), native.call_with_stack(original, a), strict=True)
+    ours = kernels.bind(task.with_signs(steps), kernel)(a)
+    pairs = zip(parts(ours), native.call_with_stack(original, a), strict=False)
     return ours is not None and all(abs(x - y).max() < 1e-8 for x, y in pairs)

@@ -13,7 +13,7 @@ from linwise.core.problem import Array, DType, Problem
 from linwise.ops.base import Call, CallOptions, Flags, Op, ResultAdapter
 from linwise.ops.in_place import Place
 from linwise.ops.members import Members
-from linwise.ops.signs import Signs, can_follow
+from linwise.ops.signs import Signs, dividing_steps
 from linwise.tasks.base import Partial, Runner
 
 _NO_CALL = Call((), {})
@@ -139,8 +139,11 @@ def translated(
         raise Unplanned("its arguments are unusual") from error
     if (signs := translation.signs) and any_signs:
         translation = translation._replace(signs=None, has_free_signs=True)
-    elif signs and not can_follow(signs.package, translation.op.name):
-        raise FreeSigns(problem)
+    elif signs:
+        if not (dividing := dividing_steps(signs.package, translation.op.name)):
+            raise FreeSigns(problem)
+        if signs.steps == "divide":
+            translation = translation._replace(signs=signs._replace(steps=dividing))
     return translation, problem, arrays
 
 

@@ -11,7 +11,6 @@
 #include "kernels/bidiagonal_qr.hpp"
 #include "kernels/copy.hpp"
 #include "kernels/halves.hpp"
-#include "signs.hpp"
 
 namespace linwise {
 namespace {
@@ -20,7 +19,7 @@ template <class R>
 class Merge {
  public:
   // The middle row's column of v is the first half's null vector. Its pole is zero.
-  Merge(double* d, const double* e, Matrix<R> u, Matrix<R> v)
+  Merge(double* d, const double* e, Matrix<R> u, Matrix<R> v, Signs signs)
       : n_(u.rows),
         middle_(n_ / 2),
         d_(d),
@@ -33,7 +32,7 @@ class Merge {
       z_[j] = j <= middle_ ? alpha * v(middle_, j) : beta * v(middle_ + 1, j);
     d[middle_] = 0;
     size_ = std::max({std::abs(alpha), std::abs(beta), *std::max_element(d, d + n_)});
-    tolerance_ = 4 * kEpsilon<R> * size_;
+    tolerance_ = (signs == Signs::kDeflate ? 32 : 4) * kEpsilon<R> * size_;
     const double length = std::hypot(z_[middle_], v.cols > n_ ? z_[n_] : 0);
     if (length <= tolerance_) {
       z_[middle_] = tolerance_;
@@ -110,7 +109,8 @@ class Merge {
 }  // namespace
 
 template <class R>
-bool divide_and_conquer(double* d, double* e, Matrix<R> u, Matrix<R> v, double noise, int threads) {
+bool divide_and_conquer(double* d, double* e, Matrix<R> u, Matrix<R> v, Signs signs, double noise,
+                        int threads) {
   const Index n = u.rows;
   const Pieces pieces{n, 1, Index{1} << std::bit_width(std::size_t(n / (kLargestLeaf + 1)))};
   const auto blocks_of = [&](Pieces::Piece piece) {
@@ -130,12 +130,12 @@ bool divide_and_conquer(double* d, double* e, Matrix<R> u, Matrix<R> v, double n
       },
       [&](Pieces::Piece piece, int share) {
         const auto [left, right] = blocks_of(piece);
-        return Merge<R>(d + piece.start, e + piece.start, left, right).run(noise, share);
+        return Merge<R>(d + piece.start, e + piece.start, left, right, signs).run(noise, share);
       });
 }
 
 #define INSTANTIATE(R) \
-  template bool divide_and_conquer(double*, double*, Matrix<R>, Matrix<R>, double, int);
+  template bool divide_and_conquer(double*, double*, Matrix<R>, Matrix<R>, Signs, double, int);
 LINWISE_FOR_REALS(INSTANTIATE)
 
 }  // namespace linwise

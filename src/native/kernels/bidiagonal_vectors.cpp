@@ -22,7 +22,8 @@ void solve_last(double& d, R& u, R& v) {
 }
 
 template <class R>
-bool solve_blocks(double* d, double* e, Matrix<R> u, Matrix<R> v, double noise, int threads) {
+bool solve_blocks(double* d, double* e, Matrix<R> u, Matrix<R> v, Signs signs, double noise,
+                  int threads) {
   const Index n = u.rows;
   double least = std::abs(d[n - 1]);
   for (Index i = 0; i + 1 < n; ++i) least = std::max({least, std::abs(d[i]), std::abs(e[i])});
@@ -33,7 +34,7 @@ bool solve_blocks(double* d, double* e, Matrix<R> u, Matrix<R> v, double noise, 
     if (top == n - 1) {
       solve_last(d[top], u(top, top), v(top, top));
     } else if (!divide_and_conquer(d + top, e + top, u.block(top, top, size, size),
-                                   v.block(top, top, size, size), noise, threads)) {
+                                   v.block(top, top, size, size), signs, noise, threads)) {
       return false;
     }
   }
@@ -49,7 +50,7 @@ bool solve_large(const BidiagonalProblem<R>& problem, Matrix<R> u, Matrix<R> v, 
   double *const d = problem.d, *const values = copies.data(), *const above = values + n;
   std::copy_n(d, n, values);
   std::copy_n(problem.e, n - 1, above);
-  if (!solve_blocks(d, problem.e, u, v, problem.noise, threads)) return false;
+  if (!solve_blocks(d, problem.e, u, v, problem.signs, problem.noise, threads)) return false;
   const auto [least, most] = std::ranges::minmax(std::span(d, n));
   if (problem.signs != Signs::kRule || least > kTie<R> * most) return true;
   if (!find_bidiagonal_values<R>(n, values, above)) return false;
