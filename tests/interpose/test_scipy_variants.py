@@ -75,6 +75,8 @@ def test_a_result_is_in_an_operand_where_scipys_is_and_no_other_is_written(defau
     for order in "CF":
         given = [DEFINITE if x is None else gaussian(RANDOM, x, "d") for x in shapes]
         theirs = function(*(spoilt := [x.copy(order) for x in given]))
+        if name == "tall lu" and np.triu(theirs[1], 1).any():
+            continue  # SciPy 1.18 spoils L in place, and such a call is left to it.
         before = calls(planner)
         with linwise.install():
             for _ in ("miss", "hit"):
