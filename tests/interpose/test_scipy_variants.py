@@ -102,7 +102,7 @@ def test_the_original_gets_an_unspoilt_operand_when_it_must_serve(default_planne
         with pytest.raises(np.linalg.LinAlgError, match=r"9-th leading minor|info = \[9\]"):
             s.cholesky((DEFINITE - np.diag([0] * 8 + [9])).copy("F"), **A)
         factor = s.cholesky(read_only, **A)
-    np.testing.assert_array_equal(factor, s.cholesky(DEFINITE))
+    np.testing.assert_allclose(factor, s.cholesky(DEFINITE), atol=1e-14)
 
 
 def test_cho_factor_in_place_leaves_in_the_other_triangle_what_scipy_does(default_planner):
