@@ -10,7 +10,7 @@ from linwise.core.problem import Array, DType, Operand
 from linwise.core.references import scipy_linalg
 from linwise.ops.base import Call, Flags, lapack_dtype
 from linwise.ops.scipy.base import ScipyOp, trans_code, trans_options
-from linwise.tasks import lu, lu_parts
+from linwise.tasks import lu
 from linwise.tasks.base import Task
 from linwise.tasks.matrices import plainly_stored, real_dtype
 
@@ -37,6 +37,8 @@ class Lu(ScipyOp):
         return Call((a,), flags | {"check_finite": bool(check_finite)})
 
     def task(self, call: Call) -> Task:
+        from linwise.tasks import lu_parts
+
         flags = call.flags
         form: lu_parts.Permutation = (
             "applied" if flags["permute_l"] else "indices" if flags["p_indices"] else "matrix"

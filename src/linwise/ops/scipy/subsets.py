@@ -8,7 +8,7 @@ import numpy as np
 from linwise.core.errors import Unplanned
 from linwise.core.problem import Array
 from linwise.ops.translation import Extra, Translation
-from linwise.tasks.base import Partial, Runner
+from linwise.tasks.base import Runner
 
 # SciPy finds each value by bisection and each vector by inverse iteration. That is quicker only
 # for a few of a large matrix's.
@@ -42,7 +42,7 @@ def _by_index(run: Runner, *operands: Array) -> Any:
     if n > _LARGEST_FOR_ANY and high - low + 1 < _LEAST_SHARE * n:
         return None
     result = run(*operands[:-1])
-    return None if result is None or type(result) is Partial else _part(result, low, high + 1)
+    return None if result is None else _part(result, low, high + 1)
 
 
 def _by_value(run: Runner, *operands: Array) -> Any:
