@@ -223,11 +223,19 @@ def test_ctrl_c_in_a_late_race_costs_one_call(track, step):
 
 
 def test_many_threads_get_the_same_bits_through_a_late_race(track):
-    track.seconds.update(prior=2e-4, rival=1e-4, third=1e-3)
+    # The threads call from inside the race. Left to run freely, they could use up its time.
+    def rival(call):
+        if call <= 3:
+            calls = [pool.submit(planner.matmul, A, A) for _ in range(4)]
+            meanwhile.extend(future.result(timeout=60).tobytes() for future in calls)
+        return 1e-4
+
+    track.seconds.update(prior=2e-4, rival=rival, third=1e-3)
     use_up_the_budget(planner := process())
+    meanwhile = []
     with ThreadPoolExecutor(4) as pool:
-        results = set().union(*pool.map(keep_busy, [planner] * 4, [track] * 4))
-    assert len(results) == 1 and track.calls["rival"]
+        results = keep_busy(planner, track)
+    assert len(results) == 1 and meanwhile == [*results] * 12
 
 
 # Threads change no bit.
