@@ -25,6 +25,21 @@ SVD = {
 }
 
 
+def _values_of(function):
+    """As a row, whose columns are then compared as vectors are."""
+    return lambda a: (a, function(a)[..., None, :])
+
+
+GENERAL = {
+    "numpy eig": np.linalg.eig,
+    "numpy eigvals": _values_of(np.linalg.eigvals),
+    "eig": scipy.linalg.eig,
+    "eigvals": _values_of(scipy.linalg.eigvals),
+    "schur": scipy.linalg.schur,
+    "order in schur": _values_of(lambda a: scipy.linalg.schur(a)[0].diagonal(0, -2, -1)),
+}
+
+
 def _band(a, below, above):
     return np.triu(np.tril(a, above), -below)
 
@@ -58,6 +73,8 @@ FAMILIES = {
     "one entry a row": _one_entry_a_row,
     "real entries": lambda random, a: a.real,
     "half rank": _of_half_rank,
+    "symmetric": lambda random, a: a + h(a) if a.shape[0] == a.shape[1] else a,
+    "skew": lambda random, a: a - h(a) if a.shape[0] == a.shape[1] else a,
     "graded": lambda random, a: a * np.outer(*(np.geomspace(1, 1e-3, side) for side in a.shape)),
 }
 
@@ -88,8 +105,6 @@ class Counts(NamedTuple):
     routed: int  # That have some other vector when routed.
     own: int  # That have one when their last bits change.
     by_original: int  # Whose routed result has the original's very bits.
-    routed_vectors: int
-    own_vectors: int
 
     def __add__(self, other):
         return Counts(*np.add(self, other).tolist())
@@ -107,7 +122,7 @@ def counts(random, function, stack, is_stacked=False):
     with linwise.install():
         ours = vectors_of(function, stack, is_stacked)
     routed, same = _differing(ours, theirs), (ours[0] == theirs[0]).all((1, 2))
-    found = len(stack), (routed > 0).sum(), (own > 0).sum(), same.sum(), routed.sum(), own.sum()
+    found = len(stack), (routed > 0).sum(), (own > 0).sum(), same.sum()
     return Counts(*map(int, found))
 
 
@@ -119,9 +134,9 @@ def random_shape(random, low, high, is_square):
 
 def survey(random, function, family, dtypes, low, high, shapes, count):
     """Over random shapes, alone and stacked in turn."""
-    found = Counts(*[0] * 6)
+    found = Counts(*[0] * 4)
     for i in range(shapes):
-        shape = random_shape(random, low, high, function in EIGH.values())
+        shape = random_shape(random, low, high, function not in SVD.values())
         stack = matrices(random, family, count, shape, dtypes[i // 2 % len(dtypes)])
         found += counts(random, function, stack, is_stacked=i % 2)
     return found
@@ -132,7 +147,7 @@ def main():
     random, bands = np.random.default_rng(0), [(2, 32, 40, 100), (33, 300, 12, 8)]
     structured = [name for name in FAMILIES if name != "dense"]
     print("Matrices with another vector, in percent: routed / with other last bits")
-    for op, functions in {"eigh": EIGH, "svd": SVD}.items():
+    for op, functions in {"eigh": EIGH, "svd": SVD, "general": GENERAL}.items():
         for name, function in functions.items():
             cells = []
             for families, dtypes in [(["dense"], "dD"), (["dense"], "fF"), (structured, "dDfF")]:

@@ -93,7 +93,7 @@ class CPlan:
         assert status == 0
         op = self.request.op
         result = tuple(x[()] for x in results) if results[1:] else results[0][()]
-        adapter = op.result_adapter(op.call_of(self.request.problem).flags)
+        adapter = op.result_adapter(op.call_of(self.request.problem))
         return adapter(result) if adapter else result
 
 

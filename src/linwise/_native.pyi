@@ -12,6 +12,9 @@ lapack_routines: tuple[str, ...]  # Those that kernels borrow, without their pre
 def call_with_stack(function: Callable[..., Any], /, *args: Any) -> Any: ...
 def may_route() -> bool: ...
 
+# Whether a dispatcher that `is_einsum` would look at the call.
+def is_worth_planning(*args: Any, **kwargs: Any) -> bool: ...
+
 # These stand between the ufunc `matmul` and its loops; see interpose/products.py. The function is
 # given a, b and their product, as stacks that it must not keep, and `observe` the time taken.
 def route_products(ufunc: object, serve: Callable[..., tuple[Any, ...] | None], /) -> None: ...
@@ -66,6 +69,7 @@ class Dispatcher:
     # By the type of a first argument that the table cannot key, a `Dispatch` of `linwise.tensors`.
     tensor_types: dict[type, tuple[Any, ...]]
     partial_type: type  # To be set before anything is remembered.
+    is_einsum: bool  # Then small calls go straight to `original`, and large ones need no key.
     # With `original` it is a stand-in for that function, which gets each call that the table cannot
     # key, that has an entry with no runner, or for which anything returns NotImplemented.
     def __new__(

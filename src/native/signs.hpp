@@ -15,13 +15,16 @@ enum class Signs {
   kRule,     // The caller goes on to apply kernels/phase.hpp.
   kDivide,   // Those of syevd and gesdd.
   kDeflate,  // Of gesdd in OpenBLAS 0.3.34, which deflates at eight times the tolerance.
-  kIterate,  // Of syev and gesvd, which never divide.
+  kIterate,  // Of syev, gesvd, geev and gees, which never divide.
   kLargest,  // Of inverse iteration: a tridiagonal matrix's vector has a positive largest entry.
 };
 inline constexpr std::array kSignsNames = {"rule", "divide", "deflate", "iterate", "largest"};
 
 // LAPACK divides a matrix until its pieces have no more rows than this.
 constexpr Index kLargestLeaf = 25;
+
+// Above this, LAPACK's general eigenproblem takes many shifts at once, and we do not follow.
+constexpr Index kLargestForFewShifts = 75;
 
 // A small matrix with a tie is doubted. Larger ones have them too often, at low rank or in
 // clusters.

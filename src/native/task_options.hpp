@@ -67,6 +67,16 @@ struct EighOptions : TriangleOptions, SignOptions {
 
 using SvdOptions = SignOptions;
 
+// Of a general eigenproblem.
+enum class Wanted { kValues, kVectors, kSchur };
+inline constexpr std::array kWantedNames = {"values", "vectors", "schur"};
+
+struct EigOptions : SignOptions {
+  Wanted wanted;
+  explicit EigOptions(const Options& given)
+      : SignOptions(given), wanted(given.choice<Wanted>("wanted", kWantedNames)) {}
+};
+
 // How `lu` gives its permutation: as a matrix, as row numbers, or multiplied into L.
 enum class Permutation { kMatrix, kIndices, kApplied };
 inline constexpr std::array kPermutationNames = {"matrix", "indices", "applied"};

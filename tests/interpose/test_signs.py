@@ -135,7 +135,7 @@ def test_a_tall_matrix_whose_pivots_fade_into_rounding_error(random):
 def test_every_kernel_has_the_signs_or_doubts(random, name):
     for n in (1, 2, 3, 7, 16, 25, 30):
         stack = gaussian(random, (19, n, n), "D")
-        expected, steps = getattr(np.linalg, name)(stack), signs.dividing_steps("numpy", name)
+        expected, steps = getattr(np.linalg, name)(stack), signs.known_steps("numpy", name)
         for by_rows in (False, True):
             for label, run in candidates_with(CallOptions(False, (), by_rows, steps), name, stack):
                 if label.startswith("cpp"):
@@ -215,9 +215,9 @@ def test_any_signs_keeps_the_rule(random, name):
 
 @pytest.fixture
 def unchecked():
-    signs.dividing_steps.cache_clear()
+    signs.known_steps.cache_clear()
     yield
-    signs.dividing_steps.cache_clear()
+    signs.known_steps.cache_clear()
 
 
 def test_another_lapack_than_openblas_keeps_its_calls(random, unchecked, monkeypatch):
@@ -234,4 +234,4 @@ def test_an_openblas_with_other_signs_keeps_its_calls(unchecked, monkeypatch, fr
         return (-u, values, -vh) if len(a) >= from_rows else (u, values, vh)
 
     monkeypatch.setattr(signs, "scipy_linalg", lambda name: svd)
-    assert signs.dividing_steps("numpy", "svd") and not signs.dividing_steps("scipy", "svd")
+    assert signs.known_steps("numpy", "svd") and not signs.dividing_steps("scipy", "svd")

@@ -40,7 +40,9 @@ def _named_like(theirs: Function, function: Function) -> Function:
 
 def _functions() -> dict[str, Any]:
     theirs = {name: getattr(numpy_linalg, name) for name in np.linalg.__all__}
-    signed = {name: functools.partial(with_our_signs, theirs[name]) for name in ("eigh", "svd")}
+    signed = {
+        name: functools.partial(with_our_signs, theirs[name]) for name in ("eig", "eigh", "svd")
+    }
     ours = {
         name: stand_in(signed.get(name, theirs[name]), translate, _route_for, any_signs=True)
         for name, translate in (TRANSLATIONS | {"matmul": matmul}).items()

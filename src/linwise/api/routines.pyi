@@ -228,3 +228,49 @@ class Routines:
         errors: _Errors = "raise",
     ) -> Any:
         """The pseudo-inverse, like `scipy.linalg.pinv`."""
+
+    def eig(
+        self,
+        a: ArrayLike,
+        b: ArrayLike | None = None,
+        left: bool = False,
+        right: bool = True,
+        overwrite_a: bool = False,
+        overwrite_b: bool = False,
+        check_finite: bool = True,
+        homogeneous_eigvals: bool = False,
+        *,
+        errors: _Errors = "raise",
+    ) -> Any:
+        """Eigenvalues, in no set order, and vectors of a square matrix, like `scipy.linalg.eig`."""
+
+    def eigvals(
+        self,
+        a: ArrayLike,
+        b: ArrayLike | None = None,
+        overwrite_a: bool = False,
+        check_finite: bool = True,
+        homogeneous_eigvals: bool = False,
+        *,
+        errors: _Errors = "raise",
+    ) -> Any:
+        """The eigenvalues of a square matrix, in no set order, like `scipy.linalg.eigvals`."""
+
+    def schur(
+        self,
+        a: ArrayLike,
+        output: str = "real",
+        lwork: int | None = None,
+        overwrite_a: bool = False,
+        sort: Any = None,
+        check_finite: bool = True,
+        *,
+        errors: _Errors = "raise",
+    ) -> Any:
+        """`(T, Z)` with `a = Z @ T @ Z.conj().T` and a unitary `Z`, like `scipy.linalg.schur`."""
+
+    def expm(self, A: ArrayLike, *, errors: _Errors = "raise") -> Any:  # noqa: N803
+        """The exponential of a square matrix, like `scipy.linalg.expm`."""
+
+    def einsum(self, *operands: Any, **kwargs: Any) -> Any:
+        """A sum of products over labelled axes, like `numpy.einsum`."""

@@ -7,6 +7,7 @@ from typing import Any
 
 import jax
 import jax.numpy as jnp
+import jax.scipy.linalg
 import numpy as np
 from jax.lax import linalg
 from jaxlib.xla_client import ArrayImpl, batched_device_put
@@ -20,6 +21,7 @@ from linwise.tasks.long_sums import has_too_long_sums
 from linwise.tasks.matrices import plainly_stored
 
 _TRACER = jax.core.Tracer
+_MOST_SQUARINGS = 64  # By default `expm` gives NaN from a norm of about 10**6.
 
 
 @functools.cache
@@ -186,6 +188,10 @@ class _Jax(Kind):
                 return getattr(jnp.linalg, name)(_standing_for_whole(a), symmetrize_input=False)
             case "qr", (a, full):
                 return linalg.qr(a, full_matrices=full)
+            case "expm", (a,):
+                return jax.scipy.linalg.expm(a, max_squarings=_MOST_SQUARINGS)
+            case "einsum", _:
+                return jnp.einsum(*arguments)
         return getattr(jnp.linalg, name)(*arguments)
 
 

@@ -60,4 +60,8 @@ GRAPHS: dict[str, Runner] = {
     "qr": lambda a, full: tuple(_raw.Qr(input=a, full_matrices=full)),
     "svd": _svd,
     "svdvals": lambda a: tf.math.real(_raw.Svd(input=a, compute_uv=False).s),
+    "eig": tf.linalg.eig,
+    "eigvals": tf.linalg.eigvals,
+    "expm": tf.linalg.expm,
+    "einsum": tf.einsum,
 }

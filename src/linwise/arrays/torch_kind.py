@@ -200,6 +200,10 @@ class _Torch(Kind):
             case "solve", (a, b):
                 # With one axis fewer than a, PyTorch may take b for a stack of vectors.
                 return torch.linalg.solve(a, _with_axes(b, a.ndim))
+            case "expm", (a,):
+                return torch.linalg.matrix_exp(a)
+            case "einsum", _:
+                return torch.einsum(*arguments)
         return getattr(torch.linalg, name)(*arguments)
 
 

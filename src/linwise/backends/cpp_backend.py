@@ -10,7 +10,7 @@ from linwise.backends.base import Backend, Candidate, NativeKernel, Offering, Se
 from linwise.core import native, system
 from linwise.core.effort import Effort
 from linwise.core.errors import Declined
-from linwise.tasks.base import Task
+from linwise.tasks.base import Runner, Task
 
 # Raise this when a change to the kernels could change which candidate wins.
 KERNEL_REVISION = "3"
@@ -73,6 +73,15 @@ def _by_jacobi_or_bidiagonal_form(task: Task) -> list[str]:
         return methods
     in_lanes = ["lanes", "bidiagonal"][:: 1 if side <= (12 if is_complex else 18) else -1]
     return [*in_lanes, "blocked"] if methods[0] == "lanes" else ["blocked", *in_lanes]
+
+
+def _alone_or_in_lanes(most_rows: int) -> Callable[[Task], list[str]]:
+    def methods(task: Task) -> list[str]:
+        if task.count < 4:
+            return ["blocked"]
+        return ["lanes", "blocked"][:: 1 if task.inputs[0].rows <= most_rows else -1]
+
+    return methods
 
 
 def _in_blocks(task: Task) -> list[str]:
@@ -141,6 +150,21 @@ def _described(
     return f"cpp.{method}({name})", NativeKernel(kernel, isa, tuple(tuning.items()))
 
 
+def _contractions(task: Task, search: Search) -> Iterator[Candidate]:
+    from linwise.backends.contraction.candidates import pairwise
+
+    def product_for(threads: int, product: Task) -> Runner:
+        likeliest = next(iter(Cpp.table["matmul"](product, Search(Effort.MEASURE, threads))))
+        assert likeliest.kernel
+        name, isa, tuning = likeliest.kernel
+        return kernels.bind(product, name, isa, tuning)
+
+    for threads in sorted({search.threads, 1})[::-1]:
+        name, pool = f"cpp.pairwise(threads={threads})", "linwise" if threads > 1 else None
+        for candidate in pairwise(task, name, functools.partial(product_for, threads), False):
+            yield candidate._replace(pool=pool, threads=threads)
+
+
 class Cpp(Backend):
     name = "cpp"
     effort = Effort.MEASURE
@@ -163,6 +187,9 @@ class Cpp(Backend):
         **dict.fromkeys(
             ("qr", "svdvals", "lstsq", "pinv"), _offering(_in_panels_or_lanes, _as_it_is)
         ),
+        **dict.fromkeys(("eig", "eigvals", "schur"), _offering(_alone_or_in_lanes(24), _as_it_is)),
+        "expm": _offering(_alone_or_in_lanes(8), _as_it_is),
+        "einsum": _contractions,
     }
 
     def version(self) -> str:
@@ -172,7 +199,9 @@ class Cpp(Backend):
 
 def _kernel(task: Task, method: str) -> str:
     """Wisdom is the same whatever the signs. A method that cannot give them yields to its like."""
-    if task.signs and min(task.inputs[0].shape[-2:]) > _LARGEST_LEAF:
+    if task.kernel == "eig":
+        pass  # Both its methods take LAPACK's steps.
+    elif task.signs and min(task.inputs[0].shape[-2:]) > _LARGEST_LEAF:
         method = "blocked"
     elif task.signs and method == "lanes":
         method = "tridiagonal" if task.kernel == "eigh" else "bidiagonal"

@@ -68,6 +68,8 @@ _PRIMITIVES = (
     "eigvalsh",
     "svd",
     "svdvals",
+    "eig",
+    "eigvals",
 )
 
 
@@ -84,6 +86,11 @@ def _driven(task: Task, name: str, routine: str) -> Candidate:
     return Candidate(f"numpy.{name}", build, pool="numpy", prior=2, takes_any_size=True)
 
 
+def _by_primitive(task: Task, search: Search) -> Iterator[Candidate]:
+    run: Runner = functools.partial(_primitive, require_primitive(task, _PRIMITIVES))
+    yield Candidate(f"numpy.{task.primitive}", lambda: run, True, "numpy", prior=3)
+
+
 def _offering(routines: Callable[[Block], list[str]], name: str | None = None) -> Offering:
     """The first routine's candidate is named after the primitive, unless it is given a name."""
 
@@ -94,8 +101,7 @@ def _offering(routines: Callable[[Block], list[str]], name: str | None = None) -
             yield _driven(task, name or task.primitive or task.name, usual)
             yield from (_driven(task, routine, routine) for routine in others)
         else:
-            run: Runner = functools.partial(_primitive, require_primitive(task, _PRIMITIVES))
-            yield Candidate(f"numpy.{task.primitive}", lambda: run, True, "numpy", prior=3)
+            yield from _by_primitive(task, search)
 
     return offer
 
@@ -120,6 +126,19 @@ def _products(task: Task, search: Search) -> Iterator[Candidate]:
         yield _driven(task, routine, routine)
 
 
+def _contractions(task: Task, search: Search) -> Iterator[Candidate]:
+    from linwise.backends.contraction.candidates import loop, pairwise
+
+    @np.errstate(all="ignore")
+    def multiply(a: Array, b: Array) -> Array | None:
+        product: Array = native.call_with_stack(references.matmul, a, b)
+        return np.asarray(product, order="C") if np.isfinite(product).all() else None
+
+    yield loop(task, "numpy.einsum")
+    for candidate in pairwise(task, "numpy.pairwise", lambda product: multiply, True):
+        yield candidate._replace(pool="numpy")
+
+
 class Numpy(Backend):
     name = "numpy"
     effort = Effort.MEASURE
@@ -129,6 +148,8 @@ class Numpy(Backend):
         **{name: _offering(lapack.ROUTINES[name], name) for name in ("lstsq", "pinv")},
         **dict.fromkeys(("solve_triangular", "cho_solve", "lu_solve"), _substitutions),
         "matmul": _products,
+        **dict.fromkeys(("eig", "eigvals"), _by_primitive),
+        "einsum": _contractions,
     }
 
     def version(self) -> str:

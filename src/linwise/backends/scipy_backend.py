@@ -15,13 +15,17 @@ from linwise.tasks.blocks import Block
 from linwise.tasks.eigh import LARGEST_FOR_EVD
 
 
+def _by_reference(task: Task, search: Search) -> Iterator[Candidate]:
+    yield Candidate("scipy.linalg", None, pool="scipy", prior=2)
+
+
 def _offering(routines: Callable[[Block], list[str]]) -> Offering:
     """A candidate for each of the routines that suit the first result."""
 
     def offer(task: Task, search: Search) -> Iterator[Candidate]:
         require_32_bit_offsets(task)
         if native.load_failure:
-            yield Candidate("scipy.linalg", None, pool="scipy", prior=2)
+            yield from _by_reference(task, search)
             return
         for routine in routines(task.results[0]):
             build = functools.partial(_build, task, routine)
@@ -44,6 +48,7 @@ class Scipy(Backend):
         **{name: _offering(routines) for name, routines in lapack.ROUTINES.items()},
         **dict.fromkeys(("eigh", "eigvalsh", "generalised_eigh"), _offering(_eigensolvers)),
         "solve_triangular": _offering(lambda x: [*lapack.substitutions(x), "trtrs"]),
+        **dict.fromkeys(("eig", "eigvals", "schur", "expm"), _by_reference),
     }
 
     def version(self) -> str:

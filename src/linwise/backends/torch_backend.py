@@ -39,6 +39,7 @@ class Torch(TensorBackend):
         **dict.fromkeys(("matmul", "solve_triangular", "cho_solve", "lu_solve"), _offer),
         **dict.fromkeys(("cholesky", "lu_factor", "lu", "solve", "inv", "det", "slogdet"), _offer),
         **dict.fromkeys(("eigh", "eigvalsh", "qr", "svd", "svdvals", "lstsq", "pinv"), _offer),
+        **dict.fromkeys(("eig", "eigvals", "expm"), _offer),
     }
 
     def on_own_tensors(self, task: Task, search: Search) -> Iterable[Candidate]:
@@ -80,6 +81,7 @@ def _build(name: str) -> Runner:
 
     special: dict[str, Runner] = {
         "lu": lu,
+        "expm": torch.linalg.matrix_exp,
         "qr": lambda a, full: torch.linalg.qr(a, "complete" if full else "reduced"),
         # With one axis fewer than a, PyTorch may take b for a stack of vectors.
         "solve": lambda a, b: torch.linalg.solve(by_columns(a), b[(None,) * (a.ndim - b.ndim)]),

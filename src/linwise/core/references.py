@@ -15,6 +15,11 @@ from linwise.core import captured_warnings, floors, interlock
 floors.require("numpy")
 numpy_linalg: Any = importlib.import_module("numpy.linalg._linalg")
 matmul: Callable[..., Any] = importlib.import_module("numpy._core.umath").matmul
+einsum: Callable[..., Any] = importlib.import_module("numpy._core.multiarray").c_einsum  # The loop.
+_einsums = importlib.import_module("numpy._core.einsumfunc")
+public_einsum: Callable[..., Any] = _einsums.einsum
+einsum_path: Callable[..., Any] = _einsums.einsum_path
+parse_einsum: Callable[..., Any] = _einsums._parse_einsum_input
 
 
 def scipy_module_of(name: str) -> ModuleType:

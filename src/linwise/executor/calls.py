@@ -16,7 +16,7 @@ from linwise.ops.base import Call, Flags, Op, ResultAdapter
 from linwise.ops.recovery import recovery, warn_caller
 from linwise.tasks.base import Runner
 
-AdapterFor = Callable[[Flags], ResultAdapter | None]
+AdapterFor = Callable[[Call], ResultAdapter | None]
 
 
 class Executor(CallTable):
@@ -58,7 +58,7 @@ class Executor(CallTable):
                 warn_caller(advice, TriangleWarning)
             reference = functools.partial(route.reference, **dict(options.tolerances))
             recover = recovery(op, call, reference)
-            return Steps(route.runner_with(options), recover, self._adapter_for(call.flags))
+            return Steps(route.runner_with(options), recover, self._adapter_for(call))
 
         return Posed(call, problem, arrays, steps, may_share=not needs_advice)
 
@@ -72,7 +72,7 @@ class Executor(CallTable):
         run = self.unplanned(call := self.bind(args, kwargs), reason)
         if call.out is not None:
             return run(*call.operands, out=call.out)
-        steps = Steps(run, _as_returned, self._adapter_for(call.flags))
+        steps = Steps(run, _as_returned, self._adapter_for(call))
         # The table hands on plain arrays, which would not do for a subclass.
         are_plain = all(type(operand) in (np.ndarray, list, tuple) for operand in call.operands)
         if are_plain and len({*map(id, call.operands)}) == len(call.operands):

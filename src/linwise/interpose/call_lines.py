@@ -29,6 +29,8 @@ class CallLines:
         try:
             if translate := target.translator():
                 translation, problem, _ = translated(translate, args, kwargs, self._any_signs)
+                if target.name == "einsum" and not native.extension.is_worth_planning(*args):
+                    return Line(str(problem), reason="too small to gain")
                 new = Conformance(original, translate)
                 self._conformances.setdefault(target, new).conformed(translation, args, kwargs)
                 return Line(str(problem), problem)
@@ -41,7 +43,6 @@ class CallLines:
         ]
         if target.name == "einsum" and args and isinstance(args[0], str):
             shown.insert(0, repr(args[0]))
-            reason += "; try optimize=True" * ("," in args[0] and not kwargs.get("optimize"))
         text = f"{target.module}.{target.name}({', '.join(shown)})"
         return Line(text, reason=None if target.is_derived else reason)
 

@@ -56,6 +56,8 @@ class Conformance:
         self, translation: Translation, args: Sequence[Any], kwargs: Flags
     ) -> Translation:
         """Raises `Unplanned` with the reason for leaving such calls to the original."""
+        if translation.has_own_form:
+            return translation
         values = (tuple(args), tuple(kwargs.values()))
         try:
             form = self._form_for(*_in_miniature(values, translation), tuple(kwargs))

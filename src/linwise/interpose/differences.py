@@ -20,7 +20,7 @@ def differences(name: str, ours: Any, theirs: Any, first_operand: Any) -> tuple[
     with np.errstate(all="ignore"):
         pairs = _pairs(name, *([*map(np.asarray, flattened(x))] for x in (ours, theirs)))
         largest = max(_difference(x, y, stack) for x, y in pairs)
-        if name not in ("eigh", "svd") or len(pairs) == 1:
+        if name not in ("eig", "eigh", "schur", "svd") or len(pairs) == 1:
             return False, largest
         in_size = max(_difference(abs(x), abs(y), stack) for x, y in pairs)
     return largest > in_size + _BEYOND_ROUNDING, in_size

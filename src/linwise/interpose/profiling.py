@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 
 SEES_PRODUCTS = "products"  # A file in the folder, once the loop behind `@` is known to be ours.
 
-_WRITTEN_IN_C, _WRITTEN_IN_PYTHON = ("dot", "vdot", "inner"), ("tensordot", "einsum")
+_WRITTEN_IN_C, _WRITTEN_IN_PYTHON = ("dot", "vdot", "inner"), ("tensordot",)
 # These make matrices, find routines, look at each entry once, or only call another that is counted.
 _LEFT_OUT_MODULES = "scipy.linalg._special_matrices", "scipy.linalg.blas", "scipy.linalg.lapack"
 _LEFT_OUT = {

@@ -85,6 +85,7 @@ class Routing:
 
         miss = _Lazy(make_miss, failure=NotImplemented).call
         dispatcher: Dispatcher = targets.extension().Dispatcher(miss, fallback or original)
+        dispatcher.is_einsum = target.name == "einsum"
         return dispatcher
 
     def _product_server(self) -> Function:

@@ -43,6 +43,10 @@ class Target(NamedTuple):
             from linwise.ops.scipy.translations import translator
 
             return translator(self.name)
+        if self.name == "einsum":
+            from linwise.ops.numpy.einsum import translate
+
+            return functools.partial(translate, OPS[self.name])
         from linwise.ops.numpy.translations import TRANSLATIONS
 
         return TRANSLATIONS.get(self.name) if self.module == "numpy.linalg" else None
@@ -92,6 +96,8 @@ def _numpys() -> Iterator[Target]:
     module = sys.modules["numpy.linalg._linalg"]
     for name in module.__all__:
         yield Target("numpy.linalg", name, code_swap.implementation_of(getattr(module, name)))
+    einsum = sys.modules["numpy._core.einsumfunc"].einsum
+    yield Target("numpy", "einsum", code_swap.implementation_of(einsum))
 
 
 def _scipys() -> Iterator[Target]:

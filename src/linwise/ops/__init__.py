@@ -30,6 +30,11 @@ _CLASSES = {
     "svdvals": "scipy.svd:Svdvals",
     "lstsq": "scipy.least_squares:Lstsq",
     "pinv": "scipy.least_squares:Pinv",
+    "eig": "scipy.eig:Eig",
+    "eigvals": "scipy.eig:Eigvals",
+    "schur": "scipy.eig:Schur",
+    "expm": "scipy.expm:Expm",
+    "einsum": "numpy.einsum:Einsum",
 }
 
 

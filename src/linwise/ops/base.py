@@ -85,7 +85,7 @@ class Op(ABC):
         given = tuple((name, call.flags[name]) for name in self.tolerances if name in call.flags)
         return CallOptions(call.errors == "nan", given)
 
-    def result_adapter(self, flags: Flags, for_tensors: bool = False) -> ResultAdapter | None:
+    def result_adapter(self, call: Call, for_tensors: bool = False) -> ResultAdapter | None:
         """What turns a plain array or tuple into the result that the reference gives."""
         return None
 
@@ -107,12 +107,12 @@ class Op(ABC):
             raise Unplanned("only plain numeric arrays are planned")
         return array
 
-    def dtypes(self, given: Sequence[DType]) -> Sequence[DType]:
+    def dtypes(self, given: Sequence[DType], flags: Flags) -> Sequence[DType]:
         """What the reference converts each operand to."""
         return [lapack_dtype(*given)] * len(given)
 
-    def convert(self, arrays: Sequence[Array]) -> list[Array]:
-        wanted = self.dtypes([array.dtype for array in arrays])
+    def convert(self, arrays: Sequence[Array], flags: Flags) -> list[Array]:
+        wanted = self.dtypes([array.dtype for array in arrays], flags)
         return [
             array if array.dtype == dtype and array.flags.aligned else array.astype(dtype)
             for array, dtype in zip(arrays, wanted, strict=True)
@@ -128,7 +128,7 @@ class Op(ABC):
 
     def problem_of(self, call: Call, kind: str = "numpy") -> tuple[Problem, list[Array]]:
         """The problem that a call poses, and its operands converted. Raises `Unplanned`."""
-        arrays = self.convert([self.as_array(operand) for operand in call.operands])
+        arrays = self.convert([self.as_array(operand) for operand in call.operands], call.flags)
         return self.describe([Operand.of(array, kind) for array in arrays], call.flags), arrays
 
     def core_axes(self, operands: Sequence[Array | Operand]) -> Sequence[int]:

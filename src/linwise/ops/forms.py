@@ -57,11 +57,13 @@ def _step(ours: Any, theirs: Any) -> ResultAdapter | None:
     dtype, order = theirs.dtype, axis_order(theirs)
     if type(ours) is np.ndarray and (ours.dtype, axis_order(ours)) == (dtype, order):
         return None
+    # A step that is only to reorder must keep the dtype, which for `eig` depends on the values.
+    target = None if dtype == np.asarray(ours).dtype else dtype
     if order == sorted(order):
-        return lambda part: np.asarray(part, dtype, order="C")
+        return lambda part: np.asarray(part, target, order="C")
     restored = np.argsort(order).tolist()
 
     def reordered(part: Array) -> Array:
-        return np.asarray(part.transpose(order), dtype, order="C").transpose(restored)
+        return np.asarray(part.transpose(order), target, order="C").transpose(restored)
 
     return reordered

@@ -48,7 +48,7 @@ def length_of(problem: Problem, task: Task) -> Length | None:
         axes = [0 if len(x.stack) == depth and x.stack[0] == size else -1 for x in task.inputs]
         return Length(problem, size, tuple(axes))
     shapes = [block.shape for block in task.inputs]
-    if (size := max(map(max, shapes))) < _SHORTEST_LONG_SIDE:
+    if (size := max(side for shape in shapes for side in (1, *shape))) < _SHORTEST_LONG_SIDE:
         return None
     others = [side for shape in shapes for side in shape if side != size]
     is_square = any(block.shape.count(size) > 1 for block in (*task.inputs, *task.results))

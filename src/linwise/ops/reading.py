@@ -37,7 +37,7 @@ def canonical(typed: Problem) -> Problem:
         flags = ", ".join((*op.defaults, *op.tolerances)) or "none"
         raise UsageError(f"{typed}: {error}; its flags are {flags}") from None
     try:
-        dtypes = op.dtypes([operand.dtype for operand in call.operands])
+        dtypes = op.dtypes([operand.dtype for operand in call.operands], call.flags)
         kind = max((x.kind for x in call.operands), key=lambda kind: kind != "numpy")
         pairs = zip(call.operands, dtypes, strict=True)
         operands = [replace(x.converted(dtype), kind=kind) for x, dtype in pairs]

@@ -13,7 +13,7 @@ from linwise.core.problem import Array, DType, Problem
 from linwise.ops.base import Call, CallOptions, Flags, Op, ResultAdapter
 from linwise.ops.in_place import Place
 from linwise.ops.members import Members
-from linwise.ops.signs import Signs, dividing_steps
+from linwise.ops.signs import Signs, known_steps
 from linwise.tasks.base import Partial, Runner
 
 _NO_CALL = Call((), {})
@@ -43,6 +43,7 @@ class Translation(NamedTuple):
     conversion: ResultAdapter | None = None  # Applied after the adapter.
     by_rows: bool = False  # C order spares the adapter or `conversion` a copy.
     place: Place | None = None
+    has_own_form: bool = False  # Its runner asks the function, since no one trial would tell.
 
     @property
     def call_options(self) -> CallOptions:
@@ -140,10 +141,10 @@ def translated(
     if (signs := translation.signs) and any_signs:
         translation = translation._replace(signs=None, has_free_signs=True)
     elif signs:
-        if not (dividing := dividing_steps(signs.package, translation.op.name)):
+        if not (known := known_steps(signs.package, translation.op.name)):
             raise FreeSigns(problem)
         if signs.steps == "divide":
-            translation = translation._replace(signs=signs._replace(steps=dividing))
+            translation = translation._replace(signs=signs._replace(steps=known))
     return translation, problem, arrays
 
 

@@ -14,6 +14,11 @@ from linwise.tasks.matrices import norm, probes, ratio, symmetrised_where
 from linwise.tasks.samples import noise
 
 
+def suits_blas(count: int, *sides: int) -> bool:
+    """Whether a BLAS uses its threads on such products, and is near the processor's peak."""
+    return min(sides) > 16 and math.prod(sides) > (64 if count < 4 else 256) ** 3
+
+
 class Matmul(Task):
     """A vector is a row on the left and a column on the right."""
 
@@ -30,9 +35,7 @@ class Matmul(Task):
         shape = common_stack(left.stack, right.stack) + core
         product = Block(a.dtype, shape, left.has_rows, right.has_cols)
         super().__init__([left, right], [product], 2 * product.size * left.cols)
-        sides = left.rows, left.cols, right.cols
-        # Here a BLAS uses its threads, and is near the processor's peak.
-        if min(sides) > 16 and math.prod(sides) > (64 if self.count < 4 else 256) ** 3:
+        if suits_blas(self.count, left.rows, left.cols, right.cols):
             self.incumbent = "numpy.matmul"
 
     def formula(self, library: Library, *matrices: Any) -> Sequence[Any]:

@@ -43,7 +43,7 @@ class Embeddings:
     @functools.cached_property
     def on_views(self) -> Callable[..., Any]:
         """The op on views, with a plain array or tuple for its result."""
-        return self._executor.for_views(self._kind.name, lambda flags: None).function
+        return self._executor.for_views(self._kind.name, lambda call: None).function
 
     def serve(self, args: Sequence[Any], kwargs: Flags) -> Any:
         call, kind = self._on_tensors(args, kwargs), self._kind
@@ -83,7 +83,7 @@ class Embeddings:
         run: Runner = functools.partial(node.by_framework, task)
         if may_leave and is_planned:
             run = kind.embedding(node, task, call.operands)
-        adapter = self._op.result_adapter(call.flags, for_tensors=True)
+        adapter = self._op.result_adapter(call, for_tensors=True)
         if not adapter and [*map(kind.dtype_name, call.operands)] == [x.name for x in dtypes]:
             return run
 
@@ -100,7 +100,7 @@ class Embeddings:
         shapes = [sizes_of(tensor) for tensor in call.operands]
         is_planned = all(map(all, shapes))
         try:
-            dtypes = op.dtypes(dtypes)
+            dtypes = op.dtypes(dtypes, call.flags)
         except Unplanned:
             dtypes, is_planned = [np.result_type(*dtypes)] * len(dtypes), False
         dtypes = [*map(kind.usable, dtypes)]

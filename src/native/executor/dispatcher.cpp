@@ -1,5 +1,6 @@
 #include "executor/dispatcher.hpp"
 
+#include "executor/contraction.hpp"
 #include "executor/kernel.hpp"
 #include "executor/own_work.hpp"
 #include "executor/size_class.hpp"
@@ -20,6 +21,7 @@ struct Dispatcher {
   PyObject*
       tensor_types;    // By a first argument's type, what takes calls that the table cannot key.
   PyObject* original;  // Null, or what takes the calls for which anything returns NotImplemented.
+  char is_einsum;      // Then contraction.hpp says which calls are worth a look, keyed or not.
 };
 
 Dispatcher& as_dispatcher(PyObject* self) { return *reinterpret_cast<Dispatcher*>(self); }
@@ -112,6 +114,7 @@ PyObject* dispatch(PyObject* self, PyObject* const* args, size_t nargsf, PyObjec
     Signature signature;
     const bool is_keyed = signature.read(args, PyVectorcall_NARGS(nargsf), keywords);
     if (!is_keyed && PyErr_Occurred()) return nullptr;
+    if (!is_keyed && dispatcher.is_einsum) break;
     if (!is_keyed && dispatcher.original) Py_RETURN_NOTIMPLEMENTED;
     CriticalSection section(self);
     if (!is_keyed) {
@@ -155,7 +158,9 @@ PyObject* dispatch(PyObject* self, PyObject* const* args, size_t nargsf, PyObjec
 }
 
 PyObject* stand_in(PyObject* self, PyObject* const* args, size_t nargsf, PyObject* keywords) {
-  if (may_route()) {
+  const bool is_slight = as_dispatcher(self).is_einsum &&
+                         !is_worth_planning(args, PyVectorcall_NARGS(nargsf), keywords);
+  if (!is_slight && may_route()) {
     Ref result(dispatch(self, args, nargsf, keywords));
     if (result.get() != Py_NotImplemented) return result.release();
   }
@@ -294,6 +299,7 @@ PyObject* make_dispatcher_type() {
       {"__vectorcalloffset__", T_PYSSIZET, offsetof(Dispatcher, vectorcall), READONLY, nullptr},
       {"tensor_types", T_OBJECT, offsetof(Dispatcher, tensor_types), READONLY, nullptr},
       {"partial_type", T_OBJECT, offsetof(Dispatcher, partial_type), 0, nullptr},
+      {"is_einsum", T_BOOL, offsetof(Dispatcher, is_einsum), 0, nullptr},
       {"__dictoffset__", T_PYSSIZET, offsetof(Dispatcher, attributes), READONLY, nullptr},
       {"__weaklistoffset__", T_PYSSIZET, offsetof(Dispatcher, weak_references), READONLY, nullptr},
       {}};

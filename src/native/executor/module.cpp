@@ -1,6 +1,7 @@
 // `linwise._native`: the executor, the thread pool and the choice of kernel library.
 #include "executor/binding.hpp"
 #include "executor/call_with_stack.hpp"
+#include "executor/contraction.hpp"
 #include "executor/dispatcher.hpp"
 #include "executor/forwarder.hpp"
 #include "executor/kernel.hpp"
@@ -37,11 +38,18 @@ PyObject* run_workers_on_cores(PyObject*, PyObject* numbers) {
   });
 }
 
+PyObject* tell_if_worth_planning(PyObject*, PyObject* const* args, Py_ssize_t count,
+                                 PyObject* keywords) {
+  return PyBool_FromLong(is_worth_planning(args, count, keywords));
+}
+
 PyObject* make_module() {
   static PyMethodDef functions[] = {
       {"call_with_stack", erased<PyCFunction>(call_with_stack), METH_FASTCALL, nullptr},
       {"count_blas_threads_with", count_blas_threads_with, METH_O, nullptr},
       {"empty_for_tensor", empty_for_tensor, METH_VARARGS, nullptr},
+      {"is_worth_planning", erased<PyCFunction>(tell_if_worth_planning),
+       METH_FASTCALL | METH_KEYWORDS, nullptr},
       {"may_route", [](PyObject*, PyObject*) { return PyBool_FromLong(may_route()); }, METH_NOARGS,
        nullptr},
       {"objection", objection, METH_VARARGS, nullptr},

@@ -9,29 +9,10 @@
 namespace linwise {
 namespace {
 
-// A larger b would not stay in L1 while the strips of a pass.
-constexpr Index kLargest = 64;
 // All of a batch stays in L1 from its first tile to its last.
 constexpr Index kBatchBytes = 12 * 1024;
 // Entries of a. With fewer, summing across lanes costs more than leaving them idle.
 constexpr Index kLeastDotted = 96;
-
-template <class T>
-bool multiply_batch(const Product<T>& p, const Repeats& batch) {
-  bool is_finite = true;
-  const Index last_cols = last_tile_cols<T>(p.c.cols);
-  Product<T> tile = p;
-  for (Index i = 0; i < p.c.rows; i += tile.c.rows) {
-    tile.a.data = p.a.at(i, 0);
-    tile.c.rows = strip_rows<T>(p.c.rows - i);
-    for (Index j = 0; j < p.c.cols; j += tile.c.cols) {
-      tile.b.data = p.b.data + j, tile.c.data = p.c.at(i, j);
-      tile.c.cols = p.c.cols - j == last_cols ? last_cols : kTileCols<T>;
-      is_finite &= multiply_tiles(tile, batch);
-    }
-  }
-  return is_finite;
-}
 
 template <class T>
 void multiply_range(const Job& job, Index first, Index end) {
@@ -53,7 +34,7 @@ void multiply_range(const Job& job, Index first, Index end) {
       p.b = Matrix<T>::by_rows(copies->data(), b.rows, b.cols);
       batch.b_step = shares_b ? 0 : b_size;
     }
-    if (multiply_batch(p, batch)) continue;
+    if (multiply_unpacked(p, batch)) continue;
     for (Index position = start; position < start + batch.count; ++position) {
       if (!all_finite(matrix_of<T>(job, 2, position))) job.doubt(position);
     }
@@ -95,6 +76,6 @@ void matmul_small(const Job& job, const NoOptions&) {
 
 }  // namespace
 
-LINWISE_EXPORT(matmul_small) = exported<matmul_small>(takes_small<kLargest, 1>);
+LINWISE_EXPORT(matmul_small) = exported<matmul_small>(takes_small<kLargestUnpacked, 1>);
 
 }  // namespace linwise

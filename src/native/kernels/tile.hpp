@@ -79,4 +79,25 @@ constexpr Index strip_rows(Index left) {
   return left <= kTileRows<T> ? left : std::min(kTileRows<T>, ceil_div(left, 2));
 }
 
+// A larger b would not stay in L1 while the strips of a pass.
+constexpr Index kLargestUnpacked = 64;
+
+// Whole products, a tile at a time and read where they lie.
+template <class T>
+bool multiply_unpacked(const Product<T>& p, const Repeats& batch) {
+  bool is_finite = true;
+  const Index last_cols = last_tile_cols<T>(p.c.cols);
+  Product<T> tile = p;
+  for (Index i = 0; i < p.c.rows; i += tile.c.rows) {
+    tile.a.data = p.a.at(i, 0);
+    tile.c.rows = strip_rows<T>(p.c.rows - i);
+    for (Index j = 0; j < p.c.cols; j += tile.c.cols) {
+      tile.b.data = p.b.data + j, tile.c.data = p.c.at(i, j);
+      tile.c.cols = p.c.cols - j == last_cols ? last_cols : kTileCols<T>;
+      is_finite &= multiply_tiles(tile, batch);
+    }
+  }
+  return is_finite;
+}
+
 }  // namespace linwise

@@ -6,7 +6,11 @@
 
 namespace linwise {
 
-template <Vector V>
+// Code in generic/ also keeps the parts of one number in a `Split`.
+template <class V>
+concept Number = Vector<V> || std::floating_point<V>;
+
+template <Number V>
 struct Split {
   V re, im;
 };
@@ -20,7 +24,7 @@ using Lanewise = Mask<Reals<T>>;
 template <class T>
 constexpr Index kPackLanes = kLanes<Real<T>>;
 
-template <Vector V>
+template <Number V>
 LINWISE_INLINE Split<V> operator+(Split<V> a, Split<V> b) {
   return {a.re + b.re, a.im + b.im};
 }
@@ -30,22 +34,22 @@ LINWISE_INLINE Split<V> operator+(Split<V> a, Element<V> b) {
   return {a.re + b, a.im};
 }
 
-template <Vector V>
+template <Number V>
 LINWISE_INLINE Split<V> operator-(Split<V> a, Split<V> b) {
   return {a.re - b.re, a.im - b.im};
 }
 
-template <Vector V>
+template <Number V>
 LINWISE_INLINE Split<V> operator-(Split<V> a) {
   return {-a.re, -a.im};
 }
 
-template <Vector V>
+template <Number V>
 LINWISE_INLINE Split<V> operator*(Split<V> a, Split<V> b) {
   return {a.re * b.re - a.im * b.im, a.re * b.im + a.im * b.re};
 }
 
-template <Vector V>
+template <Number V>
 LINWISE_INLINE Split<V> operator*(Split<V> a, V b) {
   return {a.re * b, a.im * b};
 }
@@ -55,29 +59,29 @@ LINWISE_INLINE Split<V> operator/(Split<V> a, V b) {
   return {a.re / b, a.im / b};
 }
 
-template <Vector V>
+template <Number V>
 LINWISE_INLINE Split<V> conjugate(Split<V> a) {
   return {a.re, -a.im};
 }
 
 // c + a b, in as few fused steps as it can be.
-template <Vector V>
+template <Number V>
 LINWISE_INLINE V plus_product(V c, V a, V b) {
   return c + a * b;
 }
 
-template <Vector V>
+template <Number V>
 LINWISE_INLINE Split<V> plus_product(Split<V> c, Split<V> a, Split<V> b) {
   return {c.re + a.re * b.re - a.im * b.im, c.im + a.re * b.im + a.im * b.re};
 }
 
 // c - a b.
-template <Vector V>
+template <Number V>
 LINWISE_INLINE V minus_product(V c, V a, V b) {
   return c - a * b;
 }
 
-template <Vector V>
+template <Number V>
 LINWISE_INLINE Split<V> minus_product(Split<V> c, Split<V> a, Split<V> b) {
   return {c.re - a.re * b.re + a.im * b.im, c.im - a.re * b.im - a.im * b.re};
 }
@@ -98,7 +102,7 @@ LINWISE_INLINE V squared(V a) {
   return a * a;
 }
 
-template <Vector V>
+template <Number V>
 LINWISE_INLINE V squared(Split<V> a) {
   return a.re * a.re + a.im * a.im;
 }
@@ -124,7 +128,7 @@ LINWISE_INLINE V modulus_ceiling(V a) {
   return magnitude(a);
 }
 
-template <Vector V>
+template <Number V>
 LINWISE_INLINE V modulus_ceiling(Split<V> a) {
   return magnitude(a.re) + magnitude(a.im);
 }
@@ -164,22 +168,22 @@ LINWISE_INLINE auto is_zero(P a) {
   return are_equal(a, P{});
 }
 
-template <Vector V>
+template <Number V>
 LINWISE_INLINE V real_part(V a) {
   return a;
 }
 
-template <Vector V>
+template <Number V>
 LINWISE_INLINE V real_part(Split<V> a) {
   return a.re;
 }
 
-template <Vector V>
+template <Number V>
 LINWISE_INLINE V imaginary_part(V) {
   return V{};
 }
 
-template <Vector V>
+template <Number V>
 LINWISE_INLINE V imaginary_part(Split<V> a) {
   return a.im;
 }

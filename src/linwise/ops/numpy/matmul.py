@@ -8,7 +8,7 @@ import numpy as np
 from linwise.core import references
 from linwise.core.errors import Unplanned
 from linwise.core.problem import Array, DType
-from linwise.ops.base import Call, Op
+from linwise.ops.base import Call, Flags, Op
 from linwise.tasks import matmul
 from linwise.tasks.base import Task
 
@@ -34,7 +34,7 @@ class Matmul(Op):
             raise Unplanned("an operand has its own rules for ufuncs")
         return super().as_array(value)
 
-    def dtypes(self, given: Sequence[DType]) -> Sequence[DType]:
+    def dtypes(self, given: Sequence[DType], flags: Flags) -> Sequence[DType]:
         common = np.result_type(*given)
         if common.char not in "fdFD":
             raise Unplanned(f"{common} products go to NumPy")

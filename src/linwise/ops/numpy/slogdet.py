@@ -27,7 +27,7 @@ class Slogdet(Op):
         """The determinant as `(sign, logabsdet)`, like `numpy.linalg.slogdet`."""
         return Call((a,), {})
 
-    def dtypes(self, given: Sequence[DType]) -> Sequence[DType]:
+    def dtypes(self, given: Sequence[DType], flags: Flags) -> Sequence[DType]:
         if given[0].char in "egG":
             raise Unplanned(f"NumPy refuses {given[0]}")
         return [np.dtype(given[0].char if given[0].kind in "fc" else np.float64)]
@@ -44,5 +44,5 @@ class Slogdet(Op):
     def reference(self, *operands: Any, **flags: Any) -> Any:
         return numpy_linalg.slogdet(plainly_stored(operands[0]))
 
-    def result_adapter(self, flags: Flags, for_tensors: bool = False) -> ResultAdapter:
+    def result_adapter(self, call: Call, for_tensors: bool = False) -> ResultAdapter:
         return _slogdet_result

@@ -83,9 +83,9 @@ _REAL = {char: real_dtype(np.dtype(char)) for char in "fdFD"}
 
 
 def with_our_signs(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
-    """The result of NumPy's `eigh` or `svd`, under the rule of tasks/phase.py."""
+    """The result of NumPy's `eig`, `eigh` or `svd`, under the rule of tasks/phase.py."""
     result = function(*args, **kwargs)
-    is_pair = isinstance(result, numpy_linalg.EighResult)
+    is_pair = isinstance(result, numpy_linalg.EighResult | numpy_linalg.EigResult)
     if not is_pair and not isinstance(result, numpy_linalg.SVDResult):
         return result
     factors = result[1:] if is_pair else result[::2]
@@ -132,7 +132,7 @@ def slogdet(a: Any) -> Translation:
     types = _Types.of(a)
     adapter = types.narrowing and types.several(numpy_linalg.SlogdetResult)
     return types.translation(
-        "slogdet", adapter or OPS["slogdet"].result_adapter({}), numpy_linalg.slogdet, a
+        "slogdet", adapter or OPS["slogdet"].result_adapter(Call((a,), {})), numpy_linalg.slogdet, a
     )
 
 
@@ -159,6 +159,41 @@ def eigh(a: Any, UPLO: str = "L") -> Translation:  # noqa: N803
     types, reference = _Types.of(a), functools.partial(numpy_linalg.eigh, UPLO=UPLO)
     adapter = types.several_by_rows(numpy_linalg.EighResult)
     return _signed(types.translation("eigh", adapter, reference, a, lower=_is_lower(UPLO)))
+
+
+def _general(name: str, a: Any) -> Translation:
+    """A real matrix's results are real if all its eigenvalues are."""
+    types, function = _Types.of(a), getattr(numpy_linalg, name)
+    may_be_real, has_vectors = types.wide.kind == "f", name == "eig"
+    narrow = np.promote_types(types.result, "F") if types.narrowing else None
+
+    def one(part: Array, is_real: bool) -> Array:
+        part = part.real if is_real else part
+        return part.astype(types.result if is_real else narrow) if narrow else part
+
+    def adapter(result: Any) -> Any:
+        values = result[0] if has_vectors else result
+        is_real = may_be_real and not np.count_nonzero(values.imag)
+        if not has_vectors:
+            return one(values, is_real)
+        return tuple.__new__(
+            numpy_linalg.EigResult, (one(values, is_real), one(result[1], is_real))
+        )
+
+    def reference(operand: Array) -> Any:
+        return with_our_signs(function, operand)
+
+    signs = Signs("numpy", "iterate", function)
+    translation = types.translation(name, adapter, reference, a)
+    return translation._replace(signs=signs, by_rows=True, reference_is_adapted=False)
+
+
+def eig(a: Any) -> Translation:
+    return _general("eig", a)
+
+
+def eigvals(a: Any) -> Translation:
+    return _general("eigvals", a)
 
 
 def qr(a: Any, mode: str = "reduced") -> Translation:
@@ -258,5 +293,19 @@ def matmul(x1: Any, x2: Any, /) -> Translation:
 # Not `matmul`, which reaches the ufunc's loop.
 TRANSLATIONS: dict[str, Translate] = {
     translate.__name__: translate
-    for translate in (solve, inv, det, slogdet, cholesky, eigvalsh, eigh, qr, svd, pinv, lstsq)
+    for translate in (
+        solve,
+        inv,
+        det,
+        slogdet,
+        cholesky,
+        eigvalsh,
+        eigh,
+        qr,
+        svd,
+        pinv,
+        lstsq,
+        eig,
+        eigvals,
+    )
 }

@@ -23,12 +23,17 @@ class ScipyOp(Op):
 
     def translation(self, call: Call) -> Translation:
         """An op whose results have free signs must say which they are."""
-        adapter, reference = self.result_adapter(call.flags), partial(self.reference, **call.flags)
+        adapter, reference = self.result_adapter(call), partial(self.reference, **call.flags)
         return Translation(self, call, adapter, reference, reference_is_adapted=False)
 
     def original(self, flags: Flags) -> Runner:
-        """SciPy's function as it is, for one with several results."""
-        return lambda *operands: tuple(ScipyOp.reference(self, *operands, **flags))
+        """SciPy's function as it is, but with a tuple for several results."""
+
+        def original(*operands: Any) -> Any:
+            result = ScipyOp.reference(self, *operands, **flags)
+            return tuple(result) if isinstance(result, list) else result
+
+        return original
 
     def reference(self, *operands: Any, **flags: Any) -> Any:
         return scipy_linalg(self.name)(*map(plainly_stored, operands), **flags)

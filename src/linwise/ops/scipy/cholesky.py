@@ -35,7 +35,7 @@ class Cholesky(ScipyOp):
         return cholesky.Cholesky(*call.operands, **call.flags)
 
     def surely_fails(self, *stacks: Array, **flags: Any) -> Any:
-        return cholesky.surely_indefinite(self.convert(stacks)[0], flags["lower"])
+        return cholesky.surely_indefinite(self.convert(stacks, flags)[0], flags["lower"])
 
     def reference(self, *operands: Any, **flags: Any) -> Any:
         """With the memory order of SciPy 1.17. A later one's message follows that of 1.17."""
@@ -62,8 +62,8 @@ class ChoFactor(Cholesky):
         """
         return Cholesky.bind(a, lower, overwrite_a, check_finite)
 
-    def result_adapter(self, flags: Flags, for_tensors: bool = False) -> ResultAdapter:
-        lower = flags["lower"]
+    def result_adapter(self, call: Call, for_tensors: bool = False) -> ResultAdapter:
+        lower = call.flags["lower"]
         # For a stack SciPy repeats the flag for each matrix.
         return lambda c: (c, lower if for_tensors or c.ndim == 2 else np.full(c.shape[:-2], lower))
 

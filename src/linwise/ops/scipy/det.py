@@ -5,7 +5,7 @@ from typing import Any, ClassVar
 
 from linwise.core.errors import Unplanned
 from linwise.core.problem import DType
-from linwise.ops.base import Call
+from linwise.ops.base import Call, Flags
 from linwise.ops.scipy.base import ScipyOp
 from linwise.tasks import determinant
 from linwise.tasks.base import Task
@@ -22,10 +22,10 @@ class Det(ScipyOp):
         """The determinant, in double precision whatever the input, like `scipy.linalg.det`."""
         return Call((a,), {"check_finite": bool(check_finite)})
 
-    def dtypes(self, given: Sequence[DType]) -> Sequence[DType]:
+    def dtypes(self, given: Sequence[DType], flags: Flags) -> Sequence[DType]:
         if given[0].char in "gG":
             raise Unplanned("SciPy refuses extended precision")
-        return super().dtypes(given)
+        return super().dtypes(given, flags)
 
     def task(self, call: Call) -> Task:
         return determinant.Det(*call.operands, **call.flags)

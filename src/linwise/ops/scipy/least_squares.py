@@ -10,7 +10,7 @@ import numpy as np
 
 from linwise.core.errors import Unplanned
 from linwise.core.problem import Shape
-from linwise.ops.base import Call, Flags, ResultAdapter
+from linwise.ops.base import Call, ResultAdapter
 from linwise.ops.scipy.base import ScipyOp, by_columns, refuse_unless_finite, with_shape, without
 from linwise.ops.translation import Translation
 from linwise.tasks import lstsq, pinv
@@ -94,7 +94,7 @@ class Lstsq(ScipyOp):
     def decisive(self, results: Sequence[Any]) -> Sequence[Any]:
         return results[:1] if results[3] is None else (results[0], results[3])
 
-    def result_adapter(self, flags: Flags, for_tensors: bool = False) -> ResultAdapter | None:
+    def result_adapter(self, call: Call, for_tensors: bool = False) -> ResultAdapter | None:
         return None if for_tensors else _as_scipy_gives_one
 
     def translation(self, call: Call) -> Translation:

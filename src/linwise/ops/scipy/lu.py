@@ -97,18 +97,18 @@ class LuSolve(ScipyOp):
     def arguments(self, operands: Sequence[Any], flags: Flags) -> tuple[Any, ...]:
         return (operands[0], operands[1]), operands[2]
 
-    def dtypes(self, given: Sequence[DType]) -> Sequence[DType]:
+    def dtypes(self, given: Sequence[DType], flags: Flags) -> Sequence[DType]:
         if given[1].kind not in "iu":
             raise Unplanned("the pivots are not integers")
         dtype = lapack_dtype(given[0], given[2])
         return dtype, lu.PIVOT, dtype
 
-    def convert(self, arrays: Sequence[Array]) -> list[Array]:
+    def convert(self, arrays: Sequence[Array], flags: Flags) -> list[Array]:
         factors, pivots, b = arrays
         if pivots.dtype.kind in "iu" and not np.can_cast(pivots.dtype, lu.PIVOT):
             # Narrowing must not wrap a bad pivot round into a good one.
             pivots = pivots.clip(-1, np.iinfo(lu.PIVOT).max)
-        return super().convert([factors, pivots, b])
+        return super().convert([factors, pivots, b], flags)
 
     def core_axes(self, operands: Sequence[Array | Operand]) -> Sequence[int]:
         factors, pivots, b = super().core_axes(operands)

@@ -6,7 +6,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from linwise.core.errors import Unplanned
-from linwise.ops.base import Call, Flags, ResultAdapter
+from linwise.ops.base import Call, ResultAdapter
 from linwise.ops.scipy.base import ScipyOp, by_columns
 from linwise.tasks import qr
 from linwise.tasks.base import Task
@@ -69,9 +69,9 @@ class Qr(ScipyOp):
         results = self.matrix_by_matrix(flat, operands)
         return results if len(results) > 1 else results[0]
 
-    def result_adapter(self, flags: Flags, for_tensors: bool = False) -> ResultAdapter | None:
-        if flags["mode"] == "raw":
+    def result_adapter(self, call: Call, for_tensors: bool = False) -> ResultAdapter | None:
+        if call.flags["mode"] == "raw":
             return lambda results: (results[:2], *results[2:])
-        if flags["mode"] == "r" and not flags["pivoting"]:
+        if call.flags["mode"] == "r" and not call.flags["pivoting"]:
             return lambda r: (r,) if len(r.shape) == 2 else r
         return None

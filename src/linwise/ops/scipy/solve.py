@@ -65,7 +65,7 @@ class Solve(ScipyOp):
         flags = _structure_flags(assume_a, lower, check_finite)
         return Call((a, b), flags | {"transposed": bool(transposed)})
 
-    def dtypes(self, given: Sequence[DType]) -> Sequence[DType]:
+    def dtypes(self, given: Sequence[DType], flags: Flags) -> Sequence[DType]:
         common = np.result_type(*given)
         return [lapack_dtype(common) if common.kind in "fc" else np.dtype(np.float64)] * 2
 
