@@ -58,14 +58,18 @@ def gaussian(random, shape, dtype="d"):
     return (a + 1j * random.standard_normal(shape) if dtype in "FD" else a).astype(dtype)
 
 
-def speed_up(call):
+def speed_up(call, rounds=3):
+    """A figure that is near the floor is taken again, with more rounds."""
+
     def turn(switch):
         switch()
         call()
         return burst(call, 0.01, settles=False)
 
     switches = {"plain": linwise.uninstall, "routed": linwise.install}
-    times = medians({name: functools.partial(turn, x) for name, x in switches.items()}, 3)
+    times = medians({name: functools.partial(turn, x) for name, x in switches.items()}, rounds)
+    if times["plain"] < 1.05 * times["routed"] and rounds == 3:
+        return speed_up(call, 15)
     return times["plain"] / times["routed"], times["plain"]
 
 

@@ -335,6 +335,80 @@ def pinv(make, b, return_rank=False, extra_cols=0, **_):
     return Example((a,), judge)
 
 
+def _assert_conjugate_pairs(values):
+    is_first = values.imag > 0
+    assert (values[..., 1:][is_first[..., :-1]] == values[is_first].conj()).all()
+    assert is_first.sum() == (values.imag < 0).sum()
+
+
+def eigenvalue_ratio(values, a):
+    """Each is exact for a matrix that near, and their sum shows that none is repeated in error."""
+    n, shifted = a.shape[-1], _double(a)[..., None, :, :]
+    some = values[..., :: n // 4 + 1, None, None]
+    distances = np.linalg.svdvals(shifted - some * np.eye(n))[..., -1:]
+    drift = wide(values).sum(-1) - np.trace(wide(a), 0, -2, -1)
+    return max(ratio(x, norm(a), n, a.dtype) for x in (distances, drift[..., None, None]))
+
+
+def eig(make, b, right=True, **_):
+    a = make()
+    n = a.shape[-1]
+
+    def judge(result):
+        values = result[0] if right else result
+        if a.dtype.kind == "f":
+            _assert_conjugate_pairs(values)
+        if not right:
+            return eigenvalue_ratio(values, a)
+        assert_sign_rule(vectors := wide(result[1]))
+        residual = wide(a) @ vectors - vectors * values[..., None, :]
+        excess = np.linalg.norm(vectors, axis=-2, keepdims=True) - 1
+        return max(ratio(residual, norm(a), n, a.dtype), ratio(excess, 1, n, a.dtype))
+
+    return Example((a,), judge)
+
+
+def eigvals(make, b, **_):
+    return eig(make, b, right=False)
+
+
+def schur_ratio(t, z, a):
+    below = t.diagonal(-1, -2, -1) != 0
+    assert not np.tril(t, -2).any() and not (below[..., 1:] & below[..., :-1]).any()
+    assert t.dtype.kind == "f" or not below.any()
+    # A block has equal diagonal entries, and complex eigenvalues.
+    assert not np.diff(t.diagonal(0, -2, -1))[below].any()
+    assert (np.sign(t.diagonal(-1, -2, -1)) == -np.sign(t.diagonal(1, -2, -1)))[below].all()
+    return max(ratio(wide(z) @ wide(t) @ h(wide(z)) - a, norm(a), a.shape[-1], t.dtype), skew(z))
+
+
+def schur(make, b, **_):
+    a = make()
+    return Example((a,), lambda result: schur_ratio(*result, a))
+
+
+def expm(make, b):
+    a = make()
+    exact = term = np.eye(a.shape[-1])
+    for k in range(1, 25):
+        exact = exact + (term := wide(a) @ term / k)
+    return Example((a,), lambda x: ratio(x - exact, norm(exact), a.shape[-1], a.dtype))
+
+
+def einsum(make, b):
+    """Three operands, so that there is an order to choose."""
+    a, other = make(), make()
+    subscripts = "...ij,...jk,k->...i" if b.ndim == 1 else "...ij,...jk,...kl->...il"
+
+    def judge(result):
+        exact, bound = (
+            np.einsum(subscripts, *map(f, (a, other, b)), optimize=True) for f in (wide, abs)
+        )
+        return float(np.max(abs(result - exact) / bound) / np.finfo(a.dtype).eps)
+
+    return Example((subscripts, a, other, b), judge)
+
+
 def _grid(**choices):
     return [dict(zip(choices, row, strict=True)) for row in itertools.product(*choices.values())]
 
@@ -375,6 +449,11 @@ FLAGS = {
     "svdvals": _grid(extra_cols=[0, -2, 3]),
     "lstsq": [_UNCHECKED, *_grid(extra_cols=[3, -2]), {"extra_cols": -1, "cond": 1e-9}],
     "pinv": [*_grid(return_rank=BOTH, extra_cols=[0, 3, -2]), {"atol": 0.0, "rtol": 1e-9}],
+    "eig": [{}, _UNCHECKED, {"right": False}],
+    "eigvals": _grid(check_finite=BOTH),
+    "schur": [{}, _UNCHECKED, {"output": "complex"}],
+    "expm": [{}],
+    "einsum": [{}],
 }
 
 
@@ -457,7 +536,7 @@ def _lu(*args, **kwargs):
 
 def reference(name):
     special = {"matmul": np.matmul, "slogdet": np.linalg.slogdet, "qr": _qr, "lstsq": _lstsq}
-    special["lu"] = _lu
+    special |= {"lu": _lu, "einsum": np.einsum}
     if np.lib.NumpyVersion(scipy.__version__) >= "1.18.0":
         # It changed the layout of these results, and the contract is that of 1.17.
         special |= {"cholesky": _cholesky, "cho_factor": _cho_factor, "svd": _svd, "pinv": _pinv}

@@ -32,6 +32,9 @@ def time_routed_product(a: Array, b: Array, product: Array, /) -> float | None: 
 # From Python 3.12: sends every call of the function to the replacement, or with None no longer.
 def redirect(function: FunctionType, replacement: Callable[..., Any] | None, /) -> None: ...
 
+# `numpy.copyto`, for arrays that do not overlap. It is quicker where the last axis is short.
+def copy_into(threads: int, target: Array, source: Array, /) -> None: ...
+
 # Aligned and in C order; see recycler.hpp.
 def empty_for_tensor(shape: Shape, dtype: DType, /) -> Array: ...
 

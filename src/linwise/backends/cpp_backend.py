@@ -152,6 +152,7 @@ def _described(
 
 def _contractions(task: Task, search: Search) -> Iterator[Candidate]:
     from linwise.backends.contraction.candidates import pairwise
+    from linwise.backends.contraction.steps import Arithmetic
 
     def product_for(threads: int, product: Task) -> Runner:
         likeliest = next(iter(Cpp.table["matmul"](product, Search(Effort.MEASURE, threads))))
@@ -161,7 +162,9 @@ def _contractions(task: Task, search: Search) -> Iterator[Candidate]:
 
     for threads in sorted({search.threads, 1})[::-1]:
         name, pool = f"cpp.pairwise(threads={threads})", "linwise" if threads > 1 else None
-        for candidate in pairwise(task, name, functools.partial(product_for, threads), False):
+        copy_into = functools.partial(native.extension.copy_into, threads)
+        arithmetic = Arithmetic(functools.partial(product_for, threads), copy_into)
+        for candidate in pairwise(task, name, arithmetic, is_blas=False):
             yield candidate._replace(pool=pool, threads=threads)
 
 

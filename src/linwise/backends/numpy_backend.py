@@ -128,6 +128,7 @@ def _products(task: Task, search: Search) -> Iterator[Candidate]:
 
 def _contractions(task: Task, search: Search) -> Iterator[Candidate]:
     from linwise.backends.contraction.candidates import loop, pairwise
+    from linwise.backends.contraction.steps import Arithmetic
 
     @np.errstate(all="ignore")
     def multiply(a: Array, b: Array) -> Array | None:
@@ -135,7 +136,8 @@ def _contractions(task: Task, search: Search) -> Iterator[Candidate]:
         return np.asarray(product, order="C") if np.isfinite(product).all() else None
 
     yield loop(task, "numpy.einsum")
-    for candidate in pairwise(task, "numpy.pairwise", lambda product: multiply, True):
+    arithmetic = Arithmetic(lambda product: multiply, np.copyto)
+    for candidate in pairwise(task, "numpy.pairwise", arithmetic, is_blas=True):
         yield candidate._replace(pool="numpy")
 
 

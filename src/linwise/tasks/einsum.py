@@ -71,6 +71,7 @@ class Einsum(Task):
         self.subscripts = subscripts
         self.labels = Labels.read(subscripts, [len(x.shape) for x in operands])
         self.lengths = self.labels.lengths([x.shape for x in operands])
+        self.are_by_columns = [getattr(x, "layout", "C") == "F" for x in operands]
         result = Whole(dtype, tuple(self.lengths[label] for label in self.labels.result))
         flops = len(operands) * math.prod(self.lengths.values())
         super().__init__([Whole(x.dtype, x.shape) for x in operands], [result], flops)

@@ -74,7 +74,7 @@ inline double steps_by_lists(std::span<PyObject* const> args) {
 
 inline bool is_worth_planning(PyObject* const* args, std::size_t count, PyObject* keywords) {
   // A few microseconds of that loop; or milliseconds, for a call that no table can remember.
-  constexpr double kLeastSteps = 1 << 12, kLeastStepsUnkeyed = 1 << 21;
+  constexpr double kLeastSteps = 1 << 13, kLeastStepsUnkeyed = 1 << 21;
   const bool is_plain = !keywords || (PyTuple_GET_SIZE(keywords) == 1 && args[count] == Py_False);
   if (count < 3 || !is_plain) return false;
   if (!PyUnicode_CheckExact(args[0])) return steps_by_lists({args, count}) >= kLeastStepsUnkeyed;

@@ -7,6 +7,7 @@
 #include "executor/kernel.hpp"
 #include "executor/matmul_loops.hpp"
 #include "executor/own_work.hpp"
+#include "executor/permuting_copy.hpp"
 #include "executor/pool.hpp"
 #include "executor/product_router.hpp"
 #include "executor/redirect.hpp"
@@ -46,6 +47,7 @@ PyObject* tell_if_worth_planning(PyObject*, PyObject* const* args, Py_ssize_t co
 PyObject* make_module() {
   static PyMethodDef functions[] = {
       {"call_with_stack", erased<PyCFunction>(call_with_stack), METH_FASTCALL, nullptr},
+      {"copy_into", copy_into, METH_VARARGS, nullptr},
       {"count_blas_threads_with", count_blas_threads_with, METH_O, nullptr},
       {"empty_for_tensor", empty_for_tensor, METH_VARARGS, nullptr},
       {"is_worth_planning", erased<PyCFunction>(tell_if_worth_planning),

@@ -1,23 +1,21 @@
-"""The order of a contraction's steps, from NumPy's search, and what they should cost."""
+"""The order of a contraction's steps, from NumPy's search, and the slices that it runs on."""
 
 import functools
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
+from linwise.backends.contraction import costs
+from linwise.backends.contraction.costs import Groups, Lengths, distinct, size
 from linwise.core import references
 from linwise.tasks.einsum import Einsum
 
-Lengths = Mapping[str, int]
-
 MOST_ROOM = 4  # For all intermediates and copies at once, over the operands and the result.
 _MOST_FOR_FULL_SEARCH = 4  # Operands. The search takes their factorial.
-
-# Rough seconds. Those of NumPy's loop err low and the others high, so a doubtful gain is left.
-_LOOP_CALL, _INNER_LOOP, _FACTOR, _FACTOR_OF_TWO = 1e-6, 3e-9, 3.5e-10, 1e-10
-_PRODUCT_CALL, _MATRIX, _MULTIPLY_ADD, _ENTRY, _ENTRY_MOVED = 4e-6, 1e-8, 5e-11, 3e-10, 1.2e-9
+_BYTES_IN_CACHE = 2**19  # An intermediate this small costs no page faults either.
+_SHORTEST_SLICE = 8
 
 
 class Step(NamedTuple):
@@ -29,118 +27,100 @@ class Step(NamedTuple):
     is_product: bool  # Otherwise NumPy's loop makes it.
 
 
-class Groups(NamedTuple):
-    """The labels of a pair, as those of a stack of matrix products."""
+class Slices(NamedTuple):
+    label: str
+    number: int
 
-    stack: str
-    rows: str
-    summed: str
-    cols: str
-
-    @classmethod
-    def of(cls, a: str, b: str, result: str) -> "Groups":
-        return cls(
-            "".join(x for x in a if x in b and x in result),
-            "".join(x for x in a if x not in b),
-            "".join(x for x in a if x in b and x not in result),
-            "".join(x for x in b if x not in a),
-        )
-
-
-def size(labels: str, lengths: Lengths) -> int:
-    return math.prod(map(lengths.__getitem__, labels))
-
-
-def distinct(labels: str) -> str:
-    return "".join(dict.fromkeys(labels))
-
-
-def _loop_seconds(inputs: Sequence[str], result: str, lengths: Lengths, is_complex: bool) -> float:
-    def innermost(labels: str) -> int:
-        """NumPy joins neighbouring axes that the same arrays have."""
-        owners = [[x in term for term in (*inputs, result)] for x in labels]
-        run = next((i for i in range(len(labels), 0, -1) if owners[i - 1] != owners[-1]), 0)
-        return size(distinct(labels[run:]), lengths)
-
-    steps = size(distinct("".join(inputs)), lengths)
-    each = len(inputs) * (_FACTOR if is_complex or inputs[2:] else _FACTOR_OF_TWO)
-    return _LOOP_CALL + steps * (each + _INNER_LOOP / max(map(innermost, inputs)))
-
-
-def _product_seconds(a: str, b: str, result: str, lengths: Lengths, is_complex: bool) -> float:
-    groups = Groups.of(a, b, result)
-
-    def pass_over(labels: str, first: str, second: str) -> float:
-        is_as_needed = labels in (groups.stack + first + second, groups.stack + second + first)
-        return size(labels, lengths) * (_ENTRY + _ENTRY_MOVED * (not is_as_needed))
-
-    passes = pass_over(a, groups.rows, groups.summed) + pass_over(b, groups.summed, groups.cols)
-    passes += pass_over(result, groups.rows, groups.cols)
-    arithmetic = size("".join(groups), lengths) * _MULTIPLY_ADD * (4 if is_complex else 1)
-    return _PRODUCT_CALL + size(groups.stack, lengths) * _MATRIX + passes + arithmetic
+    def lengths(self, whole: Lengths) -> Lengths:
+        """Those of the longest slice."""
+        return {x: -(-n // self.number) if x == self.label else n for x, n in whole.items()}
 
 
 class Order:
     """Axes of length 1 are left out, so a label has the same length wherever it stands."""
 
     def __init__(self, task: Einsum) -> None:
-        self._lengths, self._is_complex = task.lengths, task.dtype.kind == "c"
+        self._lengths, self._dtype = task.lengths, task.dtype
         self.operands = tuple(
             "".join(x for x, length in zip(labels, block.shape, strict=True) if length > 1)
             for labels, block in zip(task.labels.operands, task.inputs, strict=True)
         )
         self.result = "".join(x for x in task.labels.result if task.lengths[x] > 1)
-        self.loop_seconds = self._seconds(Step((), self.operands, self.result, False))
+        pairs = zip(self.operands, task.are_by_columns, strict=True)
+        self._in_memory = [labels[::-1] if by_columns else labels for labels, by_columns in pairs]
 
     @functools.cached_property
     def steps(self) -> list[Step]:
         """Empty if no order stays within the room."""
-        room = self._given(self._lengths)
-        for largest in (2 * room, room, room // 3):
-            if self.fits(steps := self._steps_within(largest), self._lengths):
-                return steps if steps[1:] or steps[0].is_product else self._as_product(steps[0])
+        given = self._given(self._lengths)
+        for largest in (given**2, given, given // 3):
+            steps = self._steps_within(largest)
+            if len(steps) == 1 and not steps[0].is_product:
+                # That is NumPy's own loop, so a race is better off with the other way.
+                steps = [steps[0]._replace(is_product=True)] * (len(self.operands) == 2)
+            if steps and self.slices(steps, self._lengths):
+                return steps
         return []
 
-    @property
+    @functools.cached_property
     def is_likely_to_gain(self) -> bool:
-        return sum(map(self._seconds, self.steps)) < self.loop_seconds
+        whole, slices = self._lengths, self.slices(self.steps, self._lengths)
+        assert slices
+        seconds = sum(self._seconds(step, slices.lengths(whole)) for step in self.steps)
+        overhead = costs.overhead_seconds(self.operands, slices.number * len(self.steps), whole)
+        loop = self._in_memory, self.result, whole, self._dtype.kind == "c", costs.QUICKEST_LOOP
+        return slices.number * seconds + overhead < costs.loop_seconds(*loop)
 
-    def fits(self, steps: Sequence[Step], lengths: Lengths) -> bool:
-        """A product may copy both its operands, and the last step its result."""
+    def slices(self, steps: Sequence[Step], lengths: Lengths) -> Slices | None:
+        """Along the longest axis of the largest array that is made. None if it would not fit."""
+        room = MOST_ROOM * self._given(lengths) - 2 * size(self.result, lengths)
+        made = max((step.result for step in steps), key=lambda labels: size(labels, lengths))
+        label = max(made, key=lengths.__getitem__, default="")
+        # Each slice reads again whatever lacks that axis, and adds to a result that does.
+        repeated = sum(size(x, lengths) for x in (*self.operands, self.result) if label not in x)
+        each = max(_BYTES_IN_CACHE // self._dtype.itemsize, 4 * repeated)
+        number = min(size(made, lengths) // each, size(label, lengths) // _SHORTEST_SLICE)
+        slices = Slices(label, max(number, 1))
+        while self._most_held(steps, slices.lengths(lengths)) > room:
+            if 4 * slices.number > size(label, lengths):
+                return None
+            slices = Slices(label, 2 * slices.number)
+        return slices
+
+    def _most_held(self, steps: Sequence[Step], lengths: Lengths) -> int:
+        """Any step may copy its operands."""
         held, most = [0] * len(self.operands), 0
         for step in steps:
-            copies = sum(size(x, lengths) for x in step.inputs) * step.is_product
-            most = max(most, sum(held) + copies + (made := size(step.result, lengths)))
+            copies, made = sum(size(x, lengths) for x in step.inputs), size(step.result, lengths)
+            most = max(most, sum(held) + copies + made)
             held = [x for place, x in enumerate(held) if place not in step.places] + [made]
-        return most < MOST_ROOM * self._given(lengths)
+        return most
 
     def _given(self, lengths: Lengths) -> int:
         return sum(size(x, lengths) for x in (*self.operands, self.result))
 
-    def _seconds(self, step: Step) -> float:
+    def _seconds(self, step: Step, lengths: Lengths) -> float:
+        described = step.inputs, step.result, lengths, self._dtype.kind == "c"
         if step.is_product:
-            a, b = step.inputs
-            return _product_seconds(a, b, step.result, self._lengths, self._is_complex)
-        return _loop_seconds(step.inputs, step.result, self._lengths, self._is_complex)
-
-    def _as_product(self, step: Step) -> list[Step]:
-        """It would only repeat NumPy's loop, so a race is better off with the other way."""
-        return [step._replace(is_product=True)] if len(step.inputs) == 2 else []
+            return costs.product_seconds(*described)
+        return costs.loop_seconds(*described, costs.SLOW_LOOP)
 
     def _steps_within(self, largest: int) -> list[Step]:
-        terms, steps = list(self.operands), list[Step]()
+        terms, steps = list(self._in_memory), list[Step]()
 
         def add(places: Sequence[int]) -> None:
             inputs = tuple(terms[place] for place in places)
             terms[:] = [term for place, term in enumerate(terms) if place not in places]
-            kept = [x for x in distinct("".join(inputs)) if x in "".join(terms) + self.result]
+            wanted = "".join(terms) + self.result
+            by_size = sorted(inputs, key=lambda x: -size(x, self._lengths))
+            kept = "".join(x for x in distinct("".join(by_size)) if x in wanted)
+            ways = [Step(tuple(places), inputs, kept if terms else self.result, False)]
             if len(inputs) == 2:
-                groups = Groups.of(*inputs, "".join(kept))
-                kept = [*groups.stack, *groups.rows, *groups.cols]
-            step = Step(tuple(places), inputs, "".join(kept) if terms else self.result, False)
-            ways = [step, step._replace(is_product=True)] if len(inputs) == 2 else [step]
-            steps.append(min(ways, key=self._seconds))
-            terms.append(step.result)
+                stack, rows, _, cols = Groups.of(inputs, kept)
+                made = stack + rows + cols if terms else self.result
+                ways.append(Step(tuple(places), inputs, made, True))
+            steps.append(min(ways, key=lambda step: self._seconds(step, self._lengths)))
+            terms.append(steps[-1].result)
 
         # Diagonals, and sums that concern one operand, go first.
         for place in reversed(range(len(terms))):
@@ -160,3 +140,10 @@ class Order:
         path: list[tuple[int, ...]]
         path = references.einsum_path(subscripts, *shaped, optimize=(search, largest))[0]
         return path[1:]
+
+    @property
+    def largest_product(self) -> list[int]:
+        """Its stack's length and its three sides."""
+        pairs = (Groups.of(step.inputs, step.result) for step in self.steps if step.is_product)
+        sides = ([size(group, self._lengths) for group in groups] for groups in pairs)
+        return max(sides, key=math.prod, default=[1] * 4)
