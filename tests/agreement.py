@@ -110,6 +110,15 @@ class Counts(NamedTuple):
         return Counts(*np.add(self, other).tolist())
 
 
+def assert_promise(found):
+    """Both counts are random, so the first may exceed the second by three standard deviations."""
+    assert found.routed <= found.own + 3 * np.sqrt(2 * found.own + 1), found
+
+
+def total(each):
+    return functools.reduce(Counts.__add__, each)
+
+
 def _differing(ours, theirs):
     """The number of vectors for each matrix."""
     apart = (np.linalg.norm(x - y, axis=-2) for x, y in zip(ours, theirs, strict=True))
@@ -154,8 +163,8 @@ def main():
                 for low, high, shapes, count in bands:
                     size = (shapes, count) if len(families) == 1 else (8, count // 5 + 1)
                     each = (survey(random, function, x, dtypes, low, high, *size) for x in families)
-                    total, routed, own, *_ = functools.reduce(Counts.__add__, each)
-                    cells.append(f"{100 * routed / total:.1f} / {100 * own / total:.1f}")
+                    whole, routed, own, _ = total(each)
+                    cells.append(f"{100 * routed / whole:.1f} / {100 * own / whole:.1f}")
             print(f"| `{op}`, {name} |", " | ".join(cells), "|", flush=True)
 
 

@@ -101,7 +101,9 @@ def candidates(backend, name, *args, effort=Effort.MEASURE, **kwargs):
     offer = OpProblem(problem, threads=3).offer(backend, effort)
     assert "broken" not in (offer.declined or "")
     # Each size of these is another compilation; a few sizes show that they work.
-    sizes_compiled = problem.operands[0].shape[-1] == 3 and problem.operands[0].dtype == np.float64
+    sizes_compiled = (
+        problem.operands[0].shape[-1:] == (3,) and problem.operands[0].dtype == np.float64
+    )
     return [Forced(op, c) for c in offer.candidates if c != "numba.unrolled" or sizes_compiled]
 
 
@@ -212,3 +214,9 @@ def write_wisdom(path, entries, profile=None):
 
 def stored(path):
     return {key: entry for _, key, entry in Document.read(Path(path)).entries()}
+
+
+def calls(planner, op=None):
+    """Those that the planner has served, of one op or of all."""
+    rows = planner.stats().items()
+    return sum(row["calls"] for key, row in rows if op in (None, key.partition("(")[0]))

@@ -7,6 +7,7 @@ from numpy.testing import assert_allclose
 
 from linwise import UsageError
 from linwise.core.problem import leaves, map_leaves
+from linwise.ops import OPS
 
 RANDOM = np.random.default_rng(0)
 A, B = oracle.conditioned(RANDOM, (2,), 4, "d", hermitian=True), RANDOM.random((2, 4, 3))
@@ -22,6 +23,10 @@ FAIL_ON_ZEROS = (
     "inv",
 )
 
+# The other ops have no derivative of their own, so a framework that follows them runs its own.
+WITH_PULLBACKS = [name for name in OPS if name not in ("eig", "eigvals", "schur", "expm", "einsum")]
+WITH_LOSSES = [*WITH_PULLBACKS, "eigvals", "expm", "einsum"]
+
 
 def check_kind_and_result(planner, name, make, expected_type, to_numpy):
     shapes = [((), 4, (4,), np.float32), ((3,), 3, (3, 3), np.complex128)]
@@ -33,6 +38,10 @@ def check_kind_and_result(planner, name, make, expected_type, to_numpy):
             if is_tracked and (kwargs.get("pivoting") or kwargs.get("mode") == "raw"):
                 with pytest.raises(UsageError, match="would drop gradients"):
                     planner.qr(*tensors, **kwargs)
+                continue
+            if is_tracked and name == "schur":
+                with pytest.raises(UsageError, match="would drop gradients"):
+                    planner.schur(*tensors, **kwargs)
                 continue
             result = getattr(planner, name)(*tensors, **kwargs)
             if not isinstance(result, tuple):
@@ -84,9 +93,11 @@ def _check_errors_nan(planner, name, call, make, dtype):
         result = getattr(planner, name)(*given, **kwargs, errors="nan")
         return result[0] if isinstance(result, tuple) else result
 
-    expected = function(*arrays)
+    # A framework's own eigenvalues come in another order.
+    seen = (lambda x: np.sort(np.round(x, 9))) if name in ("eig", "eigvals") else np.asarray
+    expected = seen(function(*arrays))
     assert np.isnan(expected[1]).all() and np.isfinite(expected[[0, 3]]).all()
-    assert_allclose(call(function, *map(make, arrays)), expected, atol=1e-12)
+    assert_allclose(seen(call(function, *map(make, arrays))), expected, atol=1e-12)
 
 
 CANCELLING = np.float32([[10001, 10000], [10000, 9999]])
@@ -120,6 +131,9 @@ def losses(linalg, own):
         "svdvals": lambda a, b: linalg.svdvals(a @ b),
         "lstsq": lambda a, b: linalg.lstsq(b, a)[0],
         "pinv": lambda a, b: linalg.pinv(a @ b),
+        "eigvals": lambda a, b: abs(linalg.eigvals((a @ b)[:, 1:])),
+        "expm": lambda a, b: linalg.expm((a @ b)[:, 1:]),
+        "einsum": lambda a, b: linalg.einsum("nij,njk,nil->kl", a, b, b),
     }
 
 

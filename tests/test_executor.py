@@ -139,6 +139,7 @@ def test_other_dtypes_convert_as_in_the_reference(name, first):
         b = np.ones(2, second)
         special = {"cho_solve": ((a, True), b), "lu_solve": ((a, np.arange(2)), b)}
         args = special.get(name, (a, b) if "solve" in name or name in ("matmul", "lstsq") else (a,))
+        args = ("ij,j", a, b) if name == "einsum" else args
         try:
             expected = oracle.reference(name)(*args)
         except TypeError:
@@ -259,7 +260,7 @@ def test_signatures_match_the_reference_the_stubs_and_help(name):
         return [(p.name, p.kind, p.default) for p in found if p.name != "self"]
 
     function = getattr(Planner(), name)
-    if name != "matmul":
+    if OPS[name].can_fail:
         errors = "errors", inspect.Parameter.KEYWORD_ONLY, "raise"
         assert parameters(function) == [*parameters(oracle.reference(name)), errors]
     stubs = {}

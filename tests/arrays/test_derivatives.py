@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 from derivative_cases import EVERY, USUAL
 from numpy.testing import assert_allclose
+from tensor_checks import WITH_PULLBACKS
 
 from linwise import Planner
-from linwise.ops import OPS
 
 FULL = pytest.mark.full
 
@@ -34,7 +34,7 @@ def cases(quick, others=EVERY):
 
 
 def test_every_op_has_a_case():
-    assert {case.op for case in USUAL.values()} == set(OPS)
+    assert {case.op for case in USUAL.values()} == set(WITH_PULLBACKS)
 
 
 @pytest.mark.parametrize(("name", "dtype"), cases(lambda *_: True))

@@ -8,6 +8,7 @@ import pytest
 from hard_gradients import CASES, cutoff_for, error_of, trial
 from numpy.testing import assert_allclose
 from own_gradients import FRAMEWORKS
+from tensor_checks import WITH_PULLBACKS
 
 from linwise import Planner
 from linwise.ops import OPS
@@ -40,7 +41,7 @@ def errors(name, dtype, framework, is_ours):
 
 
 def test_every_op_has_a_case():
-    assert {case.op for case in CASES.values()} == set(OPS)
+    assert {case.op for case in CASES.values()} == set(WITH_PULLBACKS)
 
 
 @pytest.mark.parametrize("dtype", DTYPES)

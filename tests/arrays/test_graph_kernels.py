@@ -7,10 +7,9 @@ import oracle
 import pytest
 from numpy.testing import assert_allclose
 from support import python
-from tensor_checks import A, B, check_in_graph
+from tensor_checks import WITH_PULLBACKS, A, B, check_in_graph
 
 from linwise import Planner
-from linwise.ops import OPS
 
 tf = pytest.importorskip("tensorflow")
 
@@ -32,7 +31,7 @@ def any_length(array):
     return tf.TensorSpec([None, *array.shape[1:]], array.dtype)
 
 
-@pytest.mark.parametrize("name", OPS)
+@pytest.mark.parametrize("name", WITH_PULLBACKS)
 def test_each_op_is_served_by_a_kernel(planner, name, monkeypatch):
     from linwise.arrays import tensorflow_op
 

@@ -7,6 +7,8 @@ from numpy.testing import assert_allclose
 from support import python
 from tensor_checks import (
     CANCELLING,
+    WITH_LOSSES,
+    WITH_PULLBACKS,
     A,
     B,
     check_errors_nan,
@@ -48,7 +50,7 @@ def test_its_own_op_competes_for_its_own_arrays(jax):
         Planner(backends=["jax"]).inv(A)
 
 
-@pytest.mark.parametrize("name", OPS)
+@pytest.mark.parametrize("name", WITH_PULLBACKS)
 def test_under_jit_each_op_is_served_by_a_kernel(jax, planner, name, monkeypatch):
     from linwise.arrays import jax_ffi
 
@@ -63,7 +65,7 @@ def test_under_jit_each_op_is_served_by_a_kernel(jax, planner, name, monkeypatch
     check_in_graph(planner, name, run)
 
 
-@pytest.mark.parametrize("name", OPS)
+@pytest.mark.parametrize("name", WITH_LOSSES)
 def test_its_own_ops_have_our_conventions_and_gradients(jax, planner, name):
     """They serve on another device, where nothing has been timed, and in what is exported."""
     from linwise.arrays import jax_primitive

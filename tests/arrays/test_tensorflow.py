@@ -1,5 +1,7 @@
 """TensorFlow's tensors come back as tensors, with the gradients of its own ops."""
 
+import contextlib
+
 import numpy as np
 import oracle
 import pytest
@@ -52,6 +54,9 @@ TF_OWN = {
     "svdvals": lambda a, b: tf.linalg.svd(a @ b, compute_uv=False),
     "lstsq": lambda a, b: tf.linalg.lstsq(b, a),
     "pinv": lambda a, b: tf.linalg.pinv(a @ b),
+    "eigvals": lambda a, b: abs(tf.linalg.eigvals((a @ b)[:, 1:])),
+    "expm": lambda a, b: tf.linalg.expm((a @ b)[:, 1:]),
+    "einsum": lambda a, b: tf.einsum("nij,njk,nil->kl", a, b, b),
 }
 
 
@@ -229,7 +234,9 @@ def test_errors_nan(planner, name, traced):
         specs = [tf.TensorSpec([None, *x.shape[1:]], x.dtype) for x in tensors]
         return (tf.function(function, specs, autograph=False) if traced else function)(*tensors)
 
-    check_errors_nan(planner, name, call, tf.constant)
+    is_refused = traced and name == "schur"
+    with pytest.raises(UsageError, match="no schur") if is_refused else contextlib.nullcontext():
+        check_errors_nan(planner, name, call, tf.constant)
 
 
 @pytest.mark.parametrize("traced", [False, True])

@@ -9,6 +9,7 @@ from numpy.testing import assert_allclose
 from support import FALLIBLE, installed_backends
 from tensor_checks import (
     CANCELLING,
+    WITH_LOSSES,
     A,
     B,
     check_errors_nan,
@@ -66,11 +67,14 @@ TORCH_OWN = {
     "svdvals": lambda a, b: torch.linalg.svdvals(a @ b),
     "lstsq": lambda a, b: torch.linalg.lstsq(b, a)[0],
     "pinv": lambda a, b: torch.linalg.pinv(a @ b),
+    "eigvals": lambda a, b: abs(torch.linalg.eigvals((a @ b)[:, 1:])),
+    "expm": lambda a, b: torch.linalg.matrix_exp((a @ b)[:, 1:]),
+    "einsum": lambda a, b: torch.einsum("nij,njk,nil->kl", a, b, b),
 }
 
 
 @pytest.mark.parametrize("backends", [None, ["cpp"]])
-@pytest.mark.parametrize("name", OPS)
+@pytest.mark.parametrize("name", WITH_LOSSES)
 def test_torch_gradients(name, backends):
     planner = Planner(effort="estimate", backends=backends)
 

@@ -5,7 +5,7 @@ import warnings
 import numpy as np
 import pytest
 import scipy.linalg
-from support import candidates, python
+from support import calls, candidates, python
 
 import linwise
 from linwise.ops import OPS
@@ -93,10 +93,6 @@ def assert_same_form(ours, theirs):
         np.testing.assert_allclose(ours, theirs, 1e-3, 1e-4 * np.nan_to_num(theirs).max(initial=0))
     else:
         assert ours == theirs
-
-
-def calls(planner):
-    return sum(row["calls"] for row in planner.stats().values())
 
 
 @pytest.mark.filterwarnings("ignore::DeprecationWarning")

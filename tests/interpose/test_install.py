@@ -9,17 +9,13 @@ import numpy as np
 import pytest
 import scipy.linalg
 from numpy.linalg import inv
-from support import python
+from support import calls, python
 
 import linwise
 
 RANDOM = np.random.default_rng(0)
 STACK = RANDOM.standard_normal((50, 4, 4)) + 5 * np.eye(4)
 SYMMETRIC = STACK + STACK.mT
-
-
-def calls(planner, op=""):
-    return sum(s["calls"] for problem, s in planner.stats().items() if problem.startswith(op))
 
 
 def is_routed(planner, function, *args, **kwargs):

@@ -6,7 +6,7 @@ import warnings
 
 import numpy as np
 import pytest
-from support import DTYPES, LAYOUTS
+from support import DTYPES, LAYOUTS, calls
 
 import linwise
 from linwise import linalg
@@ -65,10 +65,6 @@ def definite(stack, dtype):
     return (10 * (a @ a.conj().mT + 3 * np.eye(5))).astype(dtype)
 
 
-def calls(planner, op):
-    return sum(s["calls"] for key, s in planner.stats().items() if key.startswith(f"{op}("))
-
-
 def assert_alike(found, expected, seen_as=np.asarray):
     assert type(found) is type(expected)
     if isinstance(expected, tuple):
@@ -86,7 +82,7 @@ def assert_alike(found, expected, seen_as=np.asarray):
 
 def test_it_has_numpys_names_and_signatures_and_can_be_pickled():
     assert sorted(linalg.__all__) == sorted(np.linalg.__all__)
-    assert linalg.LinAlgError is np.linalg.LinAlgError and linalg.eig is np.linalg.eig
+    assert linalg.LinAlgError is np.linalg.LinAlgError and linalg.outer is np.linalg.outer
     for name in set(linalg.__all__) - {"LinAlgError"}:
         function = getattr(linalg, name)
         assert inspect.signature(function) == inspect.signature(getattr(np.linalg, name))

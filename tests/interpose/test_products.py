@@ -107,7 +107,7 @@ def test_errstate_hears_what_it_would_have(default_planner, backend, entry, trou
 def test_one_product_of_a_stack_may_be_not_a_number(planner):
     a = sample((5000, 3, 3))
     a[4321, 1, 1] = np.nan
-    np.testing.assert_array_equal(a @ a, np.einsum("nij,njk->nik", a, a))
+    np.testing.assert_array_equal(a @ a, (a[..., None] * a[:, None]).sum(2))
     assert served(planner) == 1
 
 

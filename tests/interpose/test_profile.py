@@ -18,7 +18,8 @@ EVERY_KIND = """
         results = [
             stack @ stack, a @ a, a.astype(int) @ a.astype(int), dot(a, a),
             np.einsum("ij,ij", a, a), np.linalg.eigh(stack)[1], np.linalg.eigvals(a),
-            np.linalg.inv(np.asmatrix(a)), np.linalg.matrix_power(stack, -1), scipy.linalg.expm(a),
+            np.linalg.inv(np.asmatrix(a)), np.linalg.matrix_power(stack, -1),
+            scipy.linalg.hessenberg(a), np.einsum("nij,njk", stack, stack),
         ]
     print([np.asarray(x).tobytes()[:40] for x in results])
 """
@@ -39,10 +40,11 @@ def test_it_changes_no_result_and_gives_each_call_its_count_and_reason(write):
         "matmul(f64[3,3], f64[3,3])": "no: too small",
         "matmul(i64[3,3], i64[3,3])": "no: int64 products",
         "numpy.dot(f64[3,3], f64[3,3])": "no: it does not go through the loop",
-        "numpy.einsum('ij,ij', f64[3,3], f64[3,3])": "no: it does not go through the loop",
+        "einsum('ij,ij', f64[3,3], f64[3,3])": "no: too small",
+        "einsum('nij,njk', f64[2000,3,3], f64[2000,3,3])": "yes",
         "eigh(f64[2000,3,3], check_finite=False)": "yes",
-        "numpy.linalg.eigvals(f64[3,3])": "no: linwise has no op",
-        "scipy.linalg.expm(f64[3,3])": "no: linwise has no op",
+        "eigvals(f64[3,3], check_finite=False)": "yes",
+        "scipy.linalg.hessenberg(f64[3,3])": "no: linwise has no op",
         "numpy.linalg.inv(f64[3,3])": "no: an operand is a matrix",
     }.items():
         assert rows[call][0] == "7" and rows[call][2].startswith(reason), call
@@ -57,7 +59,7 @@ def test_over_another_lapack_it_says_what_any_signs_would_route(write):
     done = linwise("run", "--profile", "--any-signs", "--workload", "load.txt", script)
     assert "would route another" not in done.stderr
     ops = sorted(line.partition("(")[0] for line in Path("load.txt").read_text().splitlines())
-    assert ops == ["eigh", "inv", "matmul"]
+    assert ops == ["eigh", "eigvals", "einsum", "inv", "matmul"]
 
 
 def test_it_reports_shares_and_writes_the_workload_that_run_meets(write):

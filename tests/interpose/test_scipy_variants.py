@@ -8,15 +8,12 @@ import pytest
 import scipy.integrate
 import scipy.linalg as s
 from oracle import conditioned, gaussian
+from support import calls
 
 import linwise
 from linwise.ops.forms import axis_order, flattened
 
 RANDOM = np.random.default_rng(0)
-
-
-def calls(planner):
-    return sum(row["calls"] for row in planner.stats().values())
 
 
 def assert_alike(ours, theirs):

@@ -6,7 +6,7 @@ import itertools
 import numpy as np
 import pytest
 import scipy.linalg
-from agreement import EIGH, FAMILIES, SVD, Counts, counts, matrices, survey
+from agreement import EIGH, FAMILIES, SVD, assert_promise, counts, matrices, survey, total
 from oracle import assert_sign_rule, gaussian
 from support import candidates_with
 
@@ -23,15 +23,6 @@ USUAL = [EIGH["numpy"], EIGH["evd, upper"], SVD["numpy"], SVD["gesdd"]]
 def random(default_planner):
     default_planner()
     return np.random.default_rng(0)
-
-
-def assert_promise(found):
-    """Both counts are random, so the first may exceed the second by three standard deviations."""
-    assert found.routed <= found.own + 3 * np.sqrt(2 * found.own + 1), found
-
-
-def total(each):
-    return functools.reduce(Counts.__add__, each)
 
 
 @pytest.mark.parametrize("dtype", "fdFD")
@@ -234,4 +225,4 @@ def test_an_openblas_with_other_signs_keeps_its_calls(unchecked, monkeypatch, fr
         return (-u, values, -vh) if len(a) >= from_rows else (u, values, vh)
 
     monkeypatch.setattr(signs, "scipy_linalg", lambda name: svd)
-    assert signs.known_steps("numpy", "svd") and not signs.dividing_steps("scipy", "svd")
+    assert signs.known_steps("numpy", "svd") and not signs.known_steps("scipy", "svd")

@@ -110,6 +110,7 @@ def test_contract(backend, name, dtype, pytestconfig):
         expected = oracle.reference(name)(*plain, **kwargs)
         for *_, layout in alike:
             args = laid_out(plain, layout)
+            expected = np.einsum(*args) if name == "einsum" else expected  # It follows the layout.
             # `exhaustive` adds each instruction set that this processor can run.
             effort = Effort.EXHAUSTIVE if layout in ("C", "transposed") else Effort.MEASURE
             for function in candidates(backend, name, *args, effort=effort, **kwargs):
@@ -136,7 +137,8 @@ def test_threads_and_block_sizes_on_large_matrices(name, dtype):
     flags = itertools.cycle(oracle.FLAGS[name])
     for n, columns, layout in [(403, 1, "C"), (403, 4, "F"), (290, 275, "C"), (200, 7, "block")]:
         plain, kwargs, judge = oracle.example(name, next(flags), random, (), n, (n, columns), dtype)
-        args, expected = laid_out(plain, layout), oracle.reference(name)(*plain, **kwargs)
+        args = laid_out(plain, layout)
+        expected = oracle.reference(name)(*(args if name == "einsum" else plain), **kwargs)
         for function in candidates("cpp", name, *args, effort=Effort.EXHAUSTIVE, **kwargs):
             check_call(function, args, kwargs, judge, expected)
 
@@ -179,7 +181,7 @@ def test_the_planners_own_check_tells_right_from_wrong(name):
 
     def nudge(x):
         return (
-            x * (1 + 1e-9) if isinstance(x, np.ndarray | np.floating) and x.dtype.kind == "f" else x
+            x * (1 + 1e-9) if isinstance(x, np.ndarray | np.floating) and x.dtype.kind != "i" else x
         )
 
     wrong = tuple(map(nudge, result)) if isinstance(result, tuple) else nudge(result)

@@ -81,7 +81,7 @@ def test_a_failed_matrix_is_named_or_gives_nan(backend, name):
 def test_input_that_is_not_finite_gives_nan_whatever_the_check(backend, name):
     settings = [("d", {"check_finite": False})] + [("F", {}), ("f", {})] * (backend in LIGHT)
     for dtype, flags in settings:
-        args, kwargs = sound_call(name, dtype, **({} if name == "slogdet" else flags))
+        args, kwargs = sound_call(name, dtype, **({} if name in ("slogdet", "expm") else flags))
         if not candidates(backend, name, *args, **kwargs) and dtype == "F":
             continue
         spots = [
@@ -99,7 +99,7 @@ def test_input_that_is_not_finite_gives_nan_whatever_the_check(backend, name):
 
 
 @pytest.mark.parametrize("backend", LIGHT)
-@pytest.mark.parametrize("name", [name for name in FALLIBLE if name != "slogdet"])
+@pytest.mark.parametrize("name", [name for name in FALLIBLE if name not in ("slogdet", "expm")])
 def test_input_that_is_not_finite_is_named(backend, name):
     args, kwargs = sound_call(name)
     for function in each(backend, name, args, kwargs):

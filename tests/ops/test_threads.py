@@ -15,6 +15,7 @@ from linwise.tasks.base import Partial, parts
 from linwise.timing.op_problem import OpProblem
 
 THREADS = 1, 2, 7, 64
+KERNELS = [name for name in OPS if name != "einsum"]  # That one is made of products.
 
 
 def assert_same_bits(name, args, kwargs):
@@ -60,13 +61,13 @@ def oblong(name, args, side, random):
     return args if random.random() < 0.5 else (a[..., :side, :], *others)
 
 
-@pytest.mark.parametrize(("name", "dtype"), list(itertools.product(OPS, DTYPES)))
+@pytest.mark.parametrize(("name", "dtype"), list(itertools.product(KERNELS, DTYPES)))
 def test_random_problems(name, dtype):
     check_at_random(name, dtype, 0, 450)
 
 
 @pytest.mark.full
-@pytest.mark.parametrize(("name", "dtype"), list(itertools.product(OPS, DTYPES)))
+@pytest.mark.parametrize(("name", "dtype"), list(itertools.product(KERNELS, DTYPES)))
 def test_many_random_problems(name, dtype):
     for seed in range(1, 7):
         check_at_random(name, dtype, seed, 900)

@@ -190,8 +190,10 @@ class _Jax(Kind):
                 return linalg.qr(a, full_matrices=full)
             case "expm", (a,):
                 return jax.scipy.linalg.expm(a, max_squarings=_MOST_SQUARINGS)
-            case "einsum", _:
-                return jnp.einsum(*arguments)
+            case "einsum", (*tensors, subscripts):
+                return jnp.einsum(subscripts, *tensors)
+            case "schur", (a,):
+                return linalg.schur(a)
         return getattr(jnp.linalg, name)(*arguments)
 
 

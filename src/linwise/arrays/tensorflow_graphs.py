@@ -63,5 +63,5 @@ GRAPHS: dict[str, Runner] = {
     "eig": tf.linalg.eig,
     "eigvals": tf.linalg.eigvals,
     "expm": tf.linalg.expm,
-    "einsum": tf.einsum,
+    "einsum": lambda *arguments: tf.einsum(arguments[-1], *arguments[:-1]),
 }

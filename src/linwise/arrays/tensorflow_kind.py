@@ -193,6 +193,8 @@ class _TensorFlow(Kind):
                 values, vectors = GRAPHS["eigh"](wide)
                 values = tf.cast(values, a.dtype.real_dtype)
                 return (values, tf.cast(vectors, a.dtype)) if name == "eigh" else values
+            case "schur", _:
+                raise UsageError("TensorFlow has no schur; call it eagerly, with no tape watching")
             case "lu", (a,):
                 if tf.__internal__.get_enclosing_xla_context():
                     raise UsageError("XLA has no LU factorisation; factor the matrix outside it")

@@ -202,8 +202,10 @@ class _Torch(Kind):
                 return torch.linalg.solve(a, _with_axes(b, a.ndim))
             case "expm", (a,):
                 return torch.linalg.matrix_exp(a)
-            case "einsum", _:
-                return torch.einsum(*arguments)
+            case "einsum", (*tensors, subscripts):
+                return torch.einsum(subscripts, *tensors)
+            case "schur", _:
+                raise UsageError("PyTorch has no schur, so this would drop gradients; detach it")
         return getattr(torch.linalg, name)(*arguments)
 
 

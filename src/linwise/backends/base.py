@@ -81,6 +81,7 @@ class Backend:
         solve(a, b)    inv(a)    det(a)    slogdet(a)    eigh(a)    eigvalsh(a)
         qr(a, full) -> (q, r), with LAPACK's signs
         svd(a, full) -> (u, values, vh), which also serves lstsq and pinv    svdvals(a)
+        eig(a) -> (values, vectors), balanced    eigvals(a)    schur(a) -> (t, z)    expm(a)
     """
 
     name: ClassVar[str]

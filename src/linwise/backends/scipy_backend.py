@@ -2,21 +2,46 @@
 
 import functools
 from collections.abc import Callable, Iterator
-from typing import ClassVar
+from typing import Any, ClassVar
+
+import numpy as np
 
 from linwise.backends import kernels, lapack
 from linwise.backends.base import Backend, Candidate, Offering, Search, require_32_bit_offsets
 from linwise.core import blas, floors, native
 from linwise.core.effort import Effort
 from linwise.core.errors import Declined
-from linwise.core.problem import DType
+from linwise.core.problem import Array, DType
+from linwise.core.references import scipy_linalg
 from linwise.tasks.base import Runner, Task
 from linwise.tasks.blocks import Block
 from linwise.tasks.eigh import LARGEST_FOR_EVD
+from linwise.tasks.guard import not_finite, outcome
+from linwise.tasks.matrices import without_unfit
 
 
-def _by_reference(task: Task, search: Search) -> Iterator[Candidate]:
-    yield Candidate("scipy.linalg", None, pool="scipy", prior=2)
+def _by_function(task: Task, search: Search) -> Iterator[Candidate]:
+    """For the eigenproblems that our drivers do not take to LAPACK."""
+
+    def run(a: Array) -> Any:
+        try:
+            return scipy_linalg(task.name)(a, check_finite=False)
+        except np.linalg.LinAlgError:
+            return None
+
+    yield Candidate(f"scipy.{task.name}", lambda: run, True, "scipy", prior=2)
+
+
+def _exponential(task: Task, search: Search) -> Iterator[Candidate]:
+    """Not as a primitive, which would be trusted only with small norms."""
+
+    @np.errstate(all="ignore")
+    def run(a: Array) -> Any:
+        a, is_unfit = without_unfit(a)
+        result = task.results[0].conform(native.call_with_stack(scipy_linalg("expm"), a))
+        return outcome(task, result, is_unfit | not_finite(task.results, [result]))
+
+    yield Candidate("scipy.expm", lambda: run, pool="scipy", prior=2)
 
 
 def _offering(routines: Callable[[Block], list[str]]) -> Offering:
@@ -25,7 +50,7 @@ def _offering(routines: Callable[[Block], list[str]]) -> Offering:
     def offer(task: Task, search: Search) -> Iterator[Candidate]:
         require_32_bit_offsets(task)
         if native.load_failure:
-            yield from _by_reference(task, search)
+            yield Candidate("scipy.linalg", None, pool="scipy", prior=2)
             return
         for routine in routines(task.results[0]):
             build = functools.partial(_build, task, routine)
@@ -48,7 +73,8 @@ class Scipy(Backend):
         **{name: _offering(routines) for name, routines in lapack.ROUTINES.items()},
         **dict.fromkeys(("eigh", "eigvalsh", "generalised_eigh"), _offering(_eigensolvers)),
         "solve_triangular": _offering(lambda x: [*lapack.substitutions(x), "trtrs"]),
-        **dict.fromkeys(("eig", "eigvals", "schur", "expm"), _by_reference),
+        **dict.fromkeys(("eig", "eigvals", "schur"), _by_function),
+        "expm": _exponential,
     }
 
     def version(self) -> str:

@@ -138,7 +138,8 @@ def _table(modes: dict[str, Mode]) -> dict[str, Offering]:
         **dict.fromkeys(("matmul", "solve_triangular", "cho_solve", "lu_solve"), plain),
         **dict.fromkeys(("cholesky", "lu_factor", "lu", "solve", "inv", "det", "slogdet"), plain),
         **dict.fromkeys(("eigh", "eigvalsh", *_SINGULAR), _offering(modes, _unless_graded)),
-        "qr": plain,
+        **dict.fromkeys(("qr", "expm"), plain),
+        **dict.fromkeys(("eig", "eigvals"), declining("it does not balance a matrix")),
     }
 
 
@@ -193,6 +194,7 @@ class Xla(TensorFlow):
         **dict.fromkeys(("eigh", "eigvalsh"), declining(_ROUGH_EIGH)),
         **dict.fromkeys(_SINGULAR, declining(_ROUGH_SVD)),
         **dict.fromkeys(("lu_factor", "lu"), declining("XLA has no LU factorisation")),
+        "expm": declining("XLA cannot compile it for every dtype"),
     }
 
     def candidates(self, task: Task, search: Search) -> Iterable[Candidate]:

@@ -10,16 +10,35 @@ from linwise.core.references import numpy_linalg
 from linwise.tasks.base import Random, Screened, Task
 from linwise.tasks.blocks import Block, Shaped, square
 from linwise.tasks.library import Library
-from linwise.tasks.matrices import adjoint, diagonal, norm, probes, ratio, skew, without_unfit
+from linwise.tasks.matrices import (
+    adjoint,
+    diagonal,
+    levelling,
+    norm,
+    probes,
+    ratio,
+    skew,
+    without_unfit,
+)
 from linwise.tasks.phase import LEADING_SHARE, with_fixed_phase
 from linwise.tasks.samples import noise
+
+
+def scales_into_range(a: Array) -> Array:
+    """For each matrix, a power of two that spares LAPACK its own scaling, or else 1.
+
+    The `geev` in SciPy 1.17's wheels does not undo that scaling in the eigenvalues.
+    """
+    limits, sizes = np.finfo(a.dtype), abs(a).max(axis=(-2, -1), initial=0)
+    least = limits.tiny**0.5 / limits.eps
+    is_extreme = np.isfinite(sizes) & ((sizes < 2 * least) | (sizes > 0.5 / least))
+    return np.where(is_extreme, levelling(np.clip(sizes, limits.tiny, 1 / limits.tiny)), 1)
 
 
 class Eigvals(Task):
     """They are complex. A real matrix's pairs are neighbours, with the positive part first."""
 
-    name = "eigvals"
-    primitive: str | None = name
+    name = primitive = "eigvals"
     kernel, has_c_plan = "eig", False
     _wanted: ClassVar = "values"
 
@@ -38,7 +57,8 @@ class Eigvals(Task):
 
     def screened(self, library: Library, *matrices: Array) -> Screened:
         a, is_unfit = without_unfit(matrices[0])
-        return self.formula(library, a), is_unfit
+        is_extreme = (scales_into_range(a) != 1) & a.any(axis=(-2, -1))
+        return self.formula(library, a), is_unfit | is_extreme
 
     def sample(self, random: Random) -> Sequence[Array]:
         return [noise(self.inputs[0], random)]
@@ -79,12 +99,14 @@ class Eig(Eigvals):
 class Schur(Eigvals):
     """A = Z T Z^H. A real T has a block of two rows for each conjugate pair."""
 
-    name = "schur"
-    primitive, beyond_formula = None, "schur"
+    name = primitive = "schur"
     takes_any_order, _wanted = True, "schur"
 
     def _results(self, a: Block) -> list[Block]:
         return [Block(a.dtype, a.shape, by_columns=True)] * 2
+
+    def formula(self, library: Library, *matrices: Any) -> Sequence[Any]:
+        return tuple(library.primitive("schur", *matrices))
 
     def error(self, results: Sequence[Array], *matrices: Array) -> float:
         (t, z), (a,) = results, matrices

@@ -82,7 +82,7 @@ class Einsum(Task):
 
     def formula(self, library: Library, *matrices: Any) -> Sequence[Any]:
         tensors = (library.cast(x, self.dtype) for x in matrices)
-        return [library.primitive("einsum", self.subscripts, *tensors)]
+        return [library.primitive("einsum", *tensors, self.subscripts)]
 
     def sample(self, random: Random) -> Sequence[Array]:
         def values(block: Block) -> Array:

@@ -15,20 +15,15 @@ void reduce_to_hessenberg(Similarity<T, V>& a) {
   const Rows<T, V> v = room.view;
   for (Index k = 0, top = 1; top < n; ++k, ++top) {
     const E alpha = h(top, k);
-    V tail{}, peak = magnitude(imaginary_part(alpha)), scale = constant<V>(1);
-    for (Index i = top + 1; i < n; ++i) {
-      tail += squared(h(i, k));
-      peak = larger(peak, modulus_ceiling(h(i, k)));
-    }
-    const Truth<V> is_needed = peak != 0, is_faint = tail + squared(alpha) < kLeastSafeSquare<T>;
+    V peak = magnitude(imaginary_part(alpha)), tail{};
+    for (Index i = top + 1; i < n; ++i) peak = larger(peak, modulus_ceiling(h(i, k)));
+    const Truth<V> is_needed = peak != 0;
     const V reach = larger(peak, modulus_ceiling(alpha));
     a.ties.in_cluster |= a.ties.is_rounded && reach > 0 && reach <= a.noise();
     v.set(0, k, E{});
     if (!any(is_needed)) continue;
-    if (any(is_faint)) {
-      scale = magnifier<T, V>(is_faint), tail = V{};
-      for (Index i = top + 1; i < n; ++i) tail += squared(h(i, k) * scale);
-    }
+    const V scale = magnifier<T, V>(reach * reach < kLeastSafeSquare<T>);
+    for (Index i = top + 1; i < n; ++i) tail += squared(h(i, k) * scale);
     const Reflection<T, V> step(alpha * scale, tail, is_needed, a.ties);
     a.ties.is_rounded |= is_needed;
     v.set(0, top, from_real<E>(constant<V>(1)));

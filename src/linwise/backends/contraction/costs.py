@@ -52,7 +52,7 @@ _CALL, _MATRIX, _MULTIPLY_ADD, _ENTRY, _ENTRY_MOVED = 4e-6, 1e-8, 5e-11, 2.5e-10
 
 
 def _innermost(inputs: Sequence[str], result: str) -> str:
-    """The labels of NumPy's inner loop. It sorts the axes, wherever the operands agree on a pair."""
+    """The labels of NumPy's inner loop. It sorts axes where the operands agree on a pair."""
     order: list[str] = []
     for label in reversed(distinct(result + "".join(sorted("".join(inputs))))):
         place = len(order)

@@ -139,7 +139,7 @@ class Order:
         subscripts = f"{','.join(terms)}->{self.result}"
         path: list[tuple[int, ...]]
         path = references.einsum_path(subscripts, *shaped, optimize=(search, largest))[0]
-        return path[1:]
+        return list(path[1:])
 
     @property
     def largest_product(self) -> list[int]:

@@ -42,7 +42,7 @@ class Contraction:
         if not slices or any(map(_is_costly_to_copy, operands)):
             return lambda *operands: None
         # NumPy lays out its result by the operands' strides, which their corners have too.
-        corners = (x[(*[slice(2)] * x.ndim, ...)] for x in operands)
+        corners = (x[_cut([slice(2)] * x.ndim)] for x in operands)
         model = np.asarray(references.einsum(task.subscripts, *corners))
         wanted, like = in_memory(order.result, model.squeeze().strides), _squeezed(operands)
         if slices.number == 1:
@@ -84,7 +84,7 @@ class Contraction:
         parts, steps_by_length = [], dict[int, Steps]()
         for start, stop in itertools.pairwise(ends):
             *cuts, place = (
-                (*[slice(start, stop) if x == label else slice(None) for x in labels], ...)
+                _cut([slice(start, stop) if x == label else slice(None) for x in labels])
                 for labels in (*terms, wanted)
             )
             if stop - start not in steps_by_length:
@@ -112,6 +112,11 @@ class Contraction:
             return None if is_summed and not np.isfinite(result).all() else result
 
         return contract
+
+
+def _cut(slices: Sequence[slice]) -> Any:
+    """An index that gives an array, even of one with no axes."""
+    return *slices, ...
 
 
 def _squeezed(operands: Sequence[Array]) -> list[Array]:

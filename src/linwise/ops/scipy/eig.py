@@ -12,7 +12,7 @@ from linwise.ops.scipy.base import ScipyOp, by_columns, refuse_unless_finite
 from linwise.ops.signs import Signs
 from linwise.ops.translation import Translation
 from linwise.tasks import eig
-from linwise.tasks.base import Task
+from linwise.tasks.base import Task, parts
 from linwise.tasks.numpy_library import NUMPY
 from linwise.tasks.phase import with_fixed_phase
 
@@ -63,6 +63,23 @@ class Eigvals(_General):
     def task(self, call: Call) -> Task:
         return eig.Eigvals(call.operands[0], **self._planned_flags(call))
 
+    def reference(self, *operands: Any, **flags: Any) -> Any:
+        a = operands[0]
+        is_usual = not operands[1:] and flags.keys() == self.defaults.keys()
+        if not (is_usual and type(a) in (np.ndarray, list, tuple)):
+            return super().reference(*operands, **flags)
+        if (a := np.asarray(a)).dtype.char not in "fdFD" or a.ndim < 2:
+            return self._finished(super().reference(a, **flags))
+        with np.errstate(all="ignore"):
+            scales = eig.scales_into_range(a)[..., None]
+            scaled = a * scales[..., None] if (scales != 1).any() else a
+        result = self._finished(super().reference(scaled, **flags))
+        parts(result)[0].view(scales.dtype)[...] /= scales
+        return result
+
+    def _finished(self, result: Any) -> Any:
+        return result
+
 
 def real_if_possible(pair: tuple[Array, Array]) -> tuple[Array, Array]:
     """Of a real matrix's values and vectors."""
@@ -70,12 +87,12 @@ def real_if_possible(pair: tuple[Array, Array]) -> tuple[Array, Array]:
     return pair if np.count_nonzero(values.imag) else (values, vectors.real.copy("K"))
 
 
-class Eig(_General):
+class Eig(Eigvals):
     name = "eig"
     defaults: ClassVar = {"right": True, "check_finite": True}
 
     @staticmethod
-    def bind(
+    def bind(  # type: ignore[override]
         a: Any,
         b: Any = None,
         left: bool = False,
@@ -106,10 +123,9 @@ class Eig(_General):
             return None
         return None if np.iscomplexobj(call.operands[0]) else real_if_possible
 
-    def reference(self, *operands: Any, **flags: Any) -> Any:
+    def _finished(self, result: Any) -> Any:
         """With complex vectors, as the task has them."""
-        result = super().reference(*operands, **flags)
-        if operands[1:] or flags.keys() != self.defaults.keys() or not flags["right"]:
+        if isinstance(result, np.ndarray):
             return result
         values, vectors = result
         with np.errstate(all="ignore"):
