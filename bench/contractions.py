@@ -27,6 +27,7 @@ CONTRACTIONS = {
     "Stresses": ("ijkl,eqkl->eqij", ELEMENTS),
     "Element forces": ("eqij,eqaj->eai", ELEMENTS),
     "Element matrices on vectors": ("eab,eb->ea", ELEMENTS),
+    "Rotated vectors": ("eij,ej->ei", ELEMENTS),
     "Two sites": ("aib,bjc->aijc", NETWORKS),
     "A gate": ("aijb,klij->aklb", NETWORKS),
     "A density matrix": ("aib,cib->ac", NETWORKS),

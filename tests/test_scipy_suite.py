@@ -28,9 +28,12 @@ SUITES = {
     ),
     "test_decomp_cholesky": "TestCholesky and not Banded or TestChoFactor or TestChoSolve",
     "test_decomp_lu": "TestLU",
-    "test_decomp": "TestEigh and not Tridiagonal or TestSVD or TestQR or test_svd",
+    "test_decomp": (
+        "TestEig and not Tridiagonal and not Banded or TestSVD or TestQR or test_svd or TestSchur"
+    ),
+    "test_matfuncs": "TestExpM and not Frechet and not Condition",
     "test_batch": (
-        "test_solve or test_cho or test_lu or test_inv or test_det or test_eigh or test_eigvalsh "
+        "test_solve or test_cho or test_lu or test_inv or test_det or test_eig or test_schur "
         "or test_qr or test_svd or test_lstsq or test_pinv"
     ),
 }

@@ -170,7 +170,9 @@ def test_errors_nan(planner, name, with_gradients):
     def make(x):
         return torch.tensor(x, requires_grad=with_gradients and x.dtype.kind != "i")
 
-    check_errors_nan(planner, name, lambda f, *tensors: f(*tensors).numpy(force=True), make)
+    is_refused = with_gradients and name == "schur"
+    with pytest.raises(UsageError, match="no schur") if is_refused else contextlib.nullcontext():
+        check_errors_nan(planner, name, lambda f, *tensors: f(*tensors).numpy(force=True), make)
 
 
 @pytest.mark.parametrize("backends", [None, ["cpp"]])

@@ -9,12 +9,15 @@ from c_plans import CPlan, candidates_for, in_c, notation_of
 from numpy.testing import assert_allclose, assert_array_equal
 from support import DTYPES
 
+WITHOUT_PLANS = "eig", "eigvals", "schur", "expm", "einsum"
 SIZES = [((), 5, (5,)), ((7,), 3, (7, 3, 2)), ((2, 3), 9, (3, 9, 1)), ((), 140, (140, 6))]
 
 
 def cases(turns):
     """Each op's flags, with the sizes and dtypes taken in turn."""
     for name, grid in oracle.FLAGS.items():
+        if name in WITHOUT_PLANS:
+            continue
         for i, flags in itertools.islice(itertools.cycle(enumerate(grid)), max(len(grid), 4)):
             turn = next(turns)
             size, dtype = SIZES[turn % 4], DTYPES[(turn + turn // 4) % 4]

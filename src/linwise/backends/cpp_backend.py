@@ -39,7 +39,7 @@ def _in_blocks_or_registers(task: Task) -> list[str]:
         return ["blocked", "small"] if a.rows > 32 or has_long_sums_only else ["small", "blocked"]
     if b.cols == 1:
         return ["small", "blocked", "lanes"] if a.rows * a.cols <= 2048 else ["blocked", "small"]
-    if max(a.rows, b.rows, b.cols) <= 4:
+    if b.rows > 1 and max(a.rows, b.rows, b.cols) <= 4:
         return ["lanes", "small", "blocked"]
     return ["small", "blocked", "lanes"] if b.rows * b.cols > 256 else ["small", "lanes", "blocked"]
 

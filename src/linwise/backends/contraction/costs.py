@@ -95,6 +95,6 @@ def product_seconds(
 
 
 def overhead_seconds(operands: Sequence[str], calls: int, lengths: Lengths) -> float:
-    """Of the steps' calls, and of the look at each of three or more operands' sizes."""
+    """Of the steps' calls and copies, and of the look at each of three or more operands' sizes."""
     looks = [_CALL + size(x, lengths) * _ENTRY for x in operands if operands[2:]]
-    return calls * _CALL + sum(looks)
+    return (2 * calls + 1) * _CALL + sum(looks)

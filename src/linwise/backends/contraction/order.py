@@ -1,6 +1,7 @@
 """The order of a contraction's steps, from NumPy's search, and the slices that it runs on."""
 
 import functools
+import itertools
 import math
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -25,6 +26,15 @@ class Step(NamedTuple):
     inputs: tuple[str, ...]
     result: str
     is_product: bool  # Otherwise NumPy's loop makes it.
+
+
+def _needs_reordering(step: Step) -> bool:
+    if not step.is_product:
+        return False
+    stack, rows, _, cols = Groups.of(step.inputs, step.result)
+    groups = [next(x for x in (stack, rows, cols) if label in x) for label in step.result]
+    runs = [group for group, _ in itertools.groupby(groups)]
+    return len(runs) > len({*runs}) or stack in runs[1:]
 
 
 class Slices(NamedTuple):
@@ -72,9 +82,11 @@ class Order:
         return slices.number * seconds + overhead < costs.loop_seconds(*loop)
 
     def slices(self, steps: Sequence[Step], lengths: Lengths) -> Slices | None:
-        """Along the longest axis of the largest array that is made. None if it would not fit."""
+        """Along the longest axis of the largest intermediate. None if it would not fit."""
         room = MOST_ROOM * self._given(lengths) - 2 * size(self.result, lengths)
-        made = max((step.result for step in steps), key=lambda labels: size(labels, lengths))
+        # A result that is made where it will stay would only be copied.
+        temporary = steps if _needs_reordering(steps[-1]) else steps[:-1]
+        made = max((x.result for x in temporary), key=lambda x: size(x, lengths), default="")
         label = max(made, key=lengths.__getitem__, default="")
         # Each slice reads again whatever lacks that axis, and adds to a result that does.
         repeated = sum(size(x, lengths) for x in (*self.operands, self.result) if label not in x)
