@@ -77,7 +77,7 @@ def cell_for(backend, name):
 def test_the_table_of_ops_and_backends_is_true():
     section = (ROOT / "docs/ops.md").read_text().partition("## Backends")[2].partition("\n## ")[0]
     rows = [line.split("|")[1:-1] for line in section.splitlines() if line.startswith("|")]
-    header, _, *body = ([cell.strip(" `") for cell in row] for row in rows)
+    header, _, *body = ([cell.strip(" `¹") for cell in row] for row in rows)
     assert header[1:] == list(backends.BUILT_IN)
     assert [row[0] for row in body] == list(OPS)
     for name, *cells in body:

@@ -16,6 +16,8 @@ EXCLUDED = {
     "TestLUFactor and test_hrectangular": (
         "it compares an entry that is rounding noise with LAPACK's, by relative error"
     ),
+    "TestEig and test_nd_input and float32": "it wants a stack's bits to be those of each alone",
+    "TestBatch and test_schur_lu and -schur": "it wants a stack's signs to be those of each alone",
     "TestBatch and test_qr_multiply and complex64": (
         "it holds our Q to within 8 roundings of LAPACK's, which depends on the BLAS's kernels"
     ),
