@@ -202,12 +202,11 @@ class Cpp(Backend):
 
 def _kernel(task: Task, method: str) -> str:
     """Wisdom is the same whatever the signs. A method that cannot give them yields to its like."""
-    if task.kernel == "eig":
-        pass  # Both its methods take LAPACK's steps.
-    elif task.signs and min(task.inputs[0].shape[-2:]) > _LARGEST_LEAF:
-        method = "blocked"
-    elif task.signs and method == "lanes":
-        method = "tridiagonal" if task.kernel == "eigh" else "bidiagonal"
+    if task.signs and task.kernel != "eig":  # Both methods of `eig` take LAPACK's steps.
+        if min(task.inputs[0].shape[-2:]) > _LARGEST_LEAF:
+            method = "blocked"
+        elif method == "lanes":
+            method = "tridiagonal" if task.kernel == "eigh" else "bidiagonal"
     return task.kernel if method == "blocked" else f"{task.kernel}_{method}"
 
 

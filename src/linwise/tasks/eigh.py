@@ -11,10 +11,10 @@ from linwise.tasks.algebra import Algebra, Point
 from linwise.tasks.base import Random, Screened, Task
 from linwise.tasks.blocks import Block, Shaped, square
 from linwise.tasks.library import Library
-from linwise.tasks.matrices import diagonal, norm, probes, ratio, real_dtype, skew, without_unfit
+from linwise.tasks.matrices import norm, probes, ratio, real_dtype, skew, without_unfit
 from linwise.tasks.numpy_library import NUMPY
 from linwise.tasks.phase import LEADING_SHARE, through_phase, with_fixed_phase
-from linwise.tasks.samples import noise
+from linwise.tasks.samples import with_real_diagonal
 
 # Above this order the size of LAPACK's workspace for `syevd` overflows 32 bits.
 LARGEST_FOR_EVD = 32_766
@@ -57,9 +57,7 @@ class Eigvalsh(Task):
         return self._from_lower(library, a), is_unfit
 
     def sample(self, random: Random) -> Sequence[Array]:
-        a = noise(self.inputs[0], random)
-        diagonal(a)[...] = diagonal(a).real
-        return [a]
+        return [with_real_diagonal(self.inputs[0], random)]
 
     def error(self, results: Sequence[Array], *matrices: Array) -> float:
         a = NUMPY.mirrored(matrices[0], self.lower)

@@ -11,9 +11,9 @@ from linwise.core.references import numpy_linalg
 from linwise.tasks.base import Random, Task
 from linwise.tasks.blocks import Block, Shaped, common_stack, square
 from linwise.tasks.eigh import Eigh, Eigvalsh
-from linwise.tasks.matrices import adjoint, diagonal, norm, probes, ratio
+from linwise.tasks.matrices import adjoint, norm, probes, ratio
 from linwise.tasks.numpy_library import NUMPY
-from linwise.tasks.samples import dominant, noise
+from linwise.tasks.samples import dominant, with_real_diagonal
 
 
 class GeneralisedEigh(Task):
@@ -34,9 +34,7 @@ class GeneralisedEigh(Task):
         super().__init__([first, second], reduced.results, flops, **reduced.options)
 
     def sample(self, random: Random) -> Sequence[Array]:
-        a = noise(self.inputs[0], random)
-        diagonal(a)[...] = diagonal(a).real
-        return [a, dominant(self.inputs[1], random)]
+        return [with_real_diagonal(self.inputs[0], random), dominant(self.inputs[1], random)]
 
     def error(self, results: Sequence[Array], *matrices: Array) -> float:
         (values, *vectors), (a, b) = results, (NUMPY.mirrored(x, self.lower) for x in matrices)

@@ -16,6 +16,13 @@ def noise(block: Block, random: Random) -> Array:
     return values.view(block.dtype).reshape(block.shape)
 
 
+def with_real_diagonal(block: Block, random: Random) -> Array:
+    """Either triangle stands for a Hermitian matrix."""
+    values = noise(block, random)
+    diagonal(values)[...] = diagonal(values).real
+    return values
+
+
 def dominant(block: Block, random: Random) -> Array:
     """A diagonal near 1 that outweighs the rest, so every triangle and mirror image is benign."""
     values = noise(block, random)
