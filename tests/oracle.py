@@ -521,6 +521,12 @@ def _svd(*args, **kwargs):
     return _by_columns(found[0]), found[1], _by_columns(found[2])
 
 
+@functools.wraps(scipy.linalg.eig)
+def _eig(*args, **kwargs):
+    found = scipy.linalg.eig(*args, **kwargs)
+    return found if isinstance(found, np.ndarray) else (found[0], *map(_by_columns, found[1:]))
+
+
 @functools.wraps(scipy.linalg.pinv)
 def _pinv(*args, **kwargs):
     found = scipy.linalg.pinv(*args, **kwargs)
@@ -540,4 +546,5 @@ def reference(name):
     if np.lib.NumpyVersion(scipy.__version__) >= "1.18.0":
         # It changed the layout of these results, and the contract is that of 1.17.
         special |= {"cholesky": _cholesky, "cho_factor": _cho_factor, "svd": _svd, "pinv": _pinv}
+        special["eig"] = _eig
     return special.get(name) or getattr(scipy.linalg, name)

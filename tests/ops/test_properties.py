@@ -33,6 +33,8 @@ def test_backward_error_is_small(name, data, n, stack, dtype, seed):
     }
     if name in ("det", "slogdet"):
         spectrum["condition"] = min(spectrum["condition"], 10)
+    if name == "expm":
+        spectrum["scale"] = min(spectrum["scale"], 1)  # A large one overflows.
     columns = data.draw(st.integers(1, 20))
     b_shape = data.draw(st.sampled_from([(n,), (*stack, n, columns), (3, *stack, n, columns)]))
     flags = data.draw(st.sampled_from(oracle.FLAGS[name]))

@@ -32,7 +32,8 @@ def planners_for(name, args, kwargs):
 @pytest.mark.parametrize("name", OPS)
 def test_every_length_that_borrows_wisdom_is_right(name, dtype, monkeypatch):
     random, flags = np.random.default_rng(0), oracle.FLAGS[name][-1]
-    examples = [oracle.example(name, flags, random, (k,), 5, (k, 5, 2), dtype) for k in LENGTHS]
+    lengths = [4 * k for k in LENGTHS] if name == "einsum" else LENGTHS  # It needs a long side.
+    examples = [oracle.example(name, flags, random, (k,), 5, (k, 5, 2), dtype) for k in lengths]
     monkeypatch.setattr(OpProblem, "reference", lambda *_: pytest.fail("the kernel gave up"))
     for planner in planners_for(name, *examples[0][:2]):
         for args, kwargs, judge in examples * 2:

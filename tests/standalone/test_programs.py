@@ -164,7 +164,8 @@ def test_it_tunes_once_and_says_what_it_wrote():
 
 
 def test_every_task_of_cpp_has_names_for_its_arrays():
-    assert {*header._NAMES, "qr", "lu"} == set(Cpp.table) - {"generalised_eigh"}
+    without_plans = {"generalised_eigh", "eig", "eigvals", "schur", "expm", "einsum"}
+    assert {*header._NAMES, "qr", "lu"} == set(Cpp.table) - without_plans
 
 
 @pytest.mark.parametrize(
@@ -187,6 +188,8 @@ def test_a_bad_name(name, cause):
         ("eigh(f64[4,4], driver='evr')", "no native kernel"),
         ("matmul(i64[2,2], i64[2,2])", "no native kernel"),
         ("eigh(f64[4,4], f64[4,4])", "no C plan for eigh with `b`"),
+        *((f"{op}(f64[4,4])", f"no C plan for {op}") for op in ("eig", "eigvals", "schur", "expm")),
+        ("einsum('ij,jk', f64[4,4], f64[4,4])", "no C plan for einsum"),
         ("inv(f64[0,0])", "no native kernel"),
         ("mine.f(f64[2])", "no native kernel"),
         ("inv(f64[2,3])", "square"),
