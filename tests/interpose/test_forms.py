@@ -152,7 +152,8 @@ def tied_matrices(random):
         yield a + a.mT.conj()
         yield random.integers(-1, 2, (200, size + 1, size)) * 1.0
         yield random.integers(-1, 2, (200, size, size, 2)) @ [1, 1j]
-        yield n.qr(a.real)[0] @ np.triu(a.imag)
+        # A small diagonal would leave single precision with two digits.
+        yield n.qr(a.real)[0] @ (np.triu(a.imag) + np.sign(a.imag) * np.eye(size))
 
 
 @pytest.mark.parametrize("backend", ["cpp", "numpy"])
