@@ -64,6 +64,18 @@ def test_special_paths_of_a_large_product(shape, dtype):
         assert assert_exact(left, b)
 
 
+@pytest.mark.parametrize(("few", "more"), [(2, 2), (2, 7), (3, 45), (4, 256), (7, 45)])
+def test_a_long_sum_with_a_small_result(few, more, dtype):
+    random = np.random.default_rng(4)
+    a, b = (families.integers(random, (5003, x), dtype) for x in (few, more))
+    for left in (a, np.asfortranarray(a), a[::-1]):
+        assert assert_exact(left.T, b) and assert_exact(b.T, left)
+    a[-1] = b[-1] = np.finfo(dtype).max
+    for function in candidates("cpp", "matmul", a.T, b):
+        with np.errstate(all="raise"), pytest.raises(FloatingPointError):
+            function(a.T, b)
+
+
 @pytest.mark.parametrize("backend", ["cpp", "scipy", "numpy"])
 @pytest.mark.parametrize("shape", [(37, 5), (203, 130), (50, 9000)])
 def test_a_matrix_times_its_own_transpose(backend, shape, dtype):

@@ -73,6 +73,14 @@ def test_many_random_problems(name, dtype):
         check_at_random(name, dtype, seed, 900)
 
 
+@pytest.mark.parametrize("dtype", DTYPES)
+@pytest.mark.parametrize(("few", "more"), [(2, 7), (3, 45), (4, 250), (9, 45)])
+def test_a_long_sum_with_a_small_result(few, more, dtype):
+    a, b = (oracle.gaussian(np.random.default_rng(0), (20011, x), dtype) for x in (few, more))
+    assert_same_bits("matmul", (a.T, b), {})
+    assert_same_bits("matmul", (b.T, a), {})
+
+
 @pytest.mark.parametrize("order", "CF")
 @pytest.mark.parametrize("lower", [False, True])
 def test_a_large_solve_with_one_column(order, lower):

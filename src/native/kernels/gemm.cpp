@@ -191,7 +191,8 @@ Index depth_of_pass(const Product<T>& p, const Tuning& tuning) {
   if (p.c.rows <= kTileRows<T> && p.b.has_contiguous_rows() && p.c.cols > 256)
     depth_limit = kFewStreams / 2;
   // Likewise two tiles' width of c would not repay a copy of a.
-  if (p.a.has_contiguous_columns() && p.c.cols <= 2 * kTileCols<T> && needs_gathering(p))
+  if (p.a.has_contiguous_columns() && p.c.cols <= 2 * kTileCols<T> &&
+      needs_gathering(p.depth_range(0, depth_limit)))
     depth_limit = kFewStreams;
   return even_blocks(p.a.cols, depth_limit);
 }
@@ -246,8 +247,13 @@ bool gemm(Product<T> p, const Tuning& tuning) {
   parallel_for(pieces, threads, [&](Index task) {
     // The tallest columns go first, so the threads finish together.
     const Index first = (p.part == Part::kUpper ? pieces - 1 - task : task) * piece;
-    const Product<T> own = by_columns ? p.col_range(first, piece) : p.row_range(first, piece);
+    Product<T> own = by_columns ? p.col_range(first, piece) : p.row_range(first, piece);
+    // Small pieces of c share cache lines, which would go from thread to thread at every pass.
+    const bool is_small = own.c.rows * own.c.cols * Index{sizeof(T)} <= kL1Bytes / 4;
+    const CopyUnless c(!is_small || p.part != Part::kAll || p.a.cols <= 2 * depth, own.c.t());
+    own.c = c.view.t();
     if (!gemm_serially(own, depth, tuning)) is_finite = false;
+    c.write_back();
   });
   return is_finite;
 }

@@ -32,6 +32,22 @@ void multiply_skinny(const Product<T>& p, int threads) {
                   p.a.has_contiguous_rows() ? 8 : 1);
 }
 
+// A long sum of short columns. In a tile's registers it need not pass through c at every step.
+template <class T>
+bool suits_tiles(const Product<T>& p) {
+  constexpr Index kMostRows = 256;
+  return p.c.cols > 1 && !p.a.has_contiguous_rows() && p.a.rows <= kMostRows &&
+         p.a.cols > std::max(kMostRows, 2 * p.a.rows);
+}
+
+// With c by columns, a tile's vectors run down the columns of a.
+template <class T>
+void multiply_by_tiles(const Product<T>& p, const Tuning& tuning) {
+  const CopyUnless c(p.c.has_contiguous_columns(), p.c);
+  gemm(Product<T>{c.view, p.a, p.b, p.update}.t(), tuning);
+  c.write_back();
+}
+
 }  // namespace
 
 template <class T>
@@ -39,7 +55,11 @@ bool multiply(const Product<T>& p, const Tuning& tuning) {
   const Product<T> whole = p.whole(tuning);
   const bool is_tall = is_skinny(whole) && whole.c.rows >= whole.c.cols;
   if (!is_tall && !is_skinny(whole.t())) return gemm(p, tuning);
-  multiply_skinny(is_tall ? p : p.t(), tuning.threads);
+  if (suits_tiles(is_tall ? whole : whole.t())) {
+    multiply_by_tiles(is_tall ? p : p.t(), tuning);
+  } else {
+    multiply_skinny(is_tall ? p : p.t(), tuning.threads);
+  }
   return p.update == Update::kSubtract || all_finite(p.c);
 }
 
