@@ -96,6 +96,35 @@ def test_a_framework_takes_only_the_norms_that_it_is_good_for(backend, family):
         assert function.redone < len(stack) or abs(stack[0]).sum(0).max() > 8
 
 
+@functools.cache
+def chains(n, dtype):
+    """Birth and death, over short times. Its uniformised series has no cancellation."""
+    steps = np.eye(n, k=1) + np.eye(n, k=-1) / 2
+    steps += np.diag(1.5 - steps.sum(1))
+    times = 2.0 ** np.array([-17, -12, -7, -3, 0])[:, None, None]
+    expected = term = np.exp(-1.5 * times) * np.eye(n)
+    for k in range(1, n + 40):
+        expected = expected + (term := term @ steps * times / k)
+    return (times * (steps - 1.5 * np.eye(n))).astype(dtype), expected
+
+
+@pytest.mark.parametrize("dtype", DTYPES)
+@pytest.mark.parametrize("n", [4, 5, 6, 10, 16, 27, 50])
+def test_the_entries_at_the_ends_of_long_paths_keep_their_digits(n, dtype):
+    (stack, expected), limits = chains(n, dtype), np.finfo(dtype)
+    is_normal = expected > limits.tiny / limits.eps
+    for function in candidates("cpp", "expm", stack, effort=Effort.EXHAUSTIVE):
+        assert_allclose(function(stack)[is_normal], expected[is_normal], rtol=np.cbrt(limits.eps))
+        assert not function.reruns
+
+
+@pytest.mark.parametrize("backend", [x for x in ("torch", "tf_eager") if x in installed_backends()])
+def test_a_framework_leaves_no_zero_at_the_end_of_a_path(backend):
+    stack, _ = chains(10, np.float64)
+    (function,) = candidates(backend, "expm", stack)
+    assert function(stack).all()
+
+
 def test_a_large_corner_costs_the_small_blocks_no_digit():
     a = gaussian(np.random.default_rng(1), (3, 3), "d")
     whole = np.block([[a, 1e12 * a.T], [0 * a, a]])

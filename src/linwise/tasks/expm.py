@@ -30,7 +30,11 @@ class Expm(Task):
 
     def screened(self, library: Library, *matrices: Array) -> Screened:
         a, is_unfit = without_unfit(matrices[0])
-        return self.formula(library, a), is_unfit | (norm(a.mT) > _LARGEST_FOR_PRIMITIVE)
+        (result,) = self.formula(library, a)
+        # A short polynomial leaves zeros at the ends of long paths, which its square would fill.
+        pattern = (result != 0).astype(np.float32)
+        is_cut_short = (pattern < np.minimum(pattern @ pattern, 1)).any(axis=(-2, -1))
+        return [result], is_unfit | is_cut_short | (norm(a.mT) > _LARGEST_FOR_PRIMITIVE)
 
     def sample(self, random: Random) -> Sequence[Array]:
         a = noise(self.inputs[0], random)

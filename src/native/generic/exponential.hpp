@@ -5,6 +5,9 @@
 // norms of A's powers and not of A alone (Al-Mohy and Higham, 2009). The squarings carry
 // exp(A) - I for as long as they can, so a block that is far smaller than the rest loses nothing to
 // a large s. A triangle's diagonal is set from the scalar exponential at every step.
+//
+// An entry that only a path of d steps reaches is zero in every power below the d-th. It is lost in
+// the norm, but a Markov chain's likelihood takes its logarithm, so the degree covers such paths.
 #pragma once
 
 #include "generic/numbers.hpp"
@@ -39,6 +42,7 @@ class Exponential {
     multiply_(power(3), power(2), power(1));
     multiply_(power(4), power(2), power(2));
     const Truth<V> is_in_range = choose_degree_and_scale();
+    cover_long_paths();
     sum_series();
     std::fill_n(ones_, line_, constant<V>(1));
     const Truth<V> is_triangle = is_triangular();
@@ -98,6 +102,41 @@ class Exponential {
       scale_ = select(halves, scale_ / 2, scale_);
     }
     return poisons == 0;
+  }
+
+  // Whether the k-th power has an entry that is zero in all before it.
+  Truth<V> has_path_of(Index k) const {
+    for (Index i = 0; i < size_; ++i) product_[i] = power(k)[i];
+    for (Index lower = 1; lower < k; ++lower) {
+      const V* a = power(lower);
+      for (Index i = 0; i < size_; ++i) product_[i] = select(a[i] == 0, product_[i], V{});
+    }
+    return nonzeros(product_) > 0;
+  }
+
+  V nonzeros(const V* a) const {
+    return sum_over(a, [](auto x) { return select(x != 0, splat(R(1)), Reals<T>{}); });
+  }
+
+  void cover_long_paths() {
+    if (n_ < 4 || all(nonzeros(power(2)) == R(size_))) return;
+    groups_ = select(has_path_of(3), constant<V>(kMostGroups), groups_);
+    // Each factor takes a third of its degree in steps, on average.
+    const V steps = select(has_path_of(4), longest_path(), V{});
+    for (Truth<V> halves; any(halves = 3 * steps * scale_ > R(kPowers * kMostGroups));) {
+      scale_ = select(halves, scale_ / 2, scale_);
+    }
+  }
+
+  // A bound on the paths whose terms do not underflow.
+  V longest_path() const {
+    const V norm = square_root(sum_over(operand(), [](auto x) { return x * x; }));
+    V steps{}, term = constant<V>(1);
+    for (Index k = 1; k < n_; ++k) {
+      term = smaller(term * norm / R(k), constant<V>(std::numeric_limits<R>::max()));
+      steps = select(term >= std::numeric_limits<R>::min(), constant<V>(k), steps);
+    }
+    return steps;
   }
 
   // Without its first term, the identity.
