@@ -77,6 +77,13 @@ def test_where_rounding_alone_decides_the_original_serves(random, n):
             assert_array_equal(ours, theirs, name)
 
 
+@pytest.mark.parametrize("n", [33, 40, 64, 75])
+def test_a_simple_value_keeps_its_place_beside_a_repeated_one(random, n):
+    for a in (np.ones((n, n)) / n, np.ones((n, n)) - np.eye(n), np.outer(*[np.arange(1.0, n)] * 2)):
+        for function in FUNCTIONS[:5]:
+            np.testing.assert_equal(*map(flattened, both_ways(function, a)))
+
+
 def test_a_complex_stack_with_repeated_values_is_ours(random):
     thin = gaussian(random, (50, 8, 6), "D")
     a = 20 * np.eye(8) + thin @ thin.mT

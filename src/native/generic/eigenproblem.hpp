@@ -50,8 +50,8 @@ class Eigenproblem {
     if constexpr (!kIsComplex<T>) standardise_blocks(a);
     is_sound = is_sound && read_values();
     if (options_.wanted == Wanted::kVectors) is_sound = is_sound && find_vectors();
-    // The dtype of a real matrix's results depends on how rounding parts a repeated value.
-    if (minds_ties(options_.signs, a.n) && !(kIsComplex<T> && is_stacked)) {
+    // How rounding parts a repeated value decides the others' places, and a real matrix's dtypes.
+    if (options_.signs != Signs::kRule && !(kIsComplex<T> && is_stacked)) {
       is_sound = is_sound && !has_cluster();
     }
     return is_sound && !has_tied_step();
