@@ -109,7 +109,7 @@ def chains(n, dtype):
 
 
 @pytest.mark.parametrize("dtype", DTYPES)
-@pytest.mark.parametrize("n", [4, 5, 6, 10, 16, 27, 50])
+@pytest.mark.parametrize("n", [4, 5, 6, 10, 16, 27, 50, 70])
 def test_the_entries_at_the_ends_of_long_paths_keep_their_digits(n, dtype):
     (stack, expected), limits = chains(n, dtype), np.finfo(dtype)
     is_normal = expected > limits.tiny / limits.eps

@@ -10,9 +10,11 @@ namespace linwise {
 namespace {
 
 template <class T>
-bool exponentiate(Matrix<T> a, Matrix<T> result, const Tuning& tuning) {
+bool exponentiate(Matrix<T> a, Matrix<T> result, Tuning tuning) {
   using R = Real<T>;
   const Index n = a.rows;
+  // One thread reads each product, so every piece of it must repay a move between caches.
+  tuning.threads = threads_for(double(n * n * n * kParts<T> * kParts<T>), 1e6, tuning.threads);
   const auto square = [n](R* parts) {
     return Matrix<T>::by_rows(reinterpret_cast<T*>(parts), n, n);
   };

@@ -11,6 +11,7 @@
 #pragma once
 
 #include "generic/numbers.hpp"
+#include "generic/paths.hpp"
 #include "support/scratch.hpp"
 
 namespace linwise::generic {
@@ -122,17 +123,25 @@ class Exponential {
     if (n_ < 4 || all(nonzeros(power(2)) == R(size_))) return;
     groups_ = select(has_path_of(3), constant<V>(kMostGroups), groups_);
     // Each factor takes a third of its degree in steps, on average.
-    const V steps = select(has_path_of(4), longest_path(), V{});
+    const Truth<V> has_long_path = has_path_of(4);
+    if (!any(has_long_path)) return;
+    const V steps = select(has_long_path, longest_path(), V{});
     for (Truth<V> halves; any(halves = 3 * steps * scale_ > R(kPowers * kMostGroups));) {
       scale_ = select(halves, scale_ / 2, scale_);
     }
   }
 
-  // A bound on the paths whose terms do not underflow.
+  // A bound on the shortest paths between any two rows, of those whose terms do not underflow.
   V longest_path() const {
     const V norm = square_root(sum_over(operand(), [](auto x) { return x * x; }));
+    Index most = n_ - 1;
+    if constexpr (!Vector<V>) {
+      const T* a = reinterpret_cast<const T*>(operand());
+      const auto has_edge = [&](Index i, Index j) { return a[i * n_ + j] != T{}; };
+      most = std::min(most, diameter_ceiling(n_, has_edge));
+    }
     V steps{}, term = constant<V>(1);
-    for (Index k = 1; k < n_; ++k) {
+    for (Index k = 1; k <= most; ++k) {
       term = smaller(term * norm / R(k), constant<V>(std::numeric_limits<R>::max()));
       steps = select(term >= std::numeric_limits<R>::min(), constant<V>(k), steps);
     }
