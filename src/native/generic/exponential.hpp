@@ -105,47 +105,37 @@ class Exponential {
     return poisons == 0;
   }
 
-  // Whether the k-th power has an entry that is zero in all before it.
-  Truth<V> has_path_of(Index k) const {
-    for (Index i = 0; i < size_; ++i) product_[i] = power(k)[i];
-    for (Index lower = 1; lower < k; ++lower) {
-      const V* a = power(lower);
-      for (Index i = 0; i < size_; ++i) product_[i] = select(a[i] == 0, product_[i], V{});
-    }
-    return nonzeros(product_) > 0;
-  }
-
-  V nonzeros(const V* a) const {
-    return sum_over(a, [](auto x) { return select(x != 0, splat(R(1)), Reals<T>{}); });
-  }
-
   void cover_long_paths() {
-    if (n_ < 4 || all(nonzeros(power(2)) == R(size_))) return;
-    groups_ = select(has_path_of(3), constant<V>(kMostGroups), groups_);
+    if (n_ < 4) return;
+    // Two steps lead everywhere in a dense matrix.
+    const auto count = [](auto x) { return select(x != 0, splat(R(1)), Reals<T>{}); };
+    const Truth<V> has_zeros = sum_over(power(2), count) < R(size_);
+    if (!any(has_zeros)) return;
+    const V steps = select(has_zeros, longest_path(), V{});
+    groups_ = select(steps > 2, constant<V>(kMostGroups), groups_);
     // Each factor takes a third of its degree in steps, on average.
-    const Truth<V> has_long_path = has_path_of(4);
-    if (!any(has_long_path)) return;
-    const V steps = select(has_long_path, longest_path(), V{});
     for (Truth<V> halves; any(halves = 3 * steps * scale_ > R(kPowers * kMostGroups));) {
       scale_ = select(halves, scale_ / 2, scale_);
     }
   }
 
-  // A bound on the shortest paths between any two rows, of those whose terms do not underflow.
+  // A bound on the shortest paths whose terms do not underflow. Lanes are short, so they assume one
+  // through every row.
   V longest_path() const {
     const V norm = square_root(sum_over(operand(), [](auto x) { return x * x; }));
-    Index most = n_ - 1;
-    if constexpr (!Vector<V>) {
-      const T* a = reinterpret_cast<const T*>(operand());
-      const auto has_edge = [&](Index i, Index j) { return a[i * n_ + j] != T{}; };
-      most = std::min(most, diameter_ceiling(n_, has_edge));
-    }
     V steps{}, term = constant<V>(1);
-    for (Index k = 1; k <= most; ++k) {
+    for (Index k = 1; k < n_; ++k) {
       term = smaller(term * norm / R(k), constant<V>(std::numeric_limits<R>::max()));
       steps = select(term >= std::numeric_limits<R>::min(), constant<V>(k), steps);
     }
-    return steps;
+    if constexpr (Vector<V>) {
+      return steps;
+    } else {
+      const auto has_edge = [a = operand(), line = line_](Index i, Index j) -> bool {
+        return (a[i * line + j * kStep] != 0) | (a[i * line + j * kStep + kStep - 1] != 0);
+      };
+      return R(diameter_ceiling(n_, Index(steps), has_edge));
+    }
   }
 
   // Without its first term, the identity.
