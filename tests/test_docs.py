@@ -63,9 +63,7 @@ def test_the_links_lead_somewhere(page):
         assert target.exists()
         if anchor:
             headings = re.findall(r"^#+ (.*)", target.read_text(), re.MULTILINE)
-            assert anchor in [
-                heading.lower().replace(",", "").replace(" ", "-") for heading in headings
-            ]
+            assert anchor in [re.sub("[,`]", "", x.lower()).replace(" ", "-") for x in headings]
 
 
 def cell_for(backend, name):
