@@ -38,6 +38,8 @@ def test_backward_error_is_small(name, data, n, stack, dtype, seed):
     columns = data.draw(st.integers(1, 20))
     b_shape = data.draw(st.sampled_from([(n,), (*stack, n, columns), (3, *stack, n, columns)]))
     flags = data.draw(st.sampled_from(oracle.FLAGS[name]))
+    if flags.keys() & {"cond", "atol", "rtol"}:
+        spectrum = {"condition": 2, "scale": 1}  # The judge expects that nothing is cut off.
     random = np.random.default_rng(seed)
     args, kwargs, judge = oracle.example(name, flags, random, stack, n, b_shape, dtype, **spectrum)
 
