@@ -43,7 +43,6 @@ class Exponential {
     multiply_(power(3), power(2), power(1));
     multiply_(power(4), power(2), power(2));
     const Truth<V> is_in_range = choose_degree_and_scale();
-    cover_long_paths();
     sum_series();
     std::fill_n(ones_, line_, constant<V>(1));
     const Truth<V> is_triangle = is_triangular();
@@ -102,16 +101,17 @@ class Exponential {
     for (Truth<V> halves; any(halves = is_too_large(kMostGroups));) {
       scale_ = select(halves, scale_ / 2, scale_);
     }
+    cover_long_paths(norms[0]);
     return poisons == 0;
   }
 
-  void cover_long_paths() {
+  void cover_long_paths(V norm) {
     if (n_ < 4) return;
     // Two steps lead everywhere in a dense matrix.
     const auto count = [](auto x) { return select(x != 0, splat(R(1)), Reals<T>{}); };
     const Truth<V> has_zeros = sum_over(power(2), count) < R(size_);
     if (!any(has_zeros)) return;
-    const V steps = select(has_zeros, longest_path(), V{});
+    const V steps = select(has_zeros, longest_path(norm), V{});
     groups_ = select(steps > 2, constant<V>(kMostGroups), groups_);
     // Each factor takes a third of its degree in steps, on average.
     for (Truth<V> halves; any(halves = 3 * steps * scale_ > R(kPowers * kMostGroups));) {
@@ -121,8 +121,7 @@ class Exponential {
 
   // A bound on the shortest paths whose terms do not underflow. Lanes are short, so they assume one
   // through every row.
-  V longest_path() const {
-    const V norm = square_root(sum_over(operand(), [](auto x) { return x * x; }));
+  V longest_path(V norm) const {
     V steps{}, term = constant<V>(1);
     for (Index k = 1; k < n_; ++k) {
       term = smaller(term * norm / R(k), constant<V>(std::numeric_limits<R>::max()));

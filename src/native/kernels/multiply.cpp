@@ -55,10 +55,11 @@ bool multiply(const Product<T>& p, const Tuning& tuning) {
   const Product<T> whole = p.whole(tuning);
   const bool is_tall = is_skinny(whole) && whole.c.rows >= whole.c.cols;
   if (!is_tall && !is_skinny(whole.t())) return gemm(p, tuning);
+  const Product<T> tall = is_tall ? p : p.t();
   if (suits_tiles(is_tall ? whole : whole.t())) {
-    multiply_by_tiles(is_tall ? p : p.t(), tuning);
+    multiply_by_tiles(tall, tuning);
   } else {
-    multiply_skinny(is_tall ? p : p.t(), tuning.threads);
+    multiply_skinny(tall, tuning.threads);
   }
   return p.update == Update::kSubtract || all_finite(p.c);
 }
