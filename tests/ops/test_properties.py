@@ -39,7 +39,8 @@ def test_backward_error_is_small(name, data, n, stack, dtype, seed):
     b_shape = data.draw(st.sampled_from([(n,), (*stack, n, columns), (3, *stack, n, columns)]))
     flags = data.draw(st.sampled_from(oracle.FLAGS[name]))
     if flags.keys() & {"cond", "atol", "rtol"}:
-        spectrum = {"condition": 2, "scale": 1}  # The judge expects that nothing is cut off.
+        # The judge expects that nothing falls under the cutoff, which is 1e-9.
+        spectrum["condition"] = min(spectrum["condition"], 1e8)
     random = np.random.default_rng(seed)
     args, kwargs, judge = oracle.example(name, flags, random, stack, n, b_shape, dtype, **spectrum)
 
