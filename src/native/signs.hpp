@@ -15,10 +15,12 @@ enum class Signs {
   kRule,     // The caller goes on to apply kernels/phase.hpp.
   kDivide,   // Those of syevd and gesdd.
   kDeflate,  // Of gesdd in OpenBLAS 0.3.34, which deflates at eight times the tolerance.
+  kEarlier,  // Of syevd in MKL, whose rotations have the signs of LAPACK before 3.10.
   kIterate,  // Of syev, gesvd, geev and gees, which never divide.
   kLargest,  // Of inverse iteration: a tridiagonal matrix's vector has a positive largest entry.
 };
-inline constexpr std::array kSignsNames = {"rule", "divide", "deflate", "iterate", "largest"};
+inline constexpr std::array kSignsNames = {"rule",    "divide",  "deflate",
+                                           "earlier", "iterate", "largest"};
 
 // LAPACK divides a matrix until its pieces have no more rows than this.
 constexpr Index kLargestLeaf = 25;

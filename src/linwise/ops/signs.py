@@ -12,7 +12,7 @@ from linwise.core.problem import Array
 from linwise.core.references import numpy_linalg, scipy_linalg
 from linwise.tasks.base import Runner, Task, parts
 
-Steps = Literal["divide", "deflate", "iterate", "largest"]  # See src/native/signs.hpp.
+Steps = Literal["divide", "deflate", "earlier", "iterate", "largest"]  # See signs.hpp.
 
 
 class Signs(NamedTuple):

@@ -92,7 +92,7 @@ class Merge {
 };
 
 template <class R>
-bool solve_leaf(double* d, const double* e, Matrix<R> q, double noise) {
+bool solve_leaf(double* d, const double* e, Matrix<R> q, Division division) {
   const Index n = q.rows, height = ceil_div(n, kLanes<R>);
   const Scratch<R> entries(2 * n);
   R *const values = entries.data(), *const beside = values + n;
@@ -102,7 +102,9 @@ bool solve_leaf(double* d, const double* e, Matrix<R> q, double noise) {
   std::fill_n(columns.data(), n * height, Vec<R>{});
   const Matrix<R> z{reinterpret_cast<R*>(columns.data()), n, n, 1, height * kLanes<R>};
   for (Index i = 0; i < n; ++i) z(i, i) = 1;
-  if (!diagonalise_by_ql<R, R>({n, values, beside, columns.data(), height, R(noise)})) return false;
+  const R noise = R(division.noise);
+  if (!diagonalise_by_ql<R, R>({n, values, beside, columns.data(), height, noise, division.signs}))
+    return false;
   std::copy_n(values, n, d);
   copy(z, q);
   return true;
@@ -126,7 +128,7 @@ bool divide_and_conquer(double* d, const double* e, Matrix<R> z, Division divisi
       pieces, threads,
       [&](Pieces::Piece piece) {
         const auto [top, size] = piece;
-        return solve_leaf(d + top, e + top, z.block(top, top, size, size), noise);
+        return solve_leaf(d + top, e + top, z.block(top, top, size, size), division);
       },
       [&](Pieces::Piece piece, int share) {
         const auto [top, size] = piece;

@@ -1,6 +1,7 @@
 // The eigenvalues and eigenvectors of one symmetric tridiagonal matrix that does not split.
 #pragma once
 
+#include "signs.hpp"
 #include "support/matrix.hpp"
 
 namespace linwise {
@@ -8,6 +9,7 @@ namespace linwise {
 struct Division {
   Index leaf_rows;  // The most that a piece may have. It is left to the QL iteration.
   double noise;     // Entries that differ by less are tied.
+  Signs signs;
 };
 
 // d is the diagonal and becomes the values, in no order; e is beside it. No entry is far above

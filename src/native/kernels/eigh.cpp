@@ -102,7 +102,7 @@ bool find_values(Index n, double* d, double* e) {
 // Smaller leaves are quicker, unless signs or a graded matrix's small values depend on the tears.
 Index leaf_rows(Signs signs, Index n, bool is_graded) {
   if (signs == Signs::kIterate) return n;
-  return signs == Signs::kDivide || is_graded ? kLargestLeaf : 12;
+  return signs == Signs::kDivide || signs == Signs::kEarlier || is_graded ? kLargestLeaf : 12;
 }
 
 // The reduction of a lower triangle starts at the top, and that of an upper one at the bottom. `q`
@@ -122,7 +122,7 @@ bool find_vectors(double* d, double* e, const Packed<T>& q, const Eigh<T>& to, b
   if (!lower) reverse();
   const ScratchMatrix<R> memory(n, n);
   const Scratch<Index> order(n);
-  if (!find_tridiagonal_vectors(d, e, memory.view.t(), order.data(), to.signs, {leaf_rows, noise},
+  if (!find_tridiagonal_vectors(d, e, memory.view.t(), order.data(), {leaf_rows, noise, to.signs},
                                 limit))
     return false;
 

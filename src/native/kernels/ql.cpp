@@ -9,7 +9,6 @@
 // one more sweep, and with it two signs.
 #include "kernels/ql.hpp"
 
-#include "signs.hpp"
 #include "support/pack.hpp"
 
 namespace linwise {
@@ -57,7 +56,9 @@ class Iteration : QlProblem<R, V> {
         } while (++lowest + 1 < n && any(is_open &= couples(lowest)));
         const Truth is_pair = last == R(top + 1);
         if (any(is_pair)) solve_pair(top, is_pair);
-        if (lowest > top + 1) sweep(top, lowest, is_pair ? uniform(R(top)) : last);
+        if (lowest <= top + 1) continue;
+        last = is_pair ? uniform(R(top)) : last;
+        signs == Signs::kEarlier ? sweep<true>(top, lowest, last) : sweep<false>(top, lowest, last);
       }
     }
     mirror();
@@ -66,7 +67,8 @@ class Iteration : QlProblem<R, V> {
 
  private:
   using Problem = QlProblem<R, V>;
-  using Problem::n, Problem::d, Problem::e, Problem::z, Problem::height, Problem::noise;
+  using Problem::n, Problem::d, Problem::e, Problem::z, Problem::height, Problem::noise,
+      Problem::signs;
 
   static V uniform(R x) { return x - V{}; }
 
@@ -135,24 +137,27 @@ class Iteration : QlProblem<R, V> {
   }
 
   // One step on rows `top` to `last`, where `last` differs from lane to lane. No cosine is
-  // negative.
+  // negative, or with the earlier signs none that is larger than its sine.
+  template <bool IsEarlier>
   void sweep(Index top, Index lowest, V last) {
     const V gap = (d[top + 1] - d[top]) * R{0.5}, square = e[top] * e[top];
     const V radius = square_root(gap * gap + square);
     const V shift = d[top] - square / (gap < 0 ? gap - radius : gap + radius);
     const V one = uniform(R{1});
-    V cosine = one, sine = one, moved{}, lead{}, least_cosine = one;
+    V cosine = one, sine = one, moved{}, lead{}, margin = one;  // From a change of sign.
     for (Index i = lowest - 1; i >= top; --i) {
       const Truth is_active = uniform(R(i)) < last, is_first = uniform(R(i + 1)) == last;
       lead = is_first ? d[i + 1] - shift : lead;
       const V bulge = is_first ? e[i] : sine * e[i], beside = is_first ? e[i] : cosine * e[i];
       const V length_squared = bulge * bulge + lead * lead;
-      const V length = times_sign(square_root(length_squared), lead);
+      const V sign = !IsEarlier ? lead : magnitude(lead) > magnitude(bulge) ? lead : one;
+      const V length = times_sign(square_root(length_squared), sign);
       // A bulge too small to square is dropped.
       const Truth turns = is_active & (length_squared >= kLeastSafeSquare<R>);
       cosine = turns ? lead / length : one;
       sine = turns ? bulge / length : V{};
-      least_cosine = smaller(cosine, least_cosine);
+      margin = smaller(IsEarlier ? magnitude(cosine) : cosine, margin);
+      if (IsEarlier) margin = smaller(magnitude(magnitude(cosine) - magnitude(sine)), margin);
       e[i + 1] = is_active ? is_first ? V{} : turns ? length : lead : e[i + 1];
       const V lower = d[i + 1] - moved, mixed = (d[i] - lower) * sine + 2 * beside * cosine;
       moved = sine * mixed;
@@ -162,8 +167,7 @@ class Iteration : QlProblem<R, V> {
     }
     d[top] -= moved;
     e[top] = R(top) < last ? lead : e[top];
-    is_tied_ |=
-        (R(top) < last) & ((magnitude(gap) < noise) | ((least_cosine < kTie<R>)&(noise > 0)));
+    is_tied_ |= (R(top) < last) & ((magnitude(gap) < noise) | ((margin < kTie<R>)&(noise > 0)));
   }
 
   Truth is_mirrored_{}, is_tied_{};

@@ -1,6 +1,7 @@
 // The eigenvalues and eigenvectors of a symmetric tridiagonal matrix, or of one in each lane.
 #pragma once
 
+#include "signs.hpp"
 #include "support/exponents.hpp"
 
 namespace linwise {
@@ -14,6 +15,7 @@ struct QlProblem {
   Vec<R>* z;     // By columns. It is multiplied by the vectors.
   Index height;  // Of a column of z.
   V noise;       // Entries that differ by less are tied.
+  Signs signs;
 };
 
 // Returns the lanes that converged without a tie.

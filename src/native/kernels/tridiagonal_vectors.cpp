@@ -33,17 +33,16 @@ bool make_largest_positive(Matrix<R> z, bool minds_ties) {
 }
 
 template <class R>
-bool solve_block(double* d, const double* e, Matrix<R> z, Signs signs, Division division,
-                 int threads) {
-  if (signs != Signs::kLargest) return divide_and_conquer(d, e, z, division, threads);
-  return divide_and_conquer(d, e, z, {division.leaf_rows, 0}, threads) &&
+bool solve_block(double* d, const double* e, Matrix<R> z, Division division, int threads) {
+  if (division.signs != Signs::kLargest) return divide_and_conquer(d, e, z, division, threads);
+  return divide_and_conquer(d, e, z, {division.leaf_rows, 0, division.signs}, threads) &&
          make_largest_positive(z, division.noise > 0);
 }
 
 }  // namespace
 
 template <class R>
-bool find_tridiagonal_vectors(double* d, const double* e, Matrix<R> z, Index* order, Signs signs,
+bool find_tridiagonal_vectors(double* d, const double* e, Matrix<R> z, Index* order,
                               Division division, int threads) {
   const Index n = z.rows;
   parallel_ranges(
@@ -55,7 +54,7 @@ bool find_tridiagonal_vectors(double* d, const double* e, Matrix<R> z, Index* or
   };
   for (Index top = 0, size; top < n; top += size) {
     for (size = 1; top + size < n && couples(top + size - 1);) ++size;
-    if (!solve_block(d + top, e + top, z.block(top, top, size, size), signs, division, threads))
+    if (!solve_block(d + top, e + top, z.block(top, top, size, size), division, threads))
       return false;
   }
   if (!std::all_of(d, d + n, is_finite<double>)) return false;
@@ -63,12 +62,11 @@ bool find_tridiagonal_vectors(double* d, const double* e, Matrix<R> z, Index* or
   if (division.noise == 0) return true;
   const auto is_zero = [=](double value) { return std::abs(value) <= division.noise; };
   return !has_repeats(n, d, division.noise) &&
-         !(minds_zeros(signs) && std::any_of(d, d + n, is_zero));
+         !(minds_zeros(division.signs) && std::any_of(d, d + n, is_zero));
 }
 
-#define INSTANTIATE(R)                                                                     \
-  template bool find_tridiagonal_vectors(double*, const double*, Matrix<R>, Index*, Signs, \
-                                         Division, int);
+#define INSTANTIATE(R) \
+  template bool find_tridiagonal_vectors(double*, const double*, Matrix<R>, Index*, Division, int);
 LINWISE_FOR_REALS(INSTANTIATE)
 
 }  // namespace linwise

@@ -10,7 +10,7 @@ namespace linwise {
 // kCeiling<R>. z has contiguous rows, and its column order[j] becomes the vector of value j. False
 // if an iteration fails, or for a tie.
 template <class R>
-bool find_tridiagonal_vectors(double* d, const double* e, Matrix<R> z, Index* order, Signs signs,
+bool find_tridiagonal_vectors(double* d, const double* e, Matrix<R> z, Index* order,
                               Division division, int threads);
 
 }  // namespace linwise

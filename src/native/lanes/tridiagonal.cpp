@@ -213,7 +213,7 @@ class TridiagonalWorker {
     // The real vectors lie at the start of the complex ones, and are widened from the back.
     const auto z = View<R>::by_columns(reinterpret_cast<Reals<T>*>(vectors.data), n, n);
     set_to_identity<R>(z);
-    is_sound &= diagonalise_by_ql<R, Reals<T>>({n, d, e, z.data, n, in_steps});
+    is_sound &= diagonalise_by_ql<R, Reals<T>>({n, d, e, z.data, n, in_steps, options_.signs});
     sort<R>(values_.entries(), z, Order::kAscending);
     for (Index k = 1; minds && k < n; ++k) is_sound &= d[k] - d[k - 1] > noise;
     for (Index k = 0; minds_zeros(options_.signs) && k < n; ++k)
