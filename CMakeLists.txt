@@ -49,10 +49,11 @@ target_link_libraries(_native PRIVATE Python::NumPy)
 # A hit passes through several of its files, and as one unit they inline into each other.
 set_target_properties(_native PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
 
-# It declares what it needs of XLA and TensorFlow, so building needs neither.
-file(GLOB graph_sources CONFIGURE_DEPENDS src/native/graphs/*.cpp)
-add_extension(_graphs ${graph_sources})
-set_target_properties(_graphs PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
+# It declares what it needs of XLA, TensorFlow and PyTorch, so building needs none of them.
+file(GLOB framework_sources CONFIGURE_DEPENDS src/native/frameworks/*.cpp)
+add_extension(_frameworks ${framework_sources})
+target_link_libraries(_frameworks PRIVATE Python::NumPy)
+set_target_properties(_frameworks PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
 
 # What `linwise compile` links into a C plan. The linker drops the sections that it does not need.
 function(add_archive name)

@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 # `linwise run` sets these. The first holds `sys.prefix`, since a child may be another Python.
 RUN, OPTIONS, FOLDER = "LINWISE_RUN", "LINWISE_RUN_OPTIONS", "LINWISE_RUN_FOLDER"
 DISABLE = "LINWISE_DISABLE"
+FRAMEWORKS = "tensorflow", "torch", "jax"
 
 # As a power of two of cycles: about 0.4 ms, for the default's 0.1 s. That still bridges the gaps
 # between a loop's products, after each of which a thread would otherwise have to be woken.
@@ -26,6 +27,8 @@ _GNU_OPENMP_SPINS = "10000"  # About 0.1 ms, for the default's 300,000.
 options: list[str] = []
 folder: str | None = None  # For the counts of a profile or a comparison.
 _hook: "ImportHook | None" = None
+# The modules that are being imported under a hook, and the hooks that have come since.
+_importing: "dict[str, list[ImportHook]]" = {}
 
 
 def start(is_enabled: bool = False) -> None:
@@ -40,6 +43,9 @@ def start(is_enabled: bool = False) -> None:
         __import__("linwise.interpose.exit_report").interpose.exit_report.arrange()
     _hook = ImportHook("numpy", after=_follow, before=_prepare)
     _hook.watch()
+    # A framework loads its threads' library first, and NumPy in the middle.
+    for name in FRAMEWORKS:
+        ImportHook(name, after=bool, before=_prepare).watch()
 
 
 def is_disabled() -> bool:
@@ -90,6 +96,8 @@ class ImportHook:
         if self._name not in sys.modules:
             return sys.meta_path.insert(0, self)
         self._before()
+        if (latecomers := _importing.get(self._name)) is not None:
+            return latecomers.append(self)
         __import__(self._name)  # Another thread may be in the middle of it.
         return self._finish()
 
@@ -127,10 +135,14 @@ class _Loader:
             module.__loader__ = module.__spec__.loader = self._loader
         if self._hook._is_waiting:
             self._hook._before()
+        latecomers = _importing.setdefault(self._hook._name, [])
         try:
             self._loader.exec_module(module)
         except BaseException as error:
             # The traceback is the program's, so this frame is left out.
             error.__traceback__ = error.__traceback__ and error.__traceback__.tb_next
             raise
-        self._hook._finish()
+        finally:
+            _importing.pop(self._hook._name, None)
+        for hook in (self._hook, *latecomers):
+            hook._finish()

@@ -4,6 +4,7 @@
 #include <pthread.h>
 #include <sched.h>
 #include <sys/mman.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <chrono>
@@ -30,6 +31,21 @@ inline void prefer_huge_pages_within(void* start, std::size_t bytes) {
   if (std::align(kHugePage, kHugePage, start, bytes)) {
     prefer_huge_pages(start, bytes / kHugePage * kHugePage);
   }
+}
+
+// For a table that the loader has made read-only. It stays writable, as it may have been before.
+inline bool make_writable(void* word) {
+  const std::uintptr_t page = sysconf(_SC_PAGESIZE), at = reinterpret_cast<std::uintptr_t>(word);
+  return mprotect(reinterpret_cast<void*>(at / page * page), page, PROT_READ | PROT_WRITE) == 0;
+}
+
+// The system refuses to copy from a bad address, where reading it would end the process.
+inline bool is_readable(const void* word) {
+  int ends[2];
+  if (pipe(ends) != 0) return false;
+  const bool was_copied = write(ends[1], word, sizeof word) == sizeof word;
+  close(ends[0]), close(ends[1]);
+  return was_copied;
 }
 
 inline int usable_cores() {

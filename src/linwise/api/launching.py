@@ -15,10 +15,11 @@ from linwise.interpose.routing import Routing
 
 
 def install(any_signs: bool = False) -> AbstractContextManager[None]:
-    """Routes `@`, `numpy.linalg` and `scipy.linalg` through `linwise.planner`, in every thread.
+    """Routes the linear algebra of NumPy, SciPy, TensorFlow, PyTorch and JAX through linwise.
 
-    It reaches functions that were imported earlier, and those inside other libraries. As a context
-    manager it lasts for the block, and otherwise until `uninstall()`.
+    It uses `linwise.planner`, in every thread. It reaches functions that were imported earlier, and
+    those inside other libraries. As a context manager it lasts for the block, and otherwise until
+    `uninstall()`.
 
     any_signs: give the vectors of `eigh` and `svd` linwise's signs, not the installed LAPACK's.
     """
@@ -34,7 +35,7 @@ def install(any_signs: bool = False) -> AbstractContextManager[None]:
 
 
 def uninstall() -> None:
-    """Undoes `install`, or `linwise run`: NumPy's and SciPy's functions are then as they were."""
+    """Undoes `install`, or `linwise run`: each library then computes as it did."""
     follow()
     installation.uninstall()
 
@@ -52,7 +53,7 @@ def follow() -> None:
     elif "profile" in options:
         from linwise.interpose.profiling import Profiler
 
-        installation.install_for_good(Profiler(folder, routing.any_signs, counts_dot=True).start)
+        installation.install_for_good(Profiler(folder, routing, counts_dot=True).start)
     else:
         from linwise.interpose.comparing import Comparer
 

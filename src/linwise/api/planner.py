@@ -64,7 +64,11 @@ class Planner(Routines):
         self._decider = decider = Decider(settings, recorder_if_asked())
         insists = bool(settings.backends)
         self._context = TensorContext(
-            decider.route, decider.may_refuse, insists, bool(graph_kernels)
+            decider.route,
+            decider.may_refuse,
+            insists,
+            bool(graph_kernels),
+            functools.partial(_graph_scope, decider),
         )
         # The user's own store is another file for whoever unpickles this.
         location = wisdom and settings.wisdom
@@ -234,3 +238,9 @@ class Planner(Routines):
         Planner.__init__(self, **arguments)
         if wisdom:
             self._import([Document.parse(wisdom)])
+
+
+def _graph_scope(decider: Decider) -> str:
+    from linwise.interpose.frameworks import gate
+
+    return gate.scope_for(decider)

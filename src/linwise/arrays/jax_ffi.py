@@ -17,9 +17,14 @@ _REDONE_AT_ONCE = 32
 
 
 @functools.cache
-def _target() -> str:
-    jax.ffi.register_ffi_target("linwise", native.graphs().xla_handler, platform="cpu")
+def target() -> str:
+    jax.ffi.register_ffi_target("linwise", native.frameworks().xla_kernel, platform="cpu")
     return "linwise"
+
+
+def is_for_export(lowering_context: Any) -> bool:
+    """What is exported must run without linwise."""
+    return bool(lowering_context.module_context.lowering_parameters.for_export)
 
 
 def results(kind: Kind, node: Node, kernel: GraphKernel, *tensors: Any) -> list[Any]:
@@ -31,7 +36,7 @@ def results(kind: Kind, node: Node, kernel: GraphKernel, *tensors: Any) -> list[
     # Some kernels work in 64 bits, whether or not the program does.
     with jax.enable_x64(True):
         operands = [x.astype(b.dtype) for x, b in zip(tensors, kernel.task.inputs, strict=True)]
-        call = jax.ffi.ffi_call(_target(), described)
+        call = jax.ffi.ffi_call(target(), described)
         *found, doubtful, count = call(*operands, call=kernel.description)
         found = [x.astype(dtype) for x, dtype in zip(found, dtypes, strict=True)]
     width = min(task.count, _REDONE_AT_ONCE)

@@ -69,9 +69,7 @@ def _described(*operands: Any, kind: Kind, node: Node) -> list[Any]:
 
 
 def _lowered_for_cpu(context: Any, *values: Any, kind: Kind, node: Node) -> Any:
-    # What is exported must run without linwise.
-    is_exported = context.module_context.lowering_parameters.for_export
-    if not is_exported and (kernel := node.graph_kernel(context.avals_in)):
+    if not jax_ffi.is_for_export(context) and (kernel := node.graph_kernel(context.avals_in)):
         function = functools.partial(jax_ffi.results, kind, node, kernel)
     else:
         function = functools.partial(_by_framework, kind=kind, node=node)

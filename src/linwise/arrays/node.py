@@ -15,7 +15,7 @@ _SECONDS_WORTH_A_DETOUR = 1.5e-5
 
 
 class GraphKernel(NamedTuple):
-    """A native kernel that runs without Python; see src/native/graphs/call.hpp."""
+    """A native kernel that runs without Python; see src/native/frameworks/call.hpp."""
 
     description: str
     task: Task  # What it computes, perhaps in a wider dtype than the node's.
@@ -47,6 +47,10 @@ class Node(ABC):
     @abstractmethod
     def is_served(self, task: Task) -> bool:
         """False if the planner would refuse it, as for want of wisdom."""
+
+    @abstractmethod
+    def graph_scope(self) -> str:
+        """A name for TensorFlow's own ops, by which our kernels know to serve them as they run."""
 
     @abstractmethod
     def graph_kernel(self, tensors: Sequence[Any]) -> GraphKernel | None:

@@ -1,26 +1,22 @@
 """Our kernels as an op of TensorFlow's graphs, registered through its C API."""
 
-import ctypes
 import functools
 from collections.abc import Sequence
-from pathlib import Path
 from typing import Any
 
 import tensorflow as tf
 from tensorflow.python.framework import op_def_library
 
 from linwise.arrays.node import GraphKernel, Node, result_shapes
-from linwise.core import native
+from linwise.core import native, symbols
 from linwise.tasks.base import Task, parts
 
 
 @functools.cache
 def register() -> None:
     """Without the native code no graph gets the op, since no kernel is ever chosen."""
-    if graphs := native.graphs():
-        path = next(Path(tf.sysconfig.get_lib()).glob("libtensorflow_framework*.2*"))
-        library = ctypes.CDLL(str(path))
-        graphs.register_tensorflow_op(lambda x: ctypes.cast(library[x], ctypes.c_void_p).value)
+    if extension := native.frameworks():
+        extension.register_tensorflow_op(symbols.of_tensorflow())
 
 
 def results(node: Node, task: Task, kernel: GraphKernel, inputs: Sequence[Any]) -> list[Any]:

@@ -39,7 +39,8 @@ def computed(kind: Kind, node: Node, task: Task, *tensors: Any) -> Any:
         if kernel:
             compute = functools.partial(tensorflow_op.results, node, task, kernel)
             return _with_our_gradient(node, task, compute, tensors)
-        return _by_framework(node, task, tensors)
+        with tf.name_scope(node.graph_scope()):
+            return _by_framework(node, task, tensors)
     try:
         # A large product gains nothing here, so our slower derivative in Python would be a loss.
         if _have_tangents(tensors) or (task.incumbent and not node.insists):

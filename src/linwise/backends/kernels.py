@@ -30,7 +30,7 @@ def options_of(task: Task) -> dict[str, Any]:
 
 
 def described(task: Task, kernel: NativeKernel) -> str | None:
-    """In the words of src/native/graphs/call.hpp, which has none for an infinite tolerance."""
+    """In the words of src/native/frameworks/call.hpp, which has none for an infinite tolerance."""
     words: list[Any] = [kernel.name, len(task.inputs), len(task.results)]
     for block in (*task.inputs, *task.results):
         words += [block.rows if block.has_rows else -1, block.cols if block.has_cols else -1]

@@ -30,10 +30,12 @@ def profile_cell(shell: Any, line: str, cell: str) -> Any:
     """Runs the cell unrouted, and reports where its linear algebra went. Takes --any-signs."""
     from IPython.core.error import UsageError
 
+    from linwise.api.default import default_decider
     from linwise.cli.run_reports import print_report
     from linwise.interpose.installation import Installation
     from linwise.interpose.profile_report import ProfileReport
     from linwise.interpose.profiling import Profiler
+    from linwise.interpose.routing import Routing
     from linwise.interpose.run_clock import RunClock
     from linwise.interpose.run_summary import Run
 
@@ -41,7 +43,8 @@ def profile_cell(shell: Any, line: str, cell: str) -> Any:
         raise UsageError(f"%%{_MAGIC} takes only --any-signs, not {line.strip()!r}")
     statements, value = _compiled(shell, cell)
     with tempfile.TemporaryDirectory(prefix="linwise-profile-") as folder:
-        profiler = Profiler(folder, bool(line.split()), counts_dot=False, name_file=_namer(shell))
+        routing = Routing(default_decider, any_signs=bool(line.split()))
+        profiler = Profiler(folder, routing, counts_dot=False, name_file=_namer(shell))
         with Installation(profiler.start):
             clock = RunClock(leaves_out_imports=True)
             try:

@@ -46,11 +46,11 @@ def kernel_libraries() -> dict[str, object]:
 
 
 @functools.cache
-def graphs() -> Any:
-    """The extension that runs our kernels inside frameworks' graphs, or None without any."""
+def frameworks() -> Any:
+    """The extension that runs our kernels inside frameworks, or None without any."""
     if not (libraries := kernel_libraries()):
         return None
-    module = importlib.import_module("linwise._graphs")
+    module = importlib.import_module("linwise._frameworks")
     module.offer(vars(next(iter(libraries.values()))), system.usable_cores())
     return module
 

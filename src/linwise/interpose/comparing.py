@@ -7,10 +7,11 @@ from typing import TYPE_CHECKING, Any
 
 from linwise.interpose import targets
 from linwise.interpose.callers import unseen
+from linwise.interpose.frameworks import gate
 from linwise.interpose.observer import Observer
 from linwise.interpose.routing import Routing
 from linwise.interpose.run_clock import CallTimer
-from linwise.interpose.tally import Count
+from linwise.interpose.tally import Count, Line
 from linwise.interpose.targets import Function, Target
 
 if TYPE_CHECKING:
@@ -44,6 +45,8 @@ class Comparer(Observer):
         # The first sets what finds the routes, and the second then takes the loop's place.
         targets.extension().route_products(targets.matmul(), self._routing.serve_product)
         targets.extension().watch_products(targets.matmul(), self._compare_product)
+        watcher = gate.Watcher(self._compare_framework_call)
+        gate.start(gate.Mode.COMPARE, self._routing.decider, self._routing.any_signs, watcher)
 
     def _compared(self, target: Target, original: Function) -> Function | None:
         if target.is_derived:  # The calls that it makes are compared.
@@ -90,8 +93,25 @@ class Comparer(Observer):
             times = seconds, routed_seconds, max(first - routed_seconds, 0)
             self._record(place, times, "matmul", ours, product, product)
 
-    def _record(self, place: int | None, times: tuple[float, float, float], *results: Any) -> None:
+    def _compare_framework_call(
+        self, line: Line, seconds: float, routed_seconds: float, ours: Any, theirs: Any
+    ) -> None:
+        """Without results, the plan left the call to the original after all."""
+        place, times = self.place_of_line(line), (seconds, routed_seconds, 0)
+        if line.problem and ours:
+            matrices = max(theirs, key=lambda result: result.ndim)
+            self._record(place, times, line.problem.op, ours, theirs, matrices, in_python=False)
+        else:
+            self.add(place, Count(1, *times))
+
+    def _record(
+        self,
+        place: int | None,
+        times: tuple[float, float, float],
+        *results: Any,
+        in_python: bool = True,
+    ) -> None:
         from linwise.interpose.differences import differences  # It loads NumPy.
 
-        in_thread = threading.current_thread() is not threading.main_thread()
+        in_thread = in_python and threading.current_thread() is not threading.main_thread()
         self.add(place, Count(1, *times, in_thread, *differences(*results)))

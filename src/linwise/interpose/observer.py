@@ -36,6 +36,9 @@ class Observer:
         key = a.dtype, a.shape, a.strides, b.shape, b.strides, product.strides
         return self._place(key, lambda lines: lines.of_product(a, b, product))
 
+    def place_of_line(self, line: Line) -> int | None:
+        return self._place(line, lambda lines: line)[0]
+
     def _place(self, key: Hashable, line: Callable[["CallLines"], Line]) -> tuple[int | None, bool]:
         file, number, library = called_from = caller()
         try:

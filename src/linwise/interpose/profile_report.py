@@ -9,7 +9,7 @@ from pathlib import Path
 from linwise.core import native
 from linwise.core.errors import LinwiseError
 from linwise.core.problem import Problem
-from linwise.interpose.profiling import SEES_PRODUCTS
+from linwise.interpose.profiling import SEES_PRODUCTS, UNROUTED
 from linwise.interpose.run_summary import Run
 from linwise.interpose.tally import Count, Line
 from linwise.interpose.totals import Totals, counted, total
@@ -20,6 +20,11 @@ from linwise.timing.op_problem import OpProblem
 
 _MOST_TRIED = 20  # Only of the problems that any signs would route.
 _WORTH_SAYING = 0.01  # As a share of the run.
+_UNSEEN = {
+    "tensorflow": "TensorFlow's `einsum`, and what it compiles by XLA",
+    "torch": "PyTorch's products of two matrices",
+    "jax": "JAX's products",
+}
 
 
 class ProfileReport:
@@ -28,6 +33,7 @@ class ProfileReport:
     def __init__(self, folder: Path, run: Run, is_of_cell: bool = False) -> None:
         self._run, self._totals, self._is_of_cell = run, Totals(folder), is_of_cell
         self._saw_products = (folder / SEES_PRODUCTS).exists()
+        self._unrouted = {x.stem: x.read_text("utf-8") for x in folder.glob(f"*{UNROUTED}")}
 
     def workload(self) -> Counter[Problem]:
         """The calls of each problem that would be routed."""
@@ -47,7 +53,8 @@ class ProfileReport:
         ]
 
     def summary(self) -> list[str]:
-        parts = self._about_calls(), self._about_signs(), self._run.about_stalls()
+        unrouted = [f"{name} is not routed: {why}." for name, why in sorted(self._unrouted.items())]
+        parts = self._about_calls(), unrouted, self._about_signs(), self._run.about_stalls()
         return [*(sentence for part in parts for sentence in part), self._about_the_unseen()]
 
     def _about_calls(self) -> list[str]:
@@ -95,7 +102,9 @@ class ProfileReport:
         calls = ["`@`, whose loop cannot be replaced here"] * is_loop_kept
         calls += ["`np.dot`", "child processes"] * self._is_of_cell
         calls += ["the method `ndarray.dot`", "`np.matvec`, `vecmat` and `vecdot`"]
-        calls += [f"whatever runs inside {name}" for name in self._run.frameworks]
+        for name in self._run.frameworks:
+            is_seen = name in _UNSEEN and name not in self._unrouted
+            calls.append(_UNSEEN[name] if is_seen else f"whatever runs inside {name}")
         return (
             "The rest of the run may hold linear algebra that this profile cannot see: "
             f"{'; '.join(calls)}; and compiled code that calls a BLAS or LAPACK itself."
@@ -110,7 +119,8 @@ def _status(line: Line) -> str:
 
 @functools.cache
 def _is_kept(problem: Problem) -> bool:
-    return problem.op == "matmul" and bool(OpProblem(problem, threads=1).incumbent)
+    is_product = problem.op == "matmul" and problem.kind == "numpy"
+    return is_product and bool(OpProblem(problem, threads=1).incumbent)
 
 
 def _saving(decider: Decider, problem: Problem, count: Count) -> float:

@@ -10,15 +10,18 @@ from typing import TYPE_CHECKING, Any
 from linwise.core.code_swap import implementation_of
 from linwise.interpose import targets
 from linwise.interpose.callers import unseen
+from linwise.interpose.frameworks import gate
 from linwise.interpose.observer import Observer
+from linwise.interpose.routing import Routing
 from linwise.interpose.run_clock import CallTimer, now, spent
-from linwise.interpose.tally import Count
+from linwise.interpose.tally import Count, Line
 from linwise.interpose.targets import Function, Target
 
 if TYPE_CHECKING:
     from linwise.core.problem import Array
 
 SEES_PRODUCTS = "products"  # A file in the folder, once the loop behind `@` is known to be ours.
+UNROUTED = ".unrouted"  # After a framework's name, a file with the reason.
 
 _WRITTEN_IN_C, _WRITTEN_IN_PYTHON = ("dot", "vdot", "inner"), ("tensordot",)
 # These make matrices, find routines, look at each entry once, or only call another that is counted.
@@ -38,12 +41,12 @@ class Profiler(Observer):
     def __init__(
         self,
         folder: str,
-        any_signs: bool,
+        routing: Routing,
         counts_dot: bool,
         name_file: Callable[[str], str] = os.path.basename,
     ) -> None:
-        super().__init__(folder, any_signs, name_file)
-        self._counts_dot = counts_dot
+        super().__init__(folder, routing.any_signs, name_file)
+        self._routing, self._counts_dot = routing, counts_dot
 
     def start(self) -> None:
         np, native, matmul = sys.modules["numpy"], targets.extension(), targets.matmul()
@@ -54,6 +57,8 @@ class Profiler(Observer):
         native.watch_products(matmul, lambda *seen: Path(self._folder, SEES_PRODUCTS).touch())
         matmul(np.ones(1), np.ones(1))
         native.watch_products(matmul, self._note_product)
+        watcher = gate.Watcher(self._note_framework_call, self._note_unrouted)
+        gate.start(gate.Mode.PROFILE, self._routing.decider, self._routing.any_signs, watcher)
 
     def _replace_by_name(self, name: str, original: Any) -> None:
         """By a function of its own type, so handlers of `__array_function__` know ours."""
@@ -88,6 +93,13 @@ class Profiler(Observer):
     def _note_product(self, a: "Array", b: "Array", product: "Array", seconds: float) -> None:
         entered = now() - seconds
         self._count(self.place_of_product(a, b, product)[0], seconds, entered)
+
+    def _note_framework_call(self, line: Line, seconds: float, *comparison: Any) -> None:
+        entered = now() - seconds
+        self._count(self.place_of_line(line), seconds, entered)
+
+    def _note_unrouted(self, framework: str, reason: str) -> None:
+        Path(self._folder, framework + UNROUTED).write_text(reason, "utf-8")
 
     def _count(self, place: int | None, seconds: float, entered: float) -> None:
         """The rest of the time since then went on watching."""

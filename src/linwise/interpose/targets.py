@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterable, Iterator
 from types import FunctionType, ModuleType
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from _linwise_hook import ImportHook
+from _linwise_hook import FRAMEWORKS, ImportHook
 from linwise.core import code_swap, floors
 from linwise.core.isolation import Isolation
 from linwise.ops import OPS
@@ -56,6 +56,7 @@ class Target(NamedTuple):
 Replace = Callable[[Target, Function], Function | None]
 
 _awaited: list[ImportHook] = []
+_undoings: list[Callable[[], None]] = []
 
 
 def extension() -> ModuleType:
@@ -89,6 +90,9 @@ def when_numpy_is_ready(action: Callable[[], None]) -> None:
             return
         action()
 
+    # One that is imported first imports NumPy, and by then it is too late to wait for it.
+    for name in () if "numpy" in sys.modules else FRAMEWORKS:
+        when_imported(name, lambda: None)
     when_imported("numpy", if_it_loads)
 
 
@@ -122,7 +126,13 @@ def replace_all(replace: Replace, also: Iterable[Target] = ()) -> None:
     when_imported("scipy.linalg", lambda: replace_each(_scipys()))
 
 
+def when_restored(undo: Callable[[], None]) -> None:
+    _undoings.append(undo)
+
+
 def restore_all() -> None:
+    while _undoings:
+        _undoings.pop()()
     while _awaited:
         _awaited.pop().cancel()
     code_swap.restore_all()

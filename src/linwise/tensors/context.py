@@ -51,9 +51,10 @@ class TensorContext:
         may_refuse: Callable[[], bool],
         insists: bool,
         graph_kernels: bool,
+        graph_scope: Callable[[], str],
     ) -> None:
         self.route_for, self.may_refuse = route_for, may_refuse
-        self.insists, self.graph_kernels = insists, graph_kernels
+        self.insists, self.graph_kernels, self.graph_scope = insists, graph_kernels, graph_scope
         self._executors: dict[str, TensorExecutor] = {}
         self.traceable = compiling.traceable_for(self)
 

@@ -29,6 +29,7 @@ class Planning(Protocol):
     may_refuse: Callable[[], bool]  # Whether a problem can lack a route.
     insists: bool  # Backends are named.
     graph_kernels: bool
+    graph_scope: Callable[[], str]
 
     def on_views(self, kind: str, name: str, /, *arrays: Any, **flags: Any) -> Any: ...
 
@@ -113,6 +114,9 @@ class OpNode(Node):
 
     def is_served(self, task: Task) -> bool:
         return not self._context.may_refuse() or self._route(task.inputs) is not None
+
+    def graph_scope(self) -> str:
+        return self._context.graph_scope()
 
     def graph_kernel(self, tensors: Sequence[Any]) -> GraphKernel | None:
         operands = [Operand(self._kind.dtype_of(x), sizes_of(x, [USUAL_LENGTH])) for x in tensors]

@@ -67,7 +67,7 @@ class OpProblem(TuningProblem):
         by_reference = functools.partial(recovery(self.op, self.call, self.reference), None)
         return self._runner(candidate) or by_reference
 
-    def build_with(self, options: CallOptions, name: str) -> Runner:
+    def with_options(self, options: CallOptions) -> "OpProblem":
         varied = copy.copy(self)
         varied._offers = {}
         if options.tolerances:
@@ -80,6 +80,10 @@ class OpProblem(TuningProblem):
             varied.task = varied.task.checking_finite()
         if options.signs:
             varied.task = varied.task.with_signs(options.signs)
+        return varied
+
+    def build_with(self, options: CallOptions, name: str) -> Runner:
+        varied = self.with_options(options)
         try:
             candidate = varied.candidate(name)
             if options.signs and not (candidate and candidate.kernel):

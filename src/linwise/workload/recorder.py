@@ -71,7 +71,7 @@ class Recorder:
             self._calls[route.problem] += calls
 
     def _sweep(self) -> None:
-        for route, accounted in self._routes.items():
+        for route, accounted in list(self._routes.items()):
             self._calls[route.problem] += route.calls - accounted
         self._routes = {route: route.calls for route in self._routes if not route.is_retired}
         self._sweep_at = max(2 * len(self._routes), _FEWEST_SWEPT)

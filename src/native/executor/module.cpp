@@ -74,12 +74,13 @@ PyObject* make_module() {
   const auto add = [&](const char* name, PyObject* owned) {
     return PyModule_AddObjectRef(module.get(), name, Ref(owned).get()) == 0;
   };
-  const bool complete = module && add("Kernel", make_kernel_type()) &&
-                        add("Dispatcher", make_dispatcher_type()) &&
-                        add("Forwarder", make_forwarder_type()) &&
-                        add("pool", PyCapsule_New(erased(run_tasks), kPoolCapsule, nullptr)) &&
-                        add("lapack_routines", tuple_of(kRoutineNames)) &&
-                        add("instruction_sets", tuple_of(runnable_instruction_sets()));
+  const bool complete =
+      module && add("Kernel", make_kernel_type()) && add("Dispatcher", make_dispatcher_type()) &&
+      add("Forwarder", make_forwarder_type()) &&
+      add("pool", PyCapsule_New(erased(run_tasks), kPoolCapsule, nullptr)) &&
+      add("may_route_natively", PyCapsule_New(erased(may_route), kMayRouteCapsule, nullptr)) &&
+      add("lapack_routines", tuple_of(kRoutineNames)) &&
+      add("instruction_sets", tuple_of(runnable_instruction_sets()));
   return complete ? module.release() : nullptr;
 }
 

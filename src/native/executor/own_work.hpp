@@ -17,4 +17,7 @@ struct OwnWork {
 // Nor is anything routed while Python shuts down, when the planner's modules may be gone.
 inline bool may_route() { return own_work_depth == 0 && Py_IsInitialized(); }
 
+// Each extension has its own copy of the above, so others ask through this.
+inline constexpr char kMayRouteCapsule[] = "linwise._native.may_route_natively";
+
 }  // namespace linwise

@@ -1,17 +1,12 @@
-#include "graphs/call.hpp"
+#include "frameworks/call.hpp"
 
-#include <algorithm>
-#include <functional>
 #include <map>
 #include <mutex>
-#include <numeric>
-#include <sstream>
 
-#include "executor/stack_loop.hpp"
 #include "row_order.hpp"
 #include "system.hpp"
 
-namespace linwise::graphs {
+namespace linwise::frameworks {
 namespace {
 
 constexpr std::size_t kMostBlocks = 8;
@@ -22,21 +17,17 @@ auto& described = *new std::map<std::string, Call, std::less<>>;
 auto& describing = *new std::mutex;
 int most_threads = 1;
 
-void require(bool holds, const char* otherwise) {
-  if (!holds) throw std::invalid_argument(otherwise);
-}
+}  // namespace
+
+void offer(const char* name, const Exported* kernel) { offered[name] = kernel; }
+
+void limit_threads(int most) { most_threads = most; }
 
 std::istringstream words_of(std::string_view text) {
   std::istringstream words{std::string(text)};
   words.imbue(std::locale::classic());
   return words;
 }
-
-}  // namespace
-
-void offer(const char* name, const Exported* kernel) { offered[name] = kernel; }
-
-void limit_threads(int most) { most_threads = most; }
 
 const Call& Call::described_by(std::string_view description) {
   const std::lock_guard lock(describing);
@@ -73,14 +64,29 @@ Shape Call::Form::sides() const {
   return sides;
 }
 
-Operand Call::Form::operand(const Buffer& buffer) const {
+// An axis of length one counts as contiguous, so vectors take the contiguous paths.
+Operand Call::Form::as_it_lies(const Array& array) const {
   const Index height = rows < 0 ? 1 : rows, width = cols < 0 ? 1 : cols;
-  const bool is_turned = by_columns && height > 1 && width > 1;
-  const Index row_stride = is_turned || height == 1 ? 1 : width;
-  return {buffer.data, buffer.item_size, height, width, row_stride, is_turned ? height : 1, 0};
+  const Index row_stride = height > 1 ? array.strides.end()[-core()] : 1;
+  const Index col_stride = width > 1 ? array.strides.back() : 1;
+  return {array.data, item_size(array.dtype), height, width, row_stride, col_stride, 0};
 }
 
-Shape Call::stack_of(std::span<const Buffer> inputs) const {
+Operand Call::Form::as_it_is_written(const Array& array) const {
+  Operand operand = as_it_lies(array);
+  if (operand.rows > 1 && operand.cols > 1) {
+    operand.row_stride = by_columns ? 1 : cols;
+    operand.col_stride = by_columns ? rows : 1;
+  }
+  return operand;
+}
+
+Array Call::input(std::size_t number, void* data, Dtype dtype, const Shape& shape) const {
+  require(number < input_count_, "the call has another number of operands");
+  return Array::dense(data, dtype, shape, forms_[number].by_columns && forms_[number].core() == 2);
+}
+
+Shape Call::stack_of(std::span<const Array> inputs) const {
   require(inputs.size() == input_count_, "the call has another number of operands");
   Shape stack;
   for (std::size_t i = 0; i < input_count_; ++i) {
@@ -104,23 +110,25 @@ Shape Call::result_shape(std::size_t result, Shape stack) const {
   return stack;
 }
 
-std::vector<std::int64_t> Call::run(Scalar scalar, std::span<const Buffer> buffers) const {
+std::vector<std::int64_t> Call::run(std::span<const Array> arrays, int threads) const {
   const std::size_t total = forms_.size();
-  require(buffers.size() == total, "the call has another number of results");
-  const Shape stack = stack_of(buffers.first(input_count_));
-  const Index count = std::accumulate(stack.begin(), stack.end(), Index{1}, std::multiplies{});
+  require(arrays.size() == total, "the call has another number of results");
+  const Shape stack = stack_of(arrays.first(input_count_));
+  const Index count = product(stack);
   if (count == 0) return {};
 
   std::vector<Status> statuses(count, Status::kSound);
   std::vector<Operand> operands;
-  for (std::size_t i = 0; i < total; ++i) {
-    require(i < input_count_ || buffers[i].shape == result_shape(i - input_count_, stack),
+  for (std::size_t i = 0; i < input_count_; ++i)
+    operands.push_back(forms_[i].as_it_lies(arrays[i]));
+  for (std::size_t i = input_count_; i < total; ++i) {
+    require(arrays[i].shape == result_shape(i - input_count_, stack),
             "a result has another shape than the kernel gives");
-    const Operand& each = operands.emplace_back(forms_[i].operand(buffers[i]));
-    const Index bytes = count * each.rows * each.cols * each.item_size;
-    if (i >= input_count_) prefer_huge_pages_within(each.data, bytes);
+    operands.push_back(forms_[i].as_it_is_written(arrays[i]));
+    prefer_huge_pages_within(arrays[i].data, arrays[i].bytes());
   }
   operands.push_back({statuses.data(), sizeof(Status), 1, 1, 1, 1, 0});
+  const auto scalar = static_cast<Scalar>(arrays[0].dtype);
   const std::string objection = kernel_->objection(scalar, {operands.data(), input_count_});
   require(objection.empty(), objection.c_str());
 
@@ -128,24 +136,29 @@ std::vector<std::int64_t> Call::run(Scalar scalar, std::span<const Buffer> buffe
   for (Index inner = std::ssize(stack); inner > 0; --inner) {
     // `inner` counts this axis of the stack and those inside it.
     loop.add(stack.end()[-inner], [&](std::size_t i) -> Index {
-      const Shape& shape = i < total ? buffers[i].shape : stack;
-      const Index axes = inner + (i < total ? (forms_[i].rows >= 0) + (forms_[i].cols >= 0) : 0);
-      if (axes > std::ssize(shape) || shape.end()[-axes] == 1) return 0;
-      return std::accumulate(shape.end() - axes + 1, shape.end(), Index{1}, std::multiplies{});
+      if (i == total) return product({stack.end() - inner + 1, stack.end()});
+      const Index axis = arrays[i].rank() - forms_[i].core() - inner;
+      return axis < 0 || arrays[i].shape[axis] == 1 ? 0 : arrays[i].strides[axis];
     });
   }
   Job job{scalar, 1, {operands.data(), total}, &operands[total], tuning_, nullptr};
+  job.tuning.threads = std::clamp(threads, 1, tuning_.threads);
   loop.run([&](Index length) {
     job.count = length;
     kernel_->run(job, options_.get());
   });
 
   for (std::size_t i = input_count_; i < total; ++i) {
-    put_in_row_order(operands[i], buffers[i].data, count);
+    Operand written = forms_[i].as_it_is_written(arrays[i]);
+    if (written.col_stride == forms_[i].as_it_lies(arrays[i]).col_stride) continue;
+    if (written.col_stride == 1) {
+      std::swap(written.rows, written.cols), std::swap(written.row_stride, written.col_stride);
+    }
+    put_in_row_order(written, arrays[i].data, count);
   }
   std::vector<std::int64_t> doubtful;
   for_each_doubtful(statuses, [&](Index position) { doubtful.push_back(position); });
   return doubtful;
 }
 
-}  // namespace linwise::graphs
+}  // namespace linwise::frameworks

@@ -1,4 +1,4 @@
-// A kernel inside a framework's graph. It runs without Python, on dense arrays in C order.
+// A kernel inside a framework. It runs without Python.
 //
 // Saved graphs hold its description, so later releases must go on reading this:
 //
@@ -7,52 +7,54 @@
 // A side of -1 is an axis that the array lacks. Stacks may have any shapes that broadcast.
 #pragma once
 
-#include <cstdint>
-#include <memory>
+#include <limits>
+#include <sstream>
 #include <string_view>
-#include <vector>
 
 #include "export.hpp"
+#include "frameworks/array.hpp"
 
-namespace linwise::graphs {
+namespace linwise::frameworks {
 
-using Shape = std::vector<std::int64_t>;
-
-struct Buffer {
-  void* data;
-  Index item_size;
-  Shape shape;
-};
+constexpr int kAnyThreads = std::numeric_limits<int>::max();
 
 // Before any call is described.
 void offer(const char* name, const Exported* kernel);
 void limit_threads(int most);
 
+std::istringstream words_of(std::string_view text);
+
 // It throws `std::invalid_argument` for what does not fit, and `std::bad_alloc`.
 class Call {
  public:
+  explicit Call(std::string_view description);
+
   // Each description is read once, and kept.
   static const Call& described_by(std::string_view description);
 
   std::size_t input_count() const { return input_count_; }
   std::size_t result_count() const { return forms_.size() - input_count_; }
 
-  Shape stack_of(std::span<const Buffer> inputs) const;
+  // For a graph, in which an input is dense and in the order that is described.
+  Array input(std::size_t number, void* data, Dtype dtype, const Shape& shape) const;
+
+  Shape stack_of(std::span<const Array> inputs) const;
   Shape result_shape(std::size_t result, Shape stack) const;
 
-  // Takes the inputs and then the results. Returns the numbers of the matrices that it doubts.
-  std::vector<std::int64_t> run(Scalar scalar, std::span<const Buffer> buffers) const;
+  // Takes the inputs and then the results, whose matrices are dense by rows or by columns. Returns
+  // the numbers of the matrices that it doubts.
+  std::vector<std::int64_t> run(std::span<const Array> arrays, int threads = kAnyThreads) const;
 
  private:
   struct Form {
     Index rows, cols;
     bool by_columns;  // The only order in which the kernel can write it.
 
+    Index core() const { return (rows >= 0) + (cols >= 0); }
     Shape sides() const;
-    Operand operand(const Buffer& buffer) const;
+    Operand as_it_lies(const Array& array) const;
+    Operand as_it_is_written(const Array& array) const;
   };
-
-  explicit Call(std::string_view description);
 
   const Exported* kernel_;
   std::size_t input_count_;
@@ -61,4 +63,4 @@ class Call {
   Tuning tuning_;
 };
 
-}  // namespace linwise::graphs
+}  // namespace linwise::frameworks

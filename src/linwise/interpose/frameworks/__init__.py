@@ -1,0 +1,1 @@
+"""Routes TensorFlow, PyTorch, JAX and Keras; see docs/architecture.md."""

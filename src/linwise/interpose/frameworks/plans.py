@@ -1,0 +1,228 @@
+"""Builds the plan for a call of a framework's kernel, as src/native/frameworks/plan.hpp reads it."""
+
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from msgspec import Struct
+from msgspec.structs import replace
+
+from linwise.backends import kernels
+from linwise.backends.base import NativeKernel
+from linwise.core.errors import Unplanned
+from linwise.core.problem import DType, Operand, Problem, Shape, leaves, map_leaves
+from linwise.ops import op_named
+from linwise.ops.base import CallOptions
+from linwise.ops.signs import Steps
+from linwise.ops.translation import FreeSigns
+from linwise.tasks.base import Task
+from linwise.tasks.blocks import common_stack
+
+KernelFor = Callable[[Problem, CallOptions], tuple[Task, NativeKernel] | None]
+
+_DTYPES = [*map(np.dtype, ("f4", "f8", "c8", "c16", "i4", "i8"))]  # As in array.hpp.
+
+
+class Convention(NamedTuple):
+    """What may differ between versions of a framework, or between the libraries under it."""
+
+    signs: Steps | None = None  # None if they are not known.
+    factors_transpose: bool = (
+        False  # The LU factors of a real matrix in C order are its transpose's.
+    )
+
+
+class Value(Struct, frozen=True):
+    """An operand, or a step's result: a stack of matrices, vectors or numbers."""
+
+    number: int
+    dtype: DType
+    shape: Shape
+    core: int = 2  # Its axes that are not the stack's.
+    is_transposed: bool = False
+    is_in_c_order: bool = False
+
+    @property
+    def stack(self) -> Shape:
+        return self.shape[: len(self.shape) - self.core]
+
+    @property
+    def sides(self) -> Shape:
+        return self.shape[len(self.stack) :]
+
+    @property
+    def mT(self) -> "Value":  # noqa: N802
+        shape = (*self.stack, *self.sides[::-1])
+        return replace(self, shape=shape, is_transposed=not self.is_transposed)
+
+    @property
+    def is_complex(self) -> bool:
+        return self.dtype.kind == "c"
+
+
+class Unused(NamedTuple):
+    """A result that the original gives, and leaves empty."""
+
+    dtype: DType
+    shape: Shape
+
+
+class _Step(NamedTuple):
+    inputs: Sequence[Value]
+    results: Sequence[Value]
+    problem: Problem | None  # None for a conversion.
+    options: CallOptions | str  # For a conversion, its name and options.
+
+
+class Plan:
+    """A translation calls its methods in the order of the steps, and `give` last."""
+
+    def __init__(
+        self, kind: str, operands: Sequence[Operand], convention: Convention, any_signs: bool
+    ) -> None:
+        self._kind, self.convention, self._any_signs = kind, convention, any_signs
+        self.operands = [
+            Value(i, x.dtype, x.shape, is_in_c_order=x.layout == "C")
+            for i, x in enumerate(operands)
+        ]
+        self._count, self._steps = len(operands), list[_Step]()
+        self._results: Sequence[Value | Unused | None] = ()
+        self._by_columns: dict[int, bool] = {}
+        self.problem: Problem | None = None  # It decides whether the plan serves.
+        self.has_signs = False
+
+    def as_vectors(self, operand: Value) -> Value:
+        self.operands[operand.number] = replace(operand, core=1)
+        return self.operands[operand.number]
+
+    def pose(self, name: str, *arguments: Any, **flags: Any) -> tuple[Problem, Task]:
+        """Names the plan's problem, unless one has been. Raises `Unplanned`."""
+        values = [x for x in leaves(arguments) if isinstance(x, Value)]
+        if any(len(x.shape) < x.core for x in values):
+            raise Unplanned("an operand is no matrix")
+        if any(x.dtype != values[0].dtype for x in values if x.dtype.kind != "i"):
+            raise Unplanned("its operands' dtypes differ")
+        # The kernel meets a shared matrix once for each member of the stack, as the original does.
+        stack = common_stack(*(x.stack for x in values))
+
+        def described(x: Any) -> Any:
+            if not isinstance(x, Value):
+                return x
+            column = (1,) * (x.core == 1 and x.dtype.kind != "i")
+            return Operand(x.dtype, (*stack, *x.sides, *column), kind=self._kind)
+
+        op = op_named(name)
+        checks = {"check_finite": False} if "check_finite" in op.defaults else {}
+        call = op.bound(map_leaves(described, arguments), flags | checks)
+        problem = op.describe(call.operands, call.flags)
+        self.problem = self.problem or problem
+        return problem, op.task(call)
+
+    def compute(self, name: str, *arguments: Any, has_signs: bool = False, **flags: Any) -> Any:
+        """The op's result, or a list of them. With a vector on the right, the first is one too."""
+        problem, task = self.pose(name, *arguments, **flags)
+        self.has_signs |= has_signs
+        signs = self.convention.signs if has_signs and not self._any_signs else None
+        if has_signs and not (signs or self._any_signs):
+            raise FreeSigns(problem)
+        inputs = [x for x in leaves(arguments) if isinstance(x, Value)]
+        results = [self._new(x.dtype, x.shape, x.has_rows + x.has_cols) for x in task.results]
+        if inputs[-1].core == 1:
+            results[0] = replace(results[0], shape=results[0].shape[:-1], core=1)
+        options = CallOptions(tolerances=op_named(name).routed_tolerances, signs=signs)
+        self._steps.append(_Step(inputs, results, problem, options))
+        return results if results[1:] else results[0]
+
+    def convert(self, x: Value, dtype: Any = None, **options: int) -> Value:
+        """See conversions.cpp for the options."""
+        dtype = np.dtype(dtype or x.dtype)
+        is_same = dtype == x.dtype and not options
+        return x if is_same else self._conversion("convert", x, dtype, x.sides, **options)
+
+    def conjugate(self, x: Value) -> Value:
+        return self.convert(x, conjugate=1) if x.is_complex else x
+
+    def zeros(self, like: Value, dtype: Any = np.int32) -> Value:
+        """One for each member of the stack, as LAPACK's `info` is."""
+        return self._conversion("zeros", like, np.dtype(dtype), ())
+
+    def row_order(self, pivots: Value, dtype: Any) -> Value:
+        return self._conversion("row_order", pivots, np.dtype(dtype), pivots.sides)
+
+    def _conversion(self, name: str, x: Value, dtype: DType, sides: Shape, **options: int) -> Value:
+        result = self._new(dtype, (*x.stack, *sides), len(sides))
+        given = " ".join(f"{key} {value}" for key, value in options.items())
+        forms = f"{_form(x)} {_form(result)}"
+        text = f"{name} 1 1 {forms} to {_DTYPES.index(dtype)} {given}"
+        self._steps.append(_Step([x], [result], None, text))
+        return result
+
+    def _new(self, dtype: DType, shape: Shape, core: int) -> Value:
+        self._count += 1
+        return Value(self._count - 1, dtype, shape, core)
+
+    def give(self, *results: Value | Unused | None, by_columns: bool | Sequence[bool]) -> None:
+        """In the original's order, with None for one that is not to be written."""
+        self._results = results
+        orders = [by_columns] * len(results) if isinstance(by_columns, bool) else by_columns
+        for result, order in zip(results, orders, strict=True):
+            if isinstance(result, Value):
+                self._by_columns[result.number] = (
+                    order != result.is_transposed
+                ) and result.core == 2
+
+    @property
+    def computed(self) -> list[int]:
+        """The numbers of the results that have values."""
+        return [i for i, x in enumerate(self._results) if isinstance(x, Value)]
+
+    def text(self, kernel_for: KernelFor, threads: int | None = None) -> str:
+        return "\n".join(self._lines(kernel_for, threads))
+
+    def _lines(self, kernel_for: KernelFor, threads: int | None) -> Iterator[str]:
+        yield from (f"operand {x.core}" for x in self.operands)
+        given = {x.number: (i, x) for i, x in enumerate(self._results) if isinstance(x, Value)}
+        for step in self._steps:
+            description, orders = self._described(step, kernel_for, threads)
+            for made, order in zip(step.results, orders, strict=True):
+                place, x = given.get(made.number, (-1, made))
+                by_columns = self._by_columns.get(x.number, order) != x.is_transposed
+                yield f"array {_DTYPES.index(x.dtype)} {by_columns:d} {place} {x.is_transposed:d}"
+            uses = (f"{x.number} {x.is_transposed:d}" for x in (*step.inputs, *step.results))
+            yield f"step {' '.join(uses)} : {description}"
+        for place, result in enumerate(self._results):
+            if isinstance(result, Unused):
+                sizes = " ".join(map(str, result.shape))
+                yield f"unused {_DTYPES.index(result.dtype)} {place} {sizes}"
+
+    def _described(
+        self, step: _Step, kernel_for: KernelFor, threads: int | None
+    ) -> tuple[str | None, list[bool]]:
+        """With whether the kernel writes each result by columns."""
+        if isinstance(step.options, str) or not step.problem:
+            return str(step.options), [False]
+        if not (found := kernel_for(step.problem, step.options)):
+            raise Unplanned("linwise has no kernel for it")
+        task, kernel = found
+        blocks = [
+            replace(block, has_cols=block.has_cols and x.core == 2, shape=x.shape)
+            for block, x in zip(
+                (*task.inputs, *task.results), (*step.inputs, *step.results), strict=True
+            )
+        ]
+        task.inputs, results = tuple(blocks[: len(step.inputs)]), blocks[len(step.inputs) :]
+        task.results = tuple(
+            replace(block, by_columns=self._by_columns.get(x.number, False))
+            if task.takes_any_order
+            else block
+            for block, x in zip(results, step.results, strict=True)
+        )
+        tuning = dict(kernel.tuning)
+        tuning["threads"] = min(tuning["threads"], threads or tuning["threads"])
+        description = kernels.described(task, kernel._replace(tuning=tuple(tuning.items())))
+        return description, [block.by_columns for block in task.results]
+
+
+def _form(x: Value) -> str:
+    rows, cols = (*x.sides, -1, -1)[:2]
+    return f"{rows} {cols} 0"

@@ -1,0 +1,176 @@
+"""PyTorch's CPU operators in terms of our ops. trials.py checks each against the installed one.
+
+Flags come in the order of an operator's schema. Like LAPACK, it gives matrices by columns and
+numbers pivots from one.
+"""
+
+import numpy as np
+
+from linwise.core.errors import Unplanned
+from linwise.interpose.frameworks.plans import Convention, Plan, Unused, Value
+from linwise.interpose.frameworks.translations import Translations, substituted
+
+
+def _text(flag: int) -> str:
+    return flag.to_bytes(8, "little").rstrip(b"\0").decode("latin-1")
+
+
+def _require(holds: object) -> None:
+    if not holds:
+        raise Unplanned("its arguments are unusual")
+
+
+def bmm(plan: Plan, a: Value, b: Value) -> None:
+    _require(len(a.stack) == 1 and a.stack == b.stack)
+    plan.give(plan.compute("matmul", a, b), by_columns=False)
+
+
+def cholesky(plan: Plan, a: Value, upper: int, check_errors: int) -> None:
+    plan.give(plan.compute("cholesky", a, lower=not upper), plan.zeros(a), by_columns=True)
+
+
+def cholesky_solve(plan: Plan, b: Value, factor: Value, upper: int) -> None:
+    _require(b.stack == factor.stack)
+    plan.give(plan.compute("cho_solve", (factor, not upper), b), by_columns=True)
+
+
+def solve_triangular(plan: Plan, a: Value, b: Value, upper: int, left: int, unit: int) -> None:
+    x = substituted(plan, a, b, lower=not upper, left=bool(left), trans=0, unit=bool(unit))
+    plan.give(x, by_columns=True)
+
+
+def lu_factor(plan: Plan, a: Value, pivot: int, check_errors: int) -> None:
+    _require(pivot)
+    factors, pivots = plan.compute("lu_factor", a)
+    plan.give(factors, plan.convert(pivots, offset=1), plan.zeros(a), by_columns=True)
+
+
+def _solved(plan: Plan, factors: Value, pivots: Value, b: Value, left: int, adjoint: int) -> Value:
+    """X A = B is the transpose of a system in A's transpose."""
+    if left:
+        return plan.compute("lu_solve", (factors, pivots), b, trans=2 * adjoint)  # type: ignore[no-any-return]
+    given = plan.conjugate(b) if adjoint else b
+    x: Value = plan.compute("lu_solve", (factors, pivots), given.mT, trans=0 if adjoint else 1).mT
+    return plan.conjugate(x) if adjoint else x
+
+
+def lu_solve(plan: Plan, factors: Value, pivots: Value, b: Value, left: int, adjoint: int) -> None:
+    _require(pivots.dtype == np.int32 and pivots.shape == factors.shape[:-1])
+    from_zero = plan.convert(plan.as_vectors(pivots), offset=-1)
+    plan.give(_solved(plan, factors, from_zero, b, left, adjoint), by_columns=bool(left))
+
+
+def lu(plan: Plan, a: Value, pivot: int) -> None:
+    _require(pivot)
+    rows, lower, upper = plan.compute("lu", a)
+    plan.give(plan.convert(rows, a.dtype), lower, upper, by_columns=False)
+
+
+def _is_transposed(plan: Plan, a: Value) -> bool:
+    """Its gradient reads the factors, so they must be of the same matrix."""
+    return plan.convention.factors_transpose and a.is_in_c_order and not a.is_complex
+
+
+def solve(plan: Plan, a: Value, b: Value, left: int, check_errors: int) -> None:
+    is_vector = len(b.shape) == 1 or b.shape == a.shape[:-1]
+    _require(left or not is_vector)
+    b = plan.as_vectors(b) if is_vector else b
+    plan.pose("solve", a, b if left else b.mT, assume_a="gen")
+    is_transposed = _is_transposed(plan, a)
+    factors, pivots = plan.compute("lu_factor", a.mT if is_transposed else a)
+    x = _solved(plan, factors, pivots, b, left, is_transposed)
+    results = x, factors, plan.convert(pivots, offset=1), plan.zeros(a)
+    plan.give(*results, by_columns=[bool(left), True, False, False])
+
+
+def inv(plan: Plan, a: Value, check_errors: int) -> None:
+    plan.give(plan.compute("inv", a, assume_a="gen"), plan.zeros(a), by_columns=True)
+
+
+def _with_factors(plan: Plan, a: Value, *results: Value) -> None:
+    factors, pivots = plan.compute("lu_factor", a.mT if _is_transposed(plan, a) else a)
+    plan.give(*results, factors, plan.convert(pivots, offset=1), by_columns=True)
+
+
+def det(plan: Plan, a: Value) -> None:
+    _with_factors(plan, a, plan.convert(plan.compute("det", a), a.dtype))
+
+
+def slogdet(plan: Plan, a: Value) -> None:
+    _with_factors(plan, a, *plan.compute("slogdet", a))
+
+
+def qr(plan: Plan, a: Value, flag: int) -> None:
+    _require(len(a.shape) > 1 and (mode := _text(flag)) in ("reduced", "complete", "r"))
+    if mode != "r":
+        factors = plan.compute("qr", a, mode="full" if mode == "complete" else "economic")
+        return plan.give(*factors, by_columns=True)
+    return plan.give(Unused(a.dtype, (0,)), plan.compute("qr", a, mode="raw")[2], by_columns=True)
+
+
+def eigh(plan: Plan, a: Value, triangle: int, has_vectors: int) -> None:
+    _require(_text(triangle) in ("L", "l", "U", "u"))
+    lower = _text(triangle) in "Ll"
+    if has_vectors:
+        return plan.give(*plan.compute("eigh", a, lower=lower, has_signs=True), by_columns=True)
+    return plan.give(
+        plan.compute("eigvalsh", a, lower=lower), Unused(a.dtype, (0,)), by_columns=True
+    )
+
+
+def svd(plan: Plan, a: Value, full: int, has_vectors: int, has_driver: int) -> None:
+    _require(not has_driver)
+    if has_vectors:
+        factors = plan.compute("svd", a, full_matrices=bool(full), has_signs=True)
+        return plan.give(*factors, by_columns=True)
+    nothing = Unused(a.dtype, (0,))
+    return plan.give(nothing, plan.compute("svdvals", a), nothing, by_columns=True)
+
+
+def eig(plan: Plan, a: Value) -> None:
+    plan.give(*plan.compute("eig", a, has_signs=True), by_columns=True)
+
+
+def eigvals(plan: Plan, a: Value) -> None:
+    plan.give(plan.compute("eigvals", a, has_signs=True), by_columns=False)
+
+
+def matrix_exp(plan: Plan, a: Value) -> None:
+    plan.give(plan.compute("expm", a), by_columns=False)
+
+
+def _conventions(name: str) -> list[Convention]:
+    if name in ("_linalg_solve_ex", "_linalg_det", "_linalg_slogdet"):
+        return [Convention(), Convention(factors_transpose=True)]
+    if name == "_linalg_eigh":
+        return [Convention("earlier"), Convention("divide")]
+    if name == "_linalg_svd":
+        return [Convention("divide"), Convention("deflate")]
+    return [Convention("iterate")]
+
+
+TRANSLATIONS = Translations(
+    {
+        "bmm": bmm,
+        "bmm.out": bmm,
+        "linalg_cholesky_ex": cholesky,
+        "_cholesky_solve_helper": cholesky_solve,
+        "linalg_solve_triangular": solve_triangular,
+        "linalg_lu_factor_ex": lu_factor,
+        "linalg_lu_solve": lu_solve,
+        "linalg_lu": lu,
+        "_linalg_solve_ex": solve,
+        "linalg_inv_ex": inv,
+        "_linalg_det": det,
+        "_linalg_slogdet": slogdet,
+        "linalg_qr": qr,
+        "_linalg_eigh": eigh,
+        "_linalg_svd": svd,
+        "linalg_eig": eig,
+        "_linalg_eigvals": eigvals,
+        "linalg_matrix_exp": matrix_exp,
+    }.__getitem__,
+    _conventions,
+    # A product leaves nothing to convention.
+    needs_trial=lambda name: not name.startswith("bmm"),
+)

@@ -1,0 +1,94 @@
+#include "frameworks/conversions.hpp"
+
+#include "frameworks/call.hpp"
+
+namespace linwise::frameworks {
+namespace {
+
+struct Conversion {
+  Dtype to;
+  bool conjugate = false, imaginary = false;  // The second takes that part alone.
+  int offset = 0;
+
+  explicit Conversion(const Options& given) : to(static_cast<Dtype>(given.number("to"))) {
+    given.read_if_given("conjugate", conjugate);
+    given.read_if_given("imaginary", imaginary);
+    given.read_if_given("offset", offset);
+  }
+};
+
+template <class T>
+T& entry(const Operand& x, Index position, Index i, Index j) {
+  return static_cast<T*>(x.data)[position * x.stack_stride + i * x.row_stride + j * x.col_stride];
+}
+
+// Sets each entry of the result to value(position, i, j).
+template <class T, class Value>
+void fill(const Job& job, Value value) {
+  const Operand result = job.operands[1];
+  for (Index position = 0; position < job.count; ++position) {
+    for (Index j = 0; j < result.cols; ++j) {
+      for (Index i = 0; i < result.rows; ++i) {
+        entry<T>(result, position, i, j) = value(position, i, j);
+      }
+    }
+  }
+}
+
+template <class To, class From>
+To converted(From x, Conversion how) {
+  if constexpr (std::is_integral_v<From>) {
+    return To(std::int64_t(std::uint64_t(x) + how.offset));
+  } else if constexpr (std::is_integral_v<To>) {
+    throw std::invalid_argument("only integers become integers");
+  } else if constexpr (std::is_floating_point_v<To>) {
+    return To(how.imaginary ? std::imag(x) : std::real(x));
+  } else {
+    return To(std::real(x), how.conjugate ? -std::imag(x) : std::imag(x));
+  }
+}
+
+void convert(const Job& job, const Conversion& options) {
+  with_type(static_cast<Dtype>(job.scalar), [&]<class From>(From) {
+    with_type(options.to, [&]<class To>(To) {
+      fill<To>(job, [from = job.operands[0], options](Index position, Index i, Index j) {
+        return converted<To>(entry<From>(from, position, i, j), options);
+      });
+    });
+  });
+}
+
+// The input only gives the stack.
+void zeros(const Job& job, const Conversion& options) {
+  with_type(options.to,
+            [&]<class To>(To) { fill<To>(job, [](Index, Index, Index) { return To{}; }); });
+}
+
+// From LAPACK's exchanges, the row of the matrix that each row of its factors comes from.
+void row_order(const Job& job, const Conversion& options) {
+  with_type(options.to, [&]<class To>(To) {
+    fill<To>(job, [](Index, Index i, Index) { return To(i); });
+    const Operand &pivots = job.operands[0], &rows = job.operands[1];
+    for (Index position = 0; position < job.count; ++position) {
+      for (Index i = 0; i < pivots.rows; ++i) {
+        // Those of a doubtful matrix may be anything.
+        const Index other = entry<std::int32_t>(pivots, position, i, 0);
+        if (other < 0 || other >= rows.rows) break;
+        std::swap(entry<To>(rows, position, i, 0), entry<To>(rows, position, other, 0));
+      }
+    }
+  });
+}
+
+}  // namespace
+
+void offer_conversions() {
+  static constexpr Exported kConvert = exported<convert>(takes_all),
+                            kZeros = exported<zeros>(takes_all),
+                            kRowOrder = exported<row_order>(takes_all);
+  offer("convert", &kConvert);
+  offer("zeros", &kZeros);
+  offer("row_order", &kRowOrder);
+}
+
+}  // namespace linwise::frameworks
