@@ -13,6 +13,14 @@ template <std::size_t Bytes>
 void transpose_each(Index rows, Index cols, void* data, Index count) {
   constexpr Index kTile = 16;
   using Item = std::array<std::byte, Bytes>;
+  if (rows == cols && rows <= kTile) {
+    for (Item* matrix = static_cast<Item*>(data); count-- > 0; matrix += rows * cols) {
+      for (Index i = 1; i < rows; ++i) {
+        for (Index j = 0; j < i; ++j) std::swap(matrix[i * cols + j], matrix[j * cols + i]);
+      }
+    }
+    return;
+  }
   const auto columns = std::make_unique_for_overwrite<Item[]>(rows * cols);
   for (Item* matrix = static_cast<Item*>(data); count-- > 0; matrix += rows * cols) {
     std::copy_n(matrix, rows * cols, columns.get());

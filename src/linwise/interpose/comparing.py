@@ -38,14 +38,14 @@ class Comparer(Observer):
 
     def __init__(self, folder: str, routing: Routing) -> None:
         super().__init__(folder, routing.any_signs)
-        self._routing = routing
+        self._routing, self._planning = routing, list[float]()
 
     def start(self) -> None:
         targets.replace_all(self._compared)
         # The first sets what finds the routes, and the second then takes the loop's place.
         targets.extension().route_products(targets.matmul(), self._routing.serve_product)
         targets.extension().watch_products(targets.matmul(), self._compare_product)
-        watcher = gate.Watcher(self._compare_framework_call)
+        watcher = gate.Watcher(self._compare_framework_call, self._planning.append)
         gate.start(gate.Mode.COMPARE, self._routing.decider, self._routing.any_signs, watcher)
 
     def _compared(self, target: Target, original: Function) -> Function | None:
@@ -97,7 +97,8 @@ class Comparer(Observer):
         self, line: Line, seconds: float, routed_seconds: float, ours: Any, theirs: Any
     ) -> None:
         """Without results, the plan left the call to the original after all."""
-        place, times = self.place_of_line(line), (seconds, routed_seconds, 0)
+        place, times = self.place_of_line(line), (seconds, routed_seconds, sum(self._planning))
+        self._planning.clear()
         if line.problem and ours:
             matrices = max(theirs, key=lambda result: result.ndim)
             self._record(place, times, line.problem.op, ours, theirs, matrices, in_python=False)

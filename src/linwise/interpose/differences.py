@@ -30,6 +30,9 @@ def _pairs(name: str, ours: list[Array], theirs: list[Array]) -> list[tuple[Arra
     if name == "cho_factor":  # The other triangle may hold anything.
         triangle = np.tril if theirs[1].all() else np.triu
         return [(triangle(ours[0]), triangle(theirs[0]))]
+    if name == "cholesky":  # JAX clears the other triangle only after its call of LAPACK.
+        triangle = np.triu if np.triu(ours[0], 1).any() else np.tril
+        return [(triangle(ours[0]), triangle(theirs[0]))]
     if name == "slogdet":  # By the determinants' ratio, since a logarithm may be near zero.
         gap = np.where(ours[1] == theirs[1], 0, ours[1] - theirs[1])
         return [(ours[0] * np.exp(gap), theirs[0])]

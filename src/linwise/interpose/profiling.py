@@ -57,7 +57,7 @@ class Profiler(Observer):
         native.watch_products(matmul, lambda *seen: Path(self._folder, SEES_PRODUCTS).touch())
         matmul(np.ones(1), np.ones(1))
         native.watch_products(matmul, self._note_product)
-        watcher = gate.Watcher(self._note_framework_call, self._note_unrouted)
+        watcher = gate.Watcher(self._note_framework_call, self._note_planning, self._note_unrouted)
         gate.start(gate.Mode.PROFILE, self._routing.decider, self._routing.any_signs, watcher)
 
     def _replace_by_name(self, name: str, original: Any) -> None:
@@ -97,6 +97,9 @@ class Profiler(Observer):
     def _note_framework_call(self, line: Line, seconds: float, *comparison: Any) -> None:
         entered = now() - seconds
         self._count(self.place_of_line(line), seconds, entered)
+
+    def _note_planning(self, seconds: float) -> None:
+        spent.watching += seconds
 
     def _note_unrouted(self, framework: str, reason: str) -> None:
         Path(self._folder, framework + UNROUTED).write_text(reason, "utf-8")

@@ -1,6 +1,8 @@
 #include "frameworks/conversions.hpp"
 
 #include "frameworks/call.hpp"
+#include "kernels/determinant.hpp"
+#include "task_options.hpp"
 
 namespace linwise::frameworks {
 namespace {
@@ -80,15 +82,40 @@ void row_order(const Job& job, const Conversion& options) {
   });
 }
 
+// From LU factors and their pivots: the determinant, or with two results its sign and logarithm.
+void determinant(const Job& job, const NoOptions&) {
+  with_type(static_cast<Dtype>(job.scalar), [&]<class T>(T) {
+    if constexpr (!std::is_integral_v<T>) {
+      const Operand &factors = job.operands[0], &pivots = job.operands[1];
+      Job results = job;
+      results.operands = job.operands.subspan(1);
+      for (Index position = 0; position < job.count; ++position) {
+        Determinant<T> product;
+        for (Index i = 0; i < factors.rows; ++i) {
+          const T pivot = entry<T>(factors, position, i, i);
+          product.multiply(entry<std::int32_t>(pivots, position, i, 0) == i ? pivot : -pivot);
+        }
+        if (wants_logarithm(results)) {
+          product.write(results, position);
+        } else {
+          entry<T>(job.operands[2], position, 0, 0) = T(product.value());
+        }
+      }
+    }
+  });
+}
+
 }  // namespace
 
 void offer_conversions() {
   static constexpr Exported kConvert = exported<convert>(takes_all),
                             kZeros = exported<zeros>(takes_all),
-                            kRowOrder = exported<row_order>(takes_all);
+                            kRowOrder = exported<row_order>(takes_all),
+                            kDeterminant = exported<determinant>(takes_all);
   offer("convert", &kConvert);
   offer("zeros", &kZeros);
   offer("row_order", &kRowOrder);
+  offer("determinant", &kDeterminant);
 }
 
 }  // namespace linwise::frameworks

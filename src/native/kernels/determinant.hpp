@@ -25,13 +25,13 @@ class Determinant {
   void multiply(Wide factor) { fraction_ = normalised(fraction_ * normalised(factor)); }
   void scale(int exponent) { exponent_ += exponent; }
 
+  // Adding zero turns the -0 of a singular matrix into 0.
+  Wide value() const { return scaled(fraction_, exponent_) + 0.0; }
+
   // Writes det's result, or slogdet's two. Returns false if an entry or the result is not finite.
   bool write(const Job& job, Index position) const {
     if (!wants_logarithm(job)) {
-      // Adding zero turns the -0 of a singular matrix into 0.
-      const Wide value = scaled(fraction_, exponent_) + 0.0;
-      matrix_of<Wide>(job, 1, position)(0, 0) = value;
-      return is_finite(value);
+      return is_finite(matrix_of<Wide>(job, 1, position)(0, 0) = value());
     }
     const double size = std::abs(fraction_);
     matrix_of<T>(job, 1, position)(0, 0) = size == 0 ? T{} : T(fraction_ / size);

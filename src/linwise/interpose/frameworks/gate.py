@@ -13,6 +13,7 @@ import sys
 import threading
 import weakref
 from collections.abc import Callable
+from time import perf_counter
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from _linwise_hook import FRAMEWORKS
@@ -38,6 +39,7 @@ class Mode(enum.IntEnum):
 class Watcher(NamedTuple):
     # Takes a call's line, the seconds of the original and of the plan, and both their results.
     note_call: Callable[..., None]
+    note_planning: Callable[[float], None]  # The seconds that went before such a call.
     note_unrouted: Callable[[str, str], None] = lambda framework, reason: None
 
 
@@ -113,10 +115,17 @@ def _extension() -> Any:
     extension = importlib.import_module("linwise._frameworks")
     decide = Lazy(functools.partial(_of_server, "decide"), failure=(None, None, None))
     observe = Lazy(functools.partial(_of_server, "observe"), failure=None)
-    extension.set_callbacks(decide.call, observe.call)
+    extension.set_callbacks(functools.partial(_timed, decide.call), observe.call)
     extension.set_mode(setting.mode if setting else Mode.OFF)
     atexit.register(_stop)
     return extension
+
+
+def _timed(decide: Callable[..., Any], *call: Any) -> Any:
+    start, verdict = perf_counter(), decide(*call)
+    if setting and setting.watcher:
+        setting.watcher.note_planning(perf_counter() - start)
+    return verdict
 
 
 def _of_server(name: str) -> Callable[..., Any]:

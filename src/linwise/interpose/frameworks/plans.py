@@ -17,10 +17,12 @@ from linwise.ops.signs import Steps
 from linwise.ops.translation import FreeSigns
 from linwise.tasks.base import Task
 from linwise.tasks.blocks import common_stack
+from linwise.tasks.matrices import real_dtype
 
 KernelFor = Callable[[Problem, CallOptions], tuple[Task, NativeKernel] | None]
 
 _DTYPES = [*map(np.dtype, ("f4", "f8", "c8", "c16", "i4", "i8"))]  # As in array.hpp.
+_MOST_ROWS_IN_ORDER = 75  # As in signs.hpp.
 
 
 class Convention(NamedTuple):
@@ -123,7 +125,8 @@ class Plan:
         problem, task = self.pose(name, *arguments, **flags)
         self.has_signs |= has_signs
         signs = self.convention.signs if has_signs and not self._any_signs else None
-        if has_signs and not (signs or self._any_signs):
+        is_beyond_steps = task.kernel == "eig" and task.inputs[0].rows > _MOST_ROWS_IN_ORDER
+        if has_signs and not self._any_signs and (is_beyond_steps or not signs):
             raise FreeSigns(problem)
         inputs = [x for x in leaves(arguments) if isinstance(x, Value)]
         results = [self._new(x.dtype, x.shape, x.has_rows + x.has_cols) for x in task.results]
@@ -139,6 +142,9 @@ class Plan:
         is_same = dtype == x.dtype and not options
         return x if is_same else self._conversion("convert", x, dtype, x.sides, **options)
 
+    def copy(self, x: Value) -> Value:
+        return self._conversion("convert", x, x.dtype, x.sides)
+
     def conjugate(self, x: Value) -> Value:
         return self.convert(x, conjugate=1) if x.is_complex else x
 
@@ -149,27 +155,44 @@ class Plan:
     def row_order(self, pivots: Value, dtype: Any) -> Value:
         return self._conversion("row_order", pivots, np.dtype(dtype), pivots.sides)
 
+    def determinant(self, factors: Value, pivots: Value, as_logarithm: bool) -> list[Value]:
+        dtypes = [factors.dtype, *[real_dtype(factors.dtype)] * as_logarithm]
+        results = [self._new(dtype, factors.stack, 0) for dtype in dtypes]
+        self._add_conversion("determinant", [factors, pivots], results)
+        return results
+
     def _conversion(self, name: str, x: Value, dtype: DType, sides: Shape, **options: int) -> Value:
         result = self._new(dtype, (*x.stack, *sides), len(sides))
-        given = " ".join(f"{key} {value}" for key, value in options.items())
-        forms = f"{_form(x)} {_form(result)}"
-        text = f"{name} 1 1 {forms} to {_DTYPES.index(dtype)} {given}"
-        self._steps.append(_Step([x], [result], None, text))
+        self._add_conversion(name, [x], [result], to=_DTYPES.index(dtype), **options)
         return result
+
+    def _add_conversion(
+        self, name: str, inputs: Sequence[Value], results: Sequence[Value], **options: int
+    ) -> None:
+        words: list[object] = [name, len(inputs), len(results)]
+        for x in (*inputs, *results):
+            words += [*(*x.sides, -1, -1)[:2], 0]
+        words += [word for option in options.items() for word in option]
+        self._steps.append(_Step(inputs, results, None, " ".join(map(str, words))))
 
     def _new(self, dtype: DType, shape: Shape, core: int) -> Value:
         self._count += 1
         return Value(self._count - 1, dtype, shape, core)
 
-    def give(self, *results: Value | Unused | None, by_columns: bool | Sequence[bool]) -> None:
-        """In the original's order, with None for one that is not to be written."""
+    def give(self, *results: Value | Unused | None, by_columns: bool | list[bool]) -> None:
+        """In the original's order, with None for one that is not to be written.
+
+        `by_columns` is for all the matrices, or else a list for every result.
+        """
         self._results = results
-        orders = [by_columns] * len(results) if isinstance(by_columns, bool) else by_columns
-        for result, order in zip(results, orders, strict=True):
-            if isinstance(result, Value):
-                self._by_columns[result.number] = (
-                    order != result.is_transposed
-                ) and result.core == 2
+        for place, x in enumerate(results):
+            if isinstance(x, Value):
+                order = (
+                    by_columns[place]
+                    if isinstance(by_columns, list)
+                    else by_columns and x.core == 2
+                )
+                self._by_columns[x.number] = order != x.is_transposed
 
     @property
     def computed(self) -> list[int]:
@@ -200,7 +223,7 @@ class Plan:
     ) -> tuple[str | None, list[bool]]:
         """With whether the kernel writes each result by columns."""
         if isinstance(step.options, str) or not step.problem:
-            return str(step.options), [False]
+            return str(step.options), [False] * len(step.results)
         if not (found := kernel_for(step.problem, step.options)):
             raise Unplanned("linwise has no kernel for it")
         task, kernel = found
@@ -221,8 +244,3 @@ class Plan:
         tuning["threads"] = min(tuning["threads"], threads or tuning["threads"])
         description = kernels.described(task, kernel._replace(tuning=tuple(tuning.items())))
         return description, [block.by_columns for block in task.results]
-
-
-def _form(x: Value) -> str:
-    rows, cols = (*x.sides, -1, -1)[:2]
-    return f"{rows} {cols} 0"

@@ -61,6 +61,8 @@ def log_determinant(plan: Plan, a: Value) -> None:
 def _lu(plan: Plan, a: Value, index: type) -> None:
     if len(set(a.sides)) > 1:
         raise Unplanned("its arguments are unusual")
+    if a.is_complex:
+        raise Unplanned("Eigen picks a complex matrix's pivots by another measure")
     factors, pivots = plan.compute("lu_factor", a)
     plan.give(factors, plan.row_order(pivots, index), by_columns=False)
 

@@ -47,11 +47,11 @@ def lu_factor(plan: Plan, a: Value, pivot: int, check_errors: int) -> None:
 
 def _solved(plan: Plan, factors: Value, pivots: Value, b: Value, left: int, adjoint: int) -> Value:
     """X A = B is the transpose of a system in A's transpose."""
-    if left:
-        return plan.compute("lu_solve", (factors, pivots), b, trans=2 * adjoint)  # type: ignore[no-any-return]
-    given = plan.conjugate(b) if adjoint else b
-    x: Value = plan.compute("lu_solve", (factors, pivots), given.mT, trans=0 if adjoint else 1).mT
-    return plan.conjugate(x) if adjoint else x
+    if b.is_complex and not left:
+        raise Unplanned("PyTorch gives its result a lazy conjugate")
+    trans = 2 * adjoint if left else 1 - adjoint
+    x: Value = plan.compute("lu_solve", (factors, pivots), b if left else b.mT, trans=trans)
+    return x if left else x.mT
 
 
 def lu_solve(plan: Plan, factors: Value, pivots: Value, b: Value, left: int, adjoint: int) -> None:
@@ -79,6 +79,8 @@ def solve(plan: Plan, a: Value, b: Value, left: int, check_errors: int) -> None:
     is_transposed = _is_transposed(plan, a)
     factors, pivots = plan.compute("lu_factor", a.mT if is_transposed else a)
     x = _solved(plan, factors, pivots, b, left, is_transposed)
+    if is_vector:
+        x = plan.copy(x)  # PyTorch lays a stack of vectors out as it would a matrix.
     results = x, factors, plan.convert(pivots, offset=1), plan.zeros(a)
     plan.give(*results, by_columns=[bool(left), True, False, False])
 
@@ -87,17 +89,19 @@ def inv(plan: Plan, a: Value, check_errors: int) -> None:
     plan.give(plan.compute("inv", a, assume_a="gen"), plan.zeros(a), by_columns=True)
 
 
-def _with_factors(plan: Plan, a: Value, *results: Value) -> None:
+def _determinant(plan: Plan, a: Value, op: str) -> None:
+    plan.pose(op, a)
     factors, pivots = plan.compute("lu_factor", a.mT if _is_transposed(plan, a) else a)
+    results = plan.determinant(factors, pivots, as_logarithm=op == "slogdet")
     plan.give(*results, factors, plan.convert(pivots, offset=1), by_columns=True)
 
 
 def det(plan: Plan, a: Value) -> None:
-    _with_factors(plan, a, plan.convert(plan.compute("det", a), a.dtype))
+    _determinant(plan, a, "det")
 
 
 def slogdet(plan: Plan, a: Value) -> None:
-    _with_factors(plan, a, *plan.compute("slogdet", a))
+    _determinant(plan, a, "slogdet")
 
 
 def qr(plan: Plan, a: Value, flag: int) -> None:
@@ -146,7 +150,8 @@ def _conventions(name: str) -> list[Convention]:
         return [Convention("earlier"), Convention("divide")]
     if name == "_linalg_svd":
         return [Convention("divide"), Convention("deflate")]
-    return [Convention("iterate")]
+    # MKL balances a sparse matrix in its own way, so the order of `eig` is not known.
+    return [Convention()]
 
 
 TRANSLATIONS = Translations(

@@ -34,8 +34,8 @@ def agrees(
     key: Hashable = (call.name, call.flags, plan.convention, any_signs, *shapes, *layouts)
     if not (slot := _outcomes(key)):
         operands = tuple(map(_sample, shapes, call.operands, [tries_signs] * len(shapes)))
-        if tries_signs:
-            _add_structure(operands[0], is_general="eig" in call.name and "eigh" not in call.name)
+        if tries_signs and shapes[0][-1] > _LARGEST_SMALL:
+            _make_banded(operands[0][0])
         ours = call.compute(
             operands, text_for(call._replace(operands=tuple(map(Operand.of, operands))))
         )
@@ -74,14 +74,9 @@ def _sample(shape: Shape, like: Operand, is_random: bool) -> Array:
     return sample if like.layout == "C" else np.ascontiguousarray(sample.mT).mT
 
 
-def _add_structure(stack: Array, is_general: bool) -> None:
-    """Versions of LAPACK differ on such matrices; see ops/signs.py."""
-    rows, cols = stack.shape[1:]
-    if is_general:
-        some = stack[: max(len(stack) // 4, 1)]
-        some *= np.eye(rows) + (some.real > 0.7)
-    elif max(rows, cols) > _LARGEST_SMALL:
-        stack[0] = np.diag(np.arange(1.0, rows + 1)) + np.triu(np.tril(stack[0], 1), -1) / 2
+def _make_banded(a: Array) -> None:
+    """Its vectors fade so fast that the tolerance of deflation decides several of their signs."""
+    a[...] = np.diag(np.arange(1.0, len(a) + 1)) + np.triu(np.tril(a, 1), -1) / 2
 
 
 def _have_one_form(ours: Sequence[Array], theirs: Sequence[Array]) -> bool:
