@@ -49,6 +49,8 @@ def main() -> None:
         elif run.was_interrupted:
             print("linwise: the program was interrupted, so nothing is tuned", file=sys.stderr)
         else:
+            if not quiet:
+                run_tuning.report_steps(folder)
             run_tuning.tune(Path(workload), folder / _EARLIER, run.seconds, time_limit, quiet)
     except (LinwiseError, OSError) as error:
         outcome = "nothing more is tuned" if mode == "tune" else "the report failed"

@@ -8,6 +8,7 @@ from linwise.cli import output
 from linwise.cli.tuning import with_progress
 from linwise.core.effort import Effort
 from linwise.core.errors import printable
+from linwise.interpose.frameworks import keras_steps
 from linwise.planning.decider import Decider
 from linwise.planning.explanation import duration
 from linwise.planning.settings import Settings
@@ -18,6 +19,13 @@ from linwise.workload.reader import Workload, read_workload
 
 def _recorded(file: Path) -> Workload:
     return read_workload(file) if file.exists() else Counter()
+
+
+def report_steps(folder: Path) -> None:
+    """Keras's, which the program has tuned itself."""
+    file = folder / keras_steps.NEWS
+    for line in dict.fromkeys(file.read_text("utf-8").splitlines() if file.exists() else ()):
+        print(printable(f"linwise: {line}"), file=sys.stderr)
 
 
 def tune(

@@ -2,7 +2,10 @@
 
 import functools
 import inspect
+import sys
+import traceback
 import types
+import warnings
 import weakref
 from collections.abc import Mapping
 from typing import Any
@@ -22,6 +25,8 @@ from linwise.tasks.base import Runner
 from linwise.timing.problem import TuningProblem
 
 _FREE_STEPS = 8
+_KERAS_STEPS = "train_step", "test_step", "predict_step"
+_KERAS_TRAINER = "keras.src.backend.tensorflow.trainer"
 
 
 class _Tuned:
@@ -35,6 +40,7 @@ class _Tuned:
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         if not tf.executing_eagerly():
+            _warn_if_inside_keras(self._subject.name)
             return self._modes[GRAPH](*args, **kwargs)
         if self._modes.specs is not None:
             args, kwargs = self._modes.conformed(args, kwargs)
@@ -113,6 +119,18 @@ class _Method(_Tuned):
 
     def __call__(self, instance: Any, /, *args: Any, **kwargs: Any) -> Any:
         return _Tuned.__call__(self, *args, **kwargs)
+
+
+@tf.autograph.experimental.do_not_convert  # type: ignore[untyped-decorator]
+def _warn_if_inside_keras(name: str) -> None:
+    if "keras" in sys.modules and (step := name.rpartition(".")[2]) in _KERAS_STEPS:
+        callers = (frame.f_globals.get("__name__") for frame, _ in traceback.walk_stack(None))
+        if _KERAS_TRAINER in callers:
+            warnings.warn(
+                f"Keras calls {step} inside a graph of its own, so planner.function cannot choose "
+                "its mode. Use `linwise run --tune`, or compile with run_eagerly=True.",
+                stacklevel=1,
+            )
 
 
 def _weakly_bound(function: Runner, instance: Any) -> Runner:

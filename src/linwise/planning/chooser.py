@@ -22,6 +22,7 @@ from linwise.timing.problem import TuningProblem
 from linwise.timing.problems import tuning_problem_for
 from linwise.wisdom.profile import Profile
 from linwise.wisdom.records import Entry
+from linwise.wisdom.store import Store
 from linwise.wisdom.view import View, Views
 
 _NEAR = 1.25  # A problem whose sizes are all within this factor knows better than the prior.
@@ -36,8 +37,9 @@ class Choice(NamedTuple):
 class Chooser:
     """A planner's settings and wisdom. If it is shared between threads, it needs `lock`."""
 
-    def __init__(self, settings: Settings) -> None:
-        self.settings, self.store, self.lock = settings, settings.open_store(), threading.RLock()
+    def __init__(self, settings: Settings, store: Store | None = None) -> None:
+        self.settings, self.lock = settings, threading.RLock()
+        self.store = store or settings.open_store()
         self.clock = Clock()
         self.budget, self._views = Budget(self.clock), Views(self.store, settings.threads)
         self.progress: Callable[[str], None] = lambda step: None

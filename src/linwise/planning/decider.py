@@ -15,6 +15,7 @@ from linwise.planning.ranking import Ranking
 from linwise.planning.router import Observer, Router
 from linwise.planning.settings import Settings
 from linwise.timing.problem import TuningProblem
+from linwise.wisdom.store import Store
 
 _deciders: "weakref.WeakSet[Decider]" = weakref.WeakSet()
 _imposers: set[int] = set()
@@ -23,8 +24,10 @@ _imposers: set[int] = set()
 class Decider(Chooser):
     """Its own methods are safe from any thread."""
 
-    def __init__(self, settings: Settings, observer: Observer | None = None) -> None:
-        super().__init__(settings)
+    def __init__(
+        self, settings: Settings, observer: Observer | None = None, store: Store | None = None
+    ) -> None:
+        super().__init__(settings, store)
         self._given, self.observer = settings, observer
         self.direct = Router(self, observer, is_routed=False)
         self.routed = Router(self, observer, is_routed=True)

@@ -17,7 +17,7 @@ from time import perf_counter
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from _linwise_hook import FRAMEWORKS
-from linwise.core import floors
+from linwise.core import floors, isolation
 from linwise.core.errors import one_line
 from linwise.core.interruptions import unless_interrupted
 from linwise.interpose import targets
@@ -67,7 +67,7 @@ def start(
     for name in FRAMEWORKS:
         targets.when_imported(name, functools.partial(_follow, name))
     if mode == Mode.ROUTE:
-        targets.when_imported(_KERAS_TRAINER, functools.partial(_follow, "keras"))
+        targets.when_imported(_KERAS_TRAINER, functools.partial(_follow_keras, decider))
 
 
 def scope_for(decider: "Decider") -> str:
@@ -93,6 +93,16 @@ def _follow(name: str) -> None:
         setting.watcher.note_unrouted(name, reason)
     elif name == "jax" and not reason:
         _module(name).forget_compilations()
+
+
+def _follow_keras(decider: Callable[[], "Decider"]) -> None:
+    def are_wanted() -> Callable[[], bool]:
+        return functools.partial(
+            importlib.import_module(f"{__package__}.keras_steps").are_wanted, decider()
+        )
+
+    if Lazy(are_wanted, failure=False).call() and (reason := _attach("keras")):
+        isolation.say(f"Keras's steps are not tuned: {reason}")
 
 
 def _module(name: str) -> Any:
