@@ -26,7 +26,10 @@ GROUPS = {
     "One of 12 to 36 rows": [(1, 12), (1, 22), (1, 36)],
     "One of 70 to 900 rows": [(1, 70), (1, 160), (1, 380), (1, 900)],
 }
-OPS = "matmul cholesky solve_triangular solve inv slogdet qr eigvalsh eigh svdvals svd".split()
+OPS = [
+    *("matmul", "cholesky", "solve_triangular", "solve", "inv", "slogdet", "qr"),
+    *("eigvalsh", "eigh", "svdvals", "svd"),
+]
 
 
 def function_for(package, op):

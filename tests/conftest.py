@@ -3,6 +3,7 @@
 import importlib
 import os
 import shutil
+import textwrap
 from pathlib import Path
 from unittest import mock
 
@@ -69,6 +70,29 @@ def plug_ins(tmp_path, monkeypatch):
 
     yield install
     refresh()
+
+
+@pytest.fixture
+def default_planner(monkeypatch):
+    """Makes `linwise.planner`. Whatever the test installs ends with it."""
+    import linwise
+
+    def make(**settings):
+        planner = linwise.Planner(**{"wisdom": ":memory:", "effort": "estimate"} | settings)
+        monkeypatch.setitem(vars(linwise), "planner", planner)
+        return planner
+
+    yield make
+    linwise.uninstall()
+
+
+@pytest.fixture
+def write():
+    def write(source, name="program.py"):
+        Path(name).write_text(textwrap.dedent(source))
+        return name
+
+    return write
 
 
 @pytest.fixture

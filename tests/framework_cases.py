@@ -104,7 +104,9 @@ def _torch_cases(torch):
         "eigh upper": Case("eigh", "p", p(linalg.eigh, UPLO="U"), has_signs=True),
         "svdvals": Case("svdvals", "t", linalg.svdvals),
         "svd": Case("svd", "g", linalg.svd, has_signs=True),
-        "eigvals": Case("eigvals", "g", linalg.eigvals, has_signs=True),
+        "lstsq": Case("lstsq", "tt", linalg.lstsq),
+        "lstsq vector": Case("lstsq", "tt", lambda a, b: linalg.lstsq(a, b[..., 0], 1e-5)),
+        "lstsq wide": Case("lstsq", "wb", p(linalg.lstsq, driver="gelsy")),
         "matrix_exp": Case("expm", "d", linalg.matrix_exp),
     }
 
@@ -116,7 +118,7 @@ def _tensorflow_cases(tf):
         "product": Case("matmul", "gb", tf.matmul),
         "product shared": Case("matmul", "sb", tf.matmul),
         "product of adjoints": Case("matmul", "gr", p(tf.matmul, adjoint_a=True, adjoint_b=True)),
-        "product of transposes": Case("matmul", "bb", p(tf.matmul, transpose_a=True)),
+        "product of transposes": Case("matmul", "gb", p(tf.matmul, transpose_a=True)),
         "cholesky": Case("cholesky", "p", linalg.cholesky),
         "cholesky_solve": Case("solve_triangular", "db", linalg.cholesky_solve),
         "triangle": Case("solve_triangular", "db", p(substitute, lower=False)),

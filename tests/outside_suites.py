@@ -9,6 +9,7 @@ import argparse
 import importlib.util
 import json
 import os
+import re
 import subprocess
 import sys
 import tempfile
@@ -19,6 +20,8 @@ SCIPY = ("linalg", "signal", "interpolate", "spatial", "stats", "integrate")
 SUITES = (
     *("numpy.linalg", *(f"scipy.{name}" for name in SCIPY)),
     *("control", "tensorly", "sklearn", "statsmodels"),
+    # After a colon comes the framework that TensorLy computes with.
+    *(f"tensorly:{name}" for name in ("pytorch", "tensorflow", "jax")),
 )
 # `test_int_overflow` exhausts the memory.
 SELECTION = "-m", "not slow", "-k", "not test_int_overflow"
@@ -42,12 +45,12 @@ ENVIRONMENT = {
 
 
 def root_of(suite):
-    return Path(importlib.util.find_spec(suite.partition(".")[0]).origin).parent.parent
+    return Path(importlib.util.find_spec(re.split("[.:]", suite)[0]).origin).parent.parent
 
 
 def parts_of(suite):
     """The tests of `datasets` would download them."""
-    folder = root_of(suite).joinpath(*suite.split("."))
+    folder = root_of(suite).joinpath(*suite.partition(":")[0].split("."))
     parts = {path.relative_to(folder).parts[0] for path in folder.rglob("tests")} - {"datasets"}
     return [folder / part for part in sorted(parts)]
 
@@ -60,6 +63,7 @@ def outcomes_of(suite, way, tests, file, *options, **environment):
         command += ["-q", "--tb=short", "--disable-warnings", "--continue-on-collection-errors"]
         command += ["-p", "no:cacheprovider", "-p", "outcomes", *SELECTION, *options, *tests]
         environment = os.environ | ENVIRONMENT | environment | {"OUTCOMES": str(file)}
+        environment["TENSORLY_BACKEND"] = suite.partition(":")[2] or "numpy"
         with tempfile.TemporaryDirectory() as folder, file.with_suffix(".log").open("w") as log:
             subprocess.run(command, cwd=folder, env=environment, stdout=log, stderr=log)
     return json.loads(file.read_text()) if file.exists() else {"tests": {}, "routed": 0}

@@ -95,21 +95,10 @@ def _eagerly(graph: Runner, specs: Specs) -> Runner:
     return lambda *arrays: graph(*map(KIND.wrap, arrays))
 
 
-def _ungated(graph: Runner) -> Runner:
-    """In a routed program our kernels would serve its ops; see tensorflow_gate.cpp."""
-    import tensorflow as tf
-
-    def scoped(*tensors: Any) -> Any:
-        with tf.name_scope("linwise_planner-1"):
-            return graph(*tensors)
-
-    return scoped
-
-
 def _traced(graph: Runner, specs: Specs, jit_compile: bool = False) -> Runner:
     import tensorflow as tf
 
-    function = tf.function(_ungated(graph), autograph=False, jit_compile=jit_compile)
+    function = tf.function(graph, autograph=False, jit_compile=jit_compile)
     return _eagerly(function.get_concrete_function(*specs), specs)
 
 
@@ -118,7 +107,7 @@ def _in_session(graph: Runner, specs: Specs) -> Runner:
 
     with tf.Graph().as_default() as explicit, tf.device("CPU"):
         feeds = [tf.compat.v1.placeholder(spec.dtype, spec.shape) for spec in specs]
-        fetches = _ungated(graph)(*feeds)
+        fetches = graph(*feeds)
     run: Runner = tf.compat.v1.Session(graph=explicit).make_callable(fetches, feeds)
     return run
 

@@ -4,6 +4,7 @@ It times nothing and takes no lock. The thread that asks may be the framework's,
 holds a planner's lock may be waiting for it, as it does in a race of a user's function.
 """
 
+import copy
 from collections.abc import Iterator
 
 from linwise.arrays import KINDS
@@ -44,14 +45,14 @@ class KernelChoice:
         return None
 
     def kernel(self, options: CallOptions) -> tuple[Task, NativeKernel] | None:
-        """The best of ours, whether or not it wins."""
+        """The best of ours, whether or not it wins, with a task that the caller may change."""
         varied, settings = self.tuning.with_options(options), self._decider.settings
         known = (choice.candidate for choice in self._choices())
         for names in (known, Ranking(self.tuning, {}, settings).by_prior()):
             for name in names:
                 candidate = varied.candidate(name) if backend_of(name) == "cpp" else None
                 if candidate and candidate.kernel:
-                    return varied.task, candidate.kernel
+                    return copy.copy(varied.task), candidate.kernel
         return None
 
     def route(self, winner: Choice | None) -> Route:

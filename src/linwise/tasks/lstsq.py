@@ -21,6 +21,12 @@ from linwise.tasks.truncation import RANK, Complements, Truncating, noise_level,
 
 # Rearranging the right-hand sides takes as long as a handful of small problems.
 _FEWEST_FOLDED = 8
+_LARGEST_FOR_GELSY, _LEAST_ASPECT_FOR_GELSY = 40, 4
+
+
+def is_ahead_of_gelsy(sides: Sequence[int]) -> bool:
+    """Unlike our kernels, it finds no singular values."""
+    return min(sides) <= _LARGEST_FOR_GELSY or max(sides) >= _LEAST_ASPECT_FOR_GELSY * min(sides)
 
 
 class Lstsq(Truncating, Folding):

@@ -136,3 +136,7 @@ class TensorProblem(OpProblem):
         if backend.name in self._own and isinstance(backend, TensorBackend):
             return backend.on_own_tensors(self.task, search)
         return super()._candidates(backend, search)
+
+
+def op_problem_for(problem: Problem, threads: int) -> OpProblem:
+    return (OpProblem if problem.kind == "numpy" else TensorProblem)(problem, threads)

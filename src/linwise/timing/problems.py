@@ -1,7 +1,7 @@
 """Which kind of tuning problem a problem calls for."""
 
 from linwise.core.problem import Problem
-from linwise.timing.op_problem import OpProblem, TensorProblem
+from linwise.timing.op_problem import op_problem_for
 from linwise.timing.problem import TuningProblem
 from linwise.wisdom.view import View
 
@@ -11,4 +11,4 @@ def tuning_problem_for(problem: Problem, threads: int, view: View) -> TuningProb
         from linwise.timing.variant_problem import VariantProblem
 
         return VariantProblem.as_recorded(problem, view)
-    return (OpProblem if problem.kind == "numpy" else TensorProblem)(problem, threads)
+    return op_problem_for(problem, threads)

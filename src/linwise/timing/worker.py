@@ -5,7 +5,7 @@ from multiprocessing.connection import Connection
 
 from linwise.timing.clock import Clock
 from linwise.timing.failures import Rejected
-from linwise.timing.op_problem import OpProblem
+from linwise.timing.op_problem import op_problem_for
 from linwise.timing.stopwatch import Stopwatch
 
 # An idle worker exits after this long, rather than hold TensorFlow's memory.
@@ -14,7 +14,7 @@ LINGER = 60
 
 def serve(connection: Connection) -> None:
     while connection.poll(LINGER):
-        stopwatch = Stopwatch(OpProblem(*connection.recv()), Clock())
+        stopwatch = Stopwatch(op_problem_for(*connection.recv()), Clock())
         for method, *arguments in iter(connection.recv, None):
             try:
                 connection.send(getattr(stopwatch, method)(*arguments))

@@ -80,15 +80,29 @@ struct Array {
     return {data, dtype, shape, std::move(strides), {}};
   }
 
-  static Array allocated(Dtype dtype, const Shape& shape, bool by_columns) {
-    Array array = dense(nullptr, dtype, shape, by_columns);
+  // Takes an array without memory.
+  static Array allocated(Array array) {
     array.data = Recycler::shared().take(array.bytes());
     array.owner = {array.data, [](void* data) { Recycler::shared().give_back(data); }};
     return array;
   }
 
   Index rank() const { return std::ssize(shape); }
-  Index bytes() const { return product(shape) * item_size(dtype); }
+
+  // From its first element to the end of its last. No stride is negative.
+  Index bytes() const {
+    Index last = 0;
+    for (Index axis = 0; axis < rank(); ++axis) last += (shape[axis] - 1) * strides[axis];
+    return product(shape) ? (last + 1) * item_size(dtype) : 0;
+  }
+
+  bool has_form_of(const Array& other) const {
+    if (dtype != other.dtype || shape != other.shape) return false;
+    for (Index axis = 0; axis < rank(); ++axis) {
+      if (shape[axis] > 1 && strides[axis] != other.strides[axis]) return false;
+    }
+    return true;
+  }
 
   Array transposed() const {
     Array turned = *this;

@@ -74,7 +74,8 @@ Operand Call::Form::as_it_lies(const Array& array) const {
 
 Operand Call::Form::as_it_is_written(const Array& array) const {
   Operand operand = as_it_lies(array);
-  if (operand.rows > 1 && operand.cols > 1) {
+  const bool is_in_order = (by_columns ? operand.row_stride : operand.col_stride) == 1;
+  if (operand.rows > 1 && operand.cols > 1 && !is_in_order) {
     operand.row_stride = by_columns ? 1 : cols;
     operand.col_stride = by_columns ? rows : 1;
   }

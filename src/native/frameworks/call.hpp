@@ -41,8 +41,8 @@ class Call {
   Shape stack_of(std::span<const Array> inputs) const;
   Shape result_shape(std::size_t result, Shape stack) const;
 
-  // Takes the inputs and then the results, whose matrices are dense by rows or by columns. Returns
-  // the numbers of the matrices that it doubts.
+  // Takes the inputs and then the results, whose matrices are dense by rows or by columns, though a
+  // conversion allows gaps. Returns the numbers of the matrices that it doubts.
   std::vector<std::int64_t> run(std::span<const Array> arrays, int threads = kAnyThreads) const;
 
  private:

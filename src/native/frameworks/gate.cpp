@@ -130,7 +130,7 @@ void set_mode(Mode mode) {
   dropped.swap(table->verdicts);
 }
 
-bool is_gated(int owner) { return (owner ? owner > 0 : current_mode != Mode::kOff) && may_ask(); }
+bool is_gated(int owner) { return (owner || current_mode != Mode::kOff) && may_ask(); }
 
 void serve(Invocation& call) {
   const Mode mode = current_mode;

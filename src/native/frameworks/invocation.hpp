@@ -39,7 +39,7 @@ struct View {
 class Invocation {
  public:
   const Site* site;
-  // The number of the planner that traced it, 0 for a program's own call, or -1 for a candidate's.
+  // The number of the planner that traced it, or 0 for a program's own call.
   int owner = 0;
   std::array<std::uint64_t, kMostFlags> flags{};
 
@@ -53,8 +53,8 @@ class Invocation {
 
   virtual int most_threads() const { return kAnyThreads; }
 
-  // Room for a result. The framework gets it only with `hand_over`.
-  virtual Array allocate(std::size_t result, Dtype dtype, const Shape& shape, bool by_columns) = 0;
+  // Room for a result of that form. The framework gets it only with `hand_over`.
+  virtual Array allocate(std::size_t result, const Array& form) = 0;
   virtual void hand_over() = 0;
 
   // Its results and errors go to the framework, as if there were no gate.

@@ -15,7 +15,7 @@ Plan::Plan(std::string_view text) {
       words >> cores_.emplace_back();
     } else if (kind == "array") {
       Made& made = made_.emplace_back();
-      words >> dtype >> made.by_columns >> made.result >> made.is_transposed;
+      words >> dtype >> made.by_columns >> made.padded_rows >> made.result >> made.is_transposed;
       made.dtype = static_cast<Dtype>(dtype);
       result_count_ = std::max<std::size_t>(result_count_, made.result + 1);
     } else if (kind == "unused") {
@@ -51,9 +51,12 @@ std::vector<Array> Plan::run(std::span<const Array> operands, const Allocate& al
       const Made& made = made_[use.array - operands.size()];
       Shape shape = call.result_shape(i, stack);
       if (use.is_transposed != made.is_transposed) std::swap(shape.end()[-2], shape.back());
-      const Array array = made.result < 0 ? Array::allocated(made.dtype, shape, made.by_columns)
-                                          : results[made.result] = allocate(made.result, made.dtype,
-                                                                            shape, made.by_columns);
+      Shape padded = shape;
+      if (made.padded_rows) padded[stack.size()] = made.padded_rows;
+      Array array = Array::dense(nullptr, made.dtype, padded, made.by_columns);
+      array.shape = shape;
+      array = made.result < 0 ? Array::allocated(array)
+                              : results[made.result] = allocate(made.result, array);
       arrays[use.array] = made.is_transposed ? array.transposed() : array;
       add(use);
     }
@@ -66,7 +69,8 @@ std::vector<Array> Plan::run(std::span<const Array> operands, const Allocate& al
   if (!doubtful.empty() && !(has_one_stack && redo(doubtful, *common, operands, results, original)))
     return {};
   for (const auto& [dtype, result, shape] : unused_) {
-    const Array& array = results[result] = allocate(result, dtype, shape, false);
+    const Array& array = results[result] =
+        allocate(result, Array::dense(nullptr, dtype, shape, false));
     if (array.bytes()) std::memset(array.data, 0, array.bytes());
   }
   return results;
@@ -83,7 +87,8 @@ bool Plan::redo(std::span<const std::int64_t> doubtful, const Shape& stack,
     shape.insert(shape.end(), whole.shape.end() - cores_[i], whole.shape.end());
     // PyTorch factors an operand's transpose if it is in C order, so that must stay as it is.
     const bool by_columns = cores_[i] == 2 && !is_dense(whole.shape, whole.strides.data(), false);
-    const Array& part = members.emplace_back(Array::allocated(whole.dtype, shape, by_columns));
+    const Array& part = members.emplace_back(
+        Array::allocated(Array::dense(nullptr, whole.dtype, shape, by_columns)));
     for (Index k = 0; k < few[0]; ++k) {
       copy(member(whole, cores_[i], stack, doubtful[k]), member(part, cores_[i], few, k));
     }

@@ -2,10 +2,10 @@
 //
 // interpose/frameworks/plans.py writes it, a line for each of these. Arrays are numbered in order:
 //
-//   operand CORE                                   the number of its axes that are not the stack's
-//   array DTYPE BY_COLUMNS RESULT IS_TRANSPOSED    RESULT is -1 for an array of our own
-//   unused DTYPE RESULT SIZES...                   a result that no step computes; it is zeroed
-//   step (ARRAY IS_TRANSPOSED)... : DESCRIPTION    see call.hpp
+//   operand CORE                                 CORE axes are not the stack's.
+//   array DTYPE BY_COLUMNS ROWS RESULT TURNED    See `Made`.
+//   unused DTYPE RESULT SIZES...                 No step computes it, and it is zeroed.
+//   step (ARRAY TURNED)... : DESCRIPTION         See call.hpp.
 #pragma once
 
 #include <functional>
@@ -14,12 +14,10 @@
 
 namespace linwise::frameworks {
 
-// Takes a result's number, its dtype and shape, and whether its matrices are by columns.
-using Allocate = std::function<Array(std::size_t, Dtype, const Shape&, bool)>;
+// Takes a result's number, and an array of its form without memory.
+using Allocate = std::function<Array(std::size_t, const Array&)>;
 
-inline Array allocate_our_own(std::size_t, Dtype dtype, const Shape& shape, bool by_columns) {
-  return Array::allocated(dtype, shape, by_columns);
-}
+inline Array allocate_our_own(std::size_t, const Array& form) { return Array::allocated(form); }
 
 // The framework's results for other operands, or nothing if it cannot give them.
 using Original = std::function<std::vector<Array>(std::span<const Array>)>;
@@ -37,7 +35,8 @@ class Plan {
   struct Made {
     Dtype dtype;
     bool by_columns;
-    Index result;
+    Index padded_rows;   // Unless it is 0, the strides are those of an array with this many.
+    Index result;        // Its number, or -1 for an array of our own.
     bool is_transposed;  // The result is this array's transpose. `by_columns` is the result's.
   };
   struct Unused {

@@ -63,11 +63,14 @@ class KernelInvocation final : public Invocation {
     }
   }
 
-  Array allocate(std::size_t result, Dtype dtype, const Shape& shape, bool by_columns) override {
-    require(!by_columns && int(result) < api.NumOutputs(context_), "it has another form");
-    require(kCodes[int(dtype)] == api.ExpectedOutputDataType(context_, int(result)),
-            "it has another dtype");
-    return array_of(results_.emplace_back(result, new_tensor(dtype, shape)).second.get());
+  Array allocate(std::size_t result, const Array& form) override {
+    require(int(result) < api.NumOutputs(context_) &&
+                kCodes[int(form.dtype)] == api.ExpectedOutputDataType(context_, int(result)),
+            "it has other results");
+    results_.emplace_back(result, new_tensor(form.dtype, form.shape));
+    const Array array = array_of(results_.back().second.get());
+    require(array.has_form_of(form), "it has another form");
+    return array;
   }
 
   void hand_over() override {

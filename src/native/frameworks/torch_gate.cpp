@@ -45,11 +45,7 @@ Owned new_tensor(const Array& like) {
 }
 
 bool overlap(const Array& a, const Array& b) {
-  const auto end = [](const Array& x) {
-    Index last = 0;
-    for (Index axis = 0; axis < x.rank(); ++axis) last += (x.shape[axis] - 1) * x.strides[axis];
-    return static_cast<void*>(static_cast<char*>(x.data) + (last + 1) * item_size(x.dtype));
-  };
+  const auto end = [](const Array& x) -> void* { return static_cast<char*>(x.data) + x.bytes(); };
   return a.data < end(b) && b.data < end(a);
 }
 
@@ -66,28 +62,18 @@ class OperatorInvocation final : public Invocation {
 
   ~OperatorInvocation() {
     for (std::size_t i = 0; i < operator_.parameters.size(); ++i) {
-      const char kind = operator_.parameters[i];
-      Value value = arguments_[i];
-      if (kind == 'b' || !value) continue;
-      if (kind == '?') value = *std::unique_ptr<Value>(reinterpret_cast<Value*>(value));
-      kind == 't' || kind == 'o' ? api.delete_tensor(handle_in(value))
-                                 : api.delete_text(reinterpret_cast<void*>(value));
+      if (arguments_[i]) operator_.parameters[i].release(arguments_[i]);
     }
   }
 
-  // A flag that is text keeps its first letters. One more would not fit, and makes it all ones.
   void read_arguments() {
     auto flag = flags.begin();
-    for (std::size_t i = 0; i < operator_.parameters.size(); ++i) {
-      const char kind = operator_.parameters[i];
-      if (kind == 't') describe(handle_in(arguments_[i]), add_operand());
-      if (kind == 'b') *flag++ = Parameter<bool>::from(arguments_[i]);
-      if (kind == '?') *flag++ = arguments_[i] != 0;
-      if (kind != 's') continue;
-      const std::string_view text = text_in(arguments_[i]);
-      text.size() > sizeof* flag ? * flag = -1
-                                 : text.copy(reinterpret_cast<char*>(&*flag), text.size());
-      ++flag;
+    for (std::size_t i = 0; i < operator_.parameters.size() - has_out(); ++i) {
+      if (const auto as_flag = operator_.parameters[i].as_flag) {
+        *flag++ = as_flag(arguments_[i]);
+      } else {
+        describe(handle_in(arguments_[i]), add_operand());
+      }
     }
   }
 
@@ -97,13 +83,10 @@ class OperatorInvocation final : public Invocation {
     return int(threads);
   }
 
-  Array allocate(std::size_t result, Dtype dtype, const Shape& shape, bool by_columns) override {
-    const Array form = Array::dense(nullptr, dtype, shape, by_columns);
+  Array allocate(std::size_t result, const Array& form) override {
     if (!has_out()) return array_of((results_.at(result) = new_tensor(form)).get(), true);
     const Array out = array_of(handle_in(out_argument()), true);
-    require(
-        out.dtype == dtype && out.shape == shape && is_dense(shape, out.strides.data(), by_columns),
-        "`out` has another form");
+    require(out.has_form_of(form), "`out` has another form");
     for (const Array& operand : arrays()) require(!overlap(out, operand), "`out` is an operand");
     return out;
   }
@@ -152,7 +135,7 @@ class OperatorInvocation final : public Invocation {
   }
 
  private:
-  bool has_out() const { return operator_.parameters.ends_with('o'); }
+  bool has_out() const { return operator_.has_out; }
   Value& out_argument() { return arguments_[operator_.parameters.size() - 1]; }
 
   const Operator& operator_;

@@ -32,12 +32,10 @@ class HandlerInvocation final : public Invocation {
     }
   }
 
-  Array allocate(std::size_t result, Dtype dtype, const Shape& shape, bool by_columns) override {
+  Array allocate(std::size_t result, const Array& form) override {
     require(Index(result) < frame_.results.count, "it has fewer results");
     const Array array = array_of(*frame_.results.items[result]);
-    require(array.dtype == dtype && array.shape == shape &&
-                by_columns == is_matrix(*frame_.results.items[result]),
-            "it has another form");
+    require(array.has_form_of(form), "it has another form");
     return array;
   }
 
@@ -61,7 +59,8 @@ class HandlerInvocation final : public Invocation {
       const Buffer& x = *frame_.results.items[i];
       Shape shape{members[0].shape[0]};
       shape.insert(shape.end(), x.sizes + depth, x.sizes + x.rank);
-      arrays->push_back(Array::allocated(dtype_of(x.dtype, kCodes), shape, is_matrix(x)));
+      arrays->push_back(
+          Array::allocated(Array::dense(nullptr, dtype_of(x.dtype, kCodes), shape, is_matrix(x))));
     }
     std::vector<Buffer> buffers;
     std::vector<const Buffer*> items;

@@ -1,4 +1,4 @@
-"""Stacked products in JAX. XLA has no kernel to fall back on, so the choice is made as it lowers."""
+"""Stacked products in JAX. XLA has no kernel to fall back on, so we choose as it lowers."""
 
 import math
 from collections.abc import Callable, Mapping, Sequence

@@ -28,13 +28,13 @@ _at_default: "weakref.WeakSet[Any]" = weakref.WeakSet()
 def attach(extension: Any) -> str | None:
     makers = {name: getattr(Trainer, name) for name in ("_make_function", "make_predict_function")}
     has_option = "jit_compile" in inspect.signature(Trainer.compile).parameters
-    if not has_option or not all(
-        {"tf", "function"} <= {*x.__code__.co_names} for x in makers.values()
+    if (
+        not has_option
+        or "__setattr__" in vars(Trainer)
+        or not all({"tf", "function"} <= {*x.__code__.co_names} for x in makers.values())
     ):
         return "it makes its steps in another way"
-    setting = _forgetting_default(Trainer.jit_compile.fset)
-    Trainer.jit_compile = Trainer.jit_compile.setter(setting)
-    Trainer.compile = _noting_default(Trainer.compile)
+    Trainer.compile, Trainer.__setattr__ = _noting_default(Trainer.compile), _set_attribute
     for name, maker in makers.items():
         setattr(Trainer, name, _tuning(maker))
     return None
@@ -53,13 +53,12 @@ def _noting_default(compile_model: Method) -> Method:
     return noting
 
 
-def _forgetting_default(set_option: Method) -> Method:
-    @unseen
-    def forgetting(model: Any, value: Any) -> None:
+@unseen
+def _set_attribute(model: Any, name: str, value: Any) -> None:
+    """The property would not hear of a value that it has already."""
+    if name == "jit_compile":
         _at_default.discard(model)
-        set_option(model, value)
-
-    return forgetting
+    super(Trainer, model).__setattr__(name, value)
 
 
 def _is_ours_to_choose(model: Any) -> bool:

@@ -23,6 +23,7 @@ def _measures(decider: Decider) -> bool:
 
 
 def are_wanted(decider: Decider) -> bool:
+    decider.store.refresh()
     view = decider.view
     keys = (key for profile in view.profiles for key in view.store.keys(profile))
     return _measures(decider) or any(key.startswith(f"{_PACKAGE}.") for key in keys)
@@ -57,8 +58,8 @@ def _leave_news(decider: Decider, file: Path) -> None:
         times = ", ".join(
             f"{duration(x)} as {_MODES[n]}" for n, x in route.timings.items() if n in _MODES
         )
-        refusal = route.tuning.offer("tf_xla", Effort.MEASURE).declined
-        if refusal := refusal or route.tuning.failures.get("tf_xla"):
+        declined = route.tuning.offer("tf_xla", Effort.MEASURE).declined
+        if refusal := declined or route.tuning.failures.get("tf_xla"):
             outcome = f"stays a graph: {refusal}"
         elif route.source in ("measured", "wisdom"):
             outcome = f"runs as {_MODES[route.candidate]} ({times})"

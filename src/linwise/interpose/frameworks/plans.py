@@ -1,4 +1,4 @@
-"""Builds the plan for a call of a framework's kernel, as src/native/frameworks/plan.hpp reads it."""
+"""Builds the plan for a framework's call, as src/native/frameworks/plan.hpp reads it."""
 
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
@@ -12,11 +12,11 @@ from linwise.backends.base import NativeKernel
 from linwise.core.errors import Unplanned
 from linwise.core.problem import DType, Operand, Problem, Shape, leaves, map_leaves
 from linwise.ops import op_named
-from linwise.ops.base import CallOptions
+from linwise.ops.base import USUAL, CallOptions
 from linwise.ops.signs import Steps
 from linwise.ops.translation import FreeSigns
 from linwise.tasks.base import Task
-from linwise.tasks.blocks import common_stack
+from linwise.tasks.blocks import Block, common_stack
 from linwise.tasks.matrices import real_dtype
 
 KernelFor = Callable[[Problem, CallOptions], tuple[Task, NativeKernel] | None]
@@ -43,6 +43,7 @@ class Value(Struct, frozen=True):
     core: int = 2  # Its axes that are not the stack's.
     is_transposed: bool = False
     is_in_c_order: bool = False
+    padded_rows: int = 0  # Unless it is 0, its strides are those of an array with this many.
 
     @property
     def stack(self) -> Shape:
@@ -73,7 +74,9 @@ class _Step(NamedTuple):
     inputs: Sequence[Value]
     results: Sequence[Value]
     problem: Problem | None  # None for a conversion.
-    options: CallOptions | str  # For a conversion, its name and options.
+    options: CallOptions
+    kernel_options: dict[str, float]  # They overrule the task's.
+    conversion: str = ""
 
 
 class Plan:
@@ -133,7 +136,7 @@ class Plan:
         if inputs[-1].core == 1:
             results[0] = replace(results[0], shape=results[0].shape[:-1], core=1)
         options = CallOptions(tolerances=op_named(name).routed_tolerances, signs=signs)
-        self._steps.append(_Step(inputs, results, problem, options))
+        self._steps.append(_Step(inputs, results, problem, options, {}))
         return results if results[1:] else results[0]
 
     def convert(self, x: Value, dtype: Any = None, **options: int) -> Value:
@@ -142,8 +145,13 @@ class Plan:
         is_same = dtype == x.dtype and not options
         return x if is_same else self._conversion("convert", x, dtype, x.sides, **options)
 
-    def copy(self, x: Value) -> Value:
-        return self._conversion("convert", x, x.dtype, x.sides)
+    def overrule(self, **kernel_options: float) -> None:
+        """Those of the last step."""
+        self._steps[-1].kernel_options.update(kernel_options)
+
+    def copy(self, x: Value, padded_rows: int = 0) -> Value:
+        """For a result with strides that no kernel can write."""
+        return replace(self._conversion("convert", x, x.dtype, x.sides), padded_rows=padded_rows)
 
     def conjugate(self, x: Value) -> Value:
         return self.convert(x, conjugate=1) if x.is_complex else x
@@ -169,11 +177,7 @@ class Plan:
     def _add_conversion(
         self, name: str, inputs: Sequence[Value], results: Sequence[Value], **options: int
     ) -> None:
-        words: list[object] = [name, len(inputs), len(results)]
-        for x in (*inputs, *results):
-            words += [*(*x.sides, -1, -1)[:2], 0]
-        words += [word for option in options.items() for word in option]
-        self._steps.append(_Step(inputs, results, None, " ".join(map(str, words))))
+        self._steps.append(_Step(inputs, results, None, USUAL, dict(options), name))
 
     def _new(self, dtype: DType, shape: Shape, core: int) -> Value:
         self._count += 1
@@ -210,7 +214,8 @@ class Plan:
             for made, order in zip(step.results, orders, strict=True):
                 place, x = given.get(made.number, (-1, made))
                 by_columns = self._by_columns.get(x.number, order) != x.is_transposed
-                yield f"array {_DTYPES.index(x.dtype)} {by_columns:d} {place} {x.is_transposed:d}"
+                dtype = _DTYPES.index(x.dtype)
+                yield f"array {dtype} {by_columns:d} {x.padded_rows} {place} {x.is_transposed:d}"
             uses = (f"{x.number} {x.is_transposed:d}" for x in (*step.inputs, *step.results))
             yield f"step {' '.join(uses)} : {description}"
         for place, result in enumerate(self._results):
@@ -222,25 +227,32 @@ class Plan:
         self, step: _Step, kernel_for: KernelFor, threads: int | None
     ) -> tuple[str | None, list[bool]]:
         """With whether the kernel writes each result by columns."""
-        if isinstance(step.options, str) or not step.problem:
-            return str(step.options), [False] * len(step.results)
+        orders = [self._by_columns.get(x.number, False) for x in step.results]
+        if not step.problem:
+            words: list[object] = [step.conversion, len(step.inputs), len(step.results)]
+            for x in (*step.inputs, *step.results):
+                by_columns = x in step.results and orders[step.results.index(x)]
+                words += [*(*x.sides, -1, -1)[:2], int(by_columns)]
+            words += [word for option in step.kernel_options.items() for word in option]
+            return " ".join(map(str, words)), orders
         if not (found := kernel_for(step.problem, step.options)):
             raise Unplanned("linwise has no kernel for it")
         task, kernel = found
-        blocks = [
-            replace(block, has_cols=block.has_cols and x.core == 2, shape=x.shape)
-            for block, x in zip(
-                (*task.inputs, *task.results), (*step.inputs, *step.results), strict=True
-            )
-        ]
-        task.inputs, results = tuple(blocks[: len(step.inputs)]), blocks[len(step.inputs) :]
+        task.inputs = tuple(map(_fitted, task.inputs, step.inputs))
         task.results = tuple(
-            replace(block, by_columns=self._by_columns.get(x.number, False))
-            if task.takes_any_order
-            else block
-            for block, x in zip(results, step.results, strict=True)
+            replace(
+                _fitted(block, x), by_columns=order if task.takes_any_order else block.by_columns
+            )
+            for block, x, order in zip(task.results, step.results, orders, strict=True)
         )
+        task.options = task.options | step.kernel_options
         tuning = dict(kernel.tuning)
         tuning["threads"] = min(tuning["threads"], threads or tuning["threads"])
         description = kernels.described(task, kernel._replace(tuning=tuple(tuning.items())))
         return description, [block.by_columns for block in task.results]
+
+
+def _fitted(block: Block, x: Value) -> Block:
+    """A task has a column where the framework has a stack of vectors."""
+    is_vector = x.core < block.has_rows + block.has_cols
+    return replace(block, shape=x.shape, has_cols=block.has_cols and not is_vector)

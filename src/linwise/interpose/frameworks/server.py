@@ -95,7 +95,8 @@ class _Server:
             raise Unplanned("an operand has an unusual dtype, or a lazy sign or conjugate")
         conventions = translations.conventions(call.name)
         plan = translations.plan(call, conventions[0], self._any_signs)
-        assert (problem := plan.problem)
+        problem = plan.problem
+        assert problem
         if not call.is_large:
             return Verdict(report=Report(Line(str(problem), reason="too small to gain")))
         choice = self._choice_for(problem)

@@ -5,6 +5,7 @@ Flags come in the order of tensorflow_hooks.py. Eigen's vectors have signs that 
 
 import functools
 import sys
+from collections.abc import Callable
 
 import numpy as np
 
@@ -99,23 +100,24 @@ def _most_threads() -> int | None:
     return sys.modules["tensorflow"].config.threading.get_intra_op_parallelism_threads() or None
 
 
+_BY_NAME: dict[str, Callable[..., None]] = {
+    "BatchMatMul": batch_matmul,
+    "MatMul": matmul,
+    "Cholesky": cholesky,
+    "MatrixTriangularSolve": triangular_solve,
+    "MatrixSolve": solve,
+    "MatrixInverse": inverse,
+    "Determinant": determinant,
+    "LogDeterminant": log_determinant,
+    "Lu32": lambda plan, a: _lu(plan, a, np.int32),
+    "Lu64": lambda plan, a: _lu(plan, a, np.int64),
+    "Qr": qr,
+    "SelfAdjointEigV2": eigh,
+    "Svd": svd,
+    "unreadable": unreadable,
+}
 TRANSLATIONS = Translations(
-    {
-        "BatchMatMul": batch_matmul,
-        "MatMul": matmul,
-        "Cholesky": cholesky,
-        "MatrixTriangularSolve": triangular_solve,
-        "MatrixSolve": solve,
-        "MatrixInverse": inverse,
-        "Determinant": determinant,
-        "LogDeterminant": log_determinant,
-        "Lu32": lambda plan, a: _lu(plan, a, np.int32),
-        "Lu64": lambda plan, a: _lu(plan, a, np.int64),
-        "Qr": qr,
-        "SelfAdjointEigV2": eigh,
-        "Svd": svd,
-        "unreadable": unreadable,
-    }.__getitem__,
+    _BY_NAME.__getitem__,
     lambda name: [Convention()],
     most_threads=_most_threads,
 )

@@ -4,11 +4,14 @@ Flags come in the order of an operator's schema. Like LAPACK, it gives matrices 
 numbers pivots from one.
 """
 
+from collections.abc import Callable
+
 import numpy as np
 
 from linwise.core.errors import Unplanned
 from linwise.interpose.frameworks.plans import Convention, Plan, Unused, Value
 from linwise.interpose.frameworks.translations import Translations, substituted
+from linwise.tasks.matrices import real_dtype
 
 
 def _text(flag: int) -> str:
@@ -71,8 +74,12 @@ def _is_transposed(plan: Plan, a: Value) -> bool:
     return plan.convention.factors_transpose and a.is_in_c_order and not a.is_complex
 
 
+def _is_vector(b: Value, a: Value) -> bool:
+    return len(b.shape) == 1 or b.shape == a.shape[:-1]
+
+
 def solve(plan: Plan, a: Value, b: Value, left: int, check_errors: int) -> None:
-    is_vector = len(b.shape) == 1 or b.shape == a.shape[:-1]
+    is_vector = _is_vector(b, a)
     _require(left or not is_vector)
     b = plan.as_vectors(b) if is_vector else b
     plan.pose("solve", a, b if left else b.mT, assume_a="gen")
@@ -122,13 +129,26 @@ def eigh(plan: Plan, a: Value, triangle: int, has_vectors: int) -> None:
     )
 
 
-def svd(plan: Plan, a: Value, full: int, has_vectors: int, has_driver: int) -> None:
-    _require(not has_driver)
+def svd(plan: Plan, a: Value, full: int, has_vectors: int, driver: int) -> None:
+    _require(not driver)
     if has_vectors:
         factors = plan.compute("svd", a, full_matrices=bool(full), has_signs=True)
         return plan.give(*factors, by_columns=True)
     nothing = Unused(a.dtype, (0,))
     return plan.give(nothing, plan.compute("svdvals", a), nothing, by_columns=True)
+
+
+def lstsq(plan: Plan, a: Value, b: Value, cutoff_bits: int, driver: int) -> None:
+    """By gelsy, which only estimates the condition. So a rank must be clearly full."""
+    _require(_text(driver) in ("", "gelsy") and len(a.shape) > 1)
+    _require(len(b.shape) == len(a.shape) - _is_vector(b, a))
+    epsilon, longer = float(np.finfo(a.dtype).eps), max(a.sides)
+    cutoff = float(np.uint64(cutoff_bits).view(np.float64)) if cutoff_bits else epsilon * longer
+    _require(0 <= cutoff < 1 / 4)
+    x, _, rank, _ = plan.compute("lstsq", a, plan.as_vectors(b) if _is_vector(b, a) else b)
+    plan.overrule(rtol=0, noise=2 * cutoff + 100 * epsilon)
+    nothing = Unused(real_dtype(a.dtype), (0,))
+    plan.give(plan.copy(x, padded_rows=longer), nothing, rank, nothing, by_columns=True)
 
 
 def eig(plan: Plan, a: Value) -> None:
@@ -154,27 +174,29 @@ def _conventions(name: str) -> list[Convention]:
     return [Convention()]
 
 
+_BY_NAME: dict[str, Callable[..., None]] = {
+    "bmm": bmm,
+    "bmm.out": bmm,
+    "linalg_cholesky_ex": cholesky,
+    "_cholesky_solve_helper": cholesky_solve,
+    "linalg_solve_triangular": solve_triangular,
+    "linalg_lu_factor_ex": lu_factor,
+    "linalg_lu_solve": lu_solve,
+    "linalg_lu": lu,
+    "_linalg_solve_ex": solve,
+    "linalg_inv_ex": inv,
+    "_linalg_det": det,
+    "_linalg_slogdet": slogdet,
+    "linalg_qr": qr,
+    "_linalg_eigh": eigh,
+    "_linalg_svd": svd,
+    "linalg_lstsq": lstsq,
+    "linalg_eig": eig,
+    "_linalg_eigvals": eigvals,
+    "linalg_matrix_exp": matrix_exp,
+}
 TRANSLATIONS = Translations(
-    {
-        "bmm": bmm,
-        "bmm.out": bmm,
-        "linalg_cholesky_ex": cholesky,
-        "_cholesky_solve_helper": cholesky_solve,
-        "linalg_solve_triangular": solve_triangular,
-        "linalg_lu_factor_ex": lu_factor,
-        "linalg_lu_solve": lu_solve,
-        "linalg_lu": lu,
-        "_linalg_solve_ex": solve,
-        "linalg_inv_ex": inv,
-        "_linalg_det": det,
-        "_linalg_slogdet": slogdet,
-        "linalg_qr": qr,
-        "_linalg_eigh": eigh,
-        "_linalg_svd": svd,
-        "linalg_eig": eig,
-        "_linalg_eigvals": eigvals,
-        "linalg_matrix_exp": matrix_exp,
-    }.__getitem__,
+    _BY_NAME.__getitem__,
     _conventions,
     # A product leaves nothing to convention.
     needs_trial=lambda name: not name.startswith("bmm"),

@@ -22,7 +22,7 @@ def attach(extension: Any) -> str | None:
 
 
 def _is_built_in(name: str) -> bool:
-    return "RegisterCPU" in repr(torch.library.get_kernel(f"aten::{name}", "CPU"))
+    return "/ATen/Register" in repr(torch.library.get_kernel(f"aten::{name}", "CPU"))
 
 
 def _use_up_warning() -> None:

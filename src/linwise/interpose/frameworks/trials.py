@@ -1,7 +1,7 @@
 """Tries a translation beside the installed original, before it serves.
 
 Results must agree in values, dtypes, shapes and strides. For most ops tiny operands tell. Signs
-follow from a library's method, which may change with the shape, so they are tried at the call's own.
+follow from a library's method, which may change with the shape, so they are tried at that shape.
 """
 
 from collections.abc import Callable, Hashable, Sequence
@@ -70,7 +70,7 @@ def _sample(shape: Shape, like: Operand, is_random: bool) -> Array:
     if len(shape) < 2:
         return sample
     if not is_random:
-        sample = np.where(np.eye(*shape[-2:]), sample.real + 2 * max(shape), sample)
+        sample = np.where(np.eye(shape[-2], shape[-1]), sample.real + 2 * max(shape), sample)
     return sample if like.layout == "C" else np.ascontiguousarray(sample.mT).mT
 
 

@@ -17,8 +17,6 @@ from linwise.tasks import lstsq, pinv
 from linwise.tasks.base import Task
 from linwise.tasks.truncation import RANK
 
-_LARGEST_FOR_GELSY, _LEAST_ASPECT_FOR_GELSY = 40, 4
-
 
 def _tolerances(**given: Any) -> dict[str, float]:
     for name, value in given.items():
@@ -104,8 +102,7 @@ class Lstsq(ScipyOp):
         plain = super().translation(without(call, "lapack_driver") if is_alike else call)
         if driver != "gelsy":
             return plain._replace(adapter=_unless_rank_is_low)
-        shape = np.shape(call.operands[0])
-        if min(shape) > _LARGEST_FOR_GELSY and max(shape) < _LEAST_ASPECT_FOR_GELSY * min(shape):
+        if not lstsq.is_ahead_of_gelsy(np.shape(call.operands[0])):
             raise Unplanned("gelsy is quicker, since it finds no singular values")
         return plain._replace(adapter=functools.partial(_as_gelsy_gives_one, cond or 0))
 
