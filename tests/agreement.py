@@ -1,8 +1,9 @@
 """How often routed vectors differ from the original's, and how often those differ from themselves
-when the input's last bits change: python tests/agreement.py
+when the input's last bits change: python tests/agreement.py [eigh svd general torch]
 """
 
 import functools
+import sys
 from typing import NamedTuple
 
 import numpy as np
@@ -22,6 +23,23 @@ SVD = {
     "numpy": np.linalg.svd,
     "gesdd": functools.partial(scipy.linalg.svd, full_matrices=False),
     "gesvd": functools.partial(scipy.linalg.svd, lapack_driver="gesvd"),
+}
+
+
+def _in_torch(name, **flags):
+    def function(a):
+        import torch
+
+        results = getattr(torch.linalg, name)(torch.tensor(a), **flags)
+        return [x.numpy(force=True) for x in results]
+
+    return function
+
+
+TORCH = {
+    "eigh": _in_torch("eigh"),
+    "eigh, upper": _in_torch("eigh", UPLO="U"),
+    "svd": _in_torch("svd"),
 }
 
 
@@ -145,7 +163,7 @@ def survey(random, function, family, dtypes, low, high, shapes, count):
     """Over random shapes, alone and stacked in turn."""
     found = Counts(*[0] * 4)
     for i in range(shapes):
-        shape = random_shape(random, low, high, function not in SVD.values())
+        shape = random_shape(random, low, high, function not in (*SVD.values(), TORCH["svd"]))
         stack = matrices(random, family, count, shape, dtypes[i // 2 % len(dtypes)])
         found += counts(random, function, stack, is_stacked=i % 2)
     return found
@@ -156,8 +174,9 @@ def main():
     random, bands = np.random.default_rng(0), [(2, 32, 40, 100), (33, 300, 12, 8)]
     structured = [name for name in FAMILIES if name != "dense"]
     print("Matrices with another vector, in percent: routed / with other last bits")
-    for op, functions in {"eigh": EIGH, "svd": SVD, "general": GENERAL}.items():
-        for name, function in functions.items():
+    groups = {"eigh": EIGH, "svd": SVD, "general": GENERAL, "torch": TORCH}
+    for op in sys.argv[1:] or groups:
+        for name, function in groups[op].items():
             cells = []
             for families, dtypes in [(["dense"], "dD"), (["dense"], "fF"), (structured, "dDfF")]:
                 for low, high, shapes, count in bands:

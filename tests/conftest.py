@@ -23,6 +23,7 @@ KNOWN_SKIPS = {
     "each dtype would cost more compilations",
     "the differential test has shorter sums for it",
     "there is only one core",
+    "this PyTorch has no named tensors",
     "it sets x86's control register",
     "it needs x86's AVX2",
     "it needs QEMU for x86",

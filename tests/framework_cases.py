@@ -6,6 +6,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
+import pytest
 
 import linwise
 
@@ -15,6 +16,10 @@ class Case(NamedTuple):
     operands: str  # A letter for each; see `operands_for`.
     call: Callable
     has_signs: bool = False
+
+
+def routable(package):
+    return pytest.importorskip(package, "2.10" if package == "torch" else None)
 
 
 def operands_for(letters, stack, n, dtype, seed=0):

@@ -4,6 +4,7 @@ import re
 from pathlib import Path
 
 import pytest
+from framework_cases import routable
 from support import linwise, python
 
 FUNCTIONS = {
@@ -21,7 +22,7 @@ print(sum(float(factor(a)[9, 3, 3]) for _ in range(50)), float(factor(a[0])[0, 0
 
 @pytest.fixture(params=FUNCTIONS)
 def program(request, write):
-    pytest.importorskip(request.param)
+    routable(request.param)
     return write(FUNCTIONS[request.param] + CALLS)
 
 
@@ -64,7 +65,7 @@ def test_its_calls_are_recorded_and_tuned(program, write):
     ],
 )
 def test_without_a_private_interface_it_runs_unrouted(write, package, change, reason):
-    pytest.importorskip(package)
+    routable(package)
     breaking = f"""
 import numpy, linwise.core.symbols, _linwise_hook
 from linwise.interpose.frameworks import tensorflow_hooks as hooks
@@ -85,14 +86,14 @@ def hooks_of_jax():
 
 
 def test_install_as_a_first_line_waits_for_the_whole_framework():
-    pytest.importorskip("torch")
+    routable("torch")
     source = f"import linwise\nlinwise.install()\n{FUNCTIONS['torch']}{CALLS}"
     done = python(source + "print(linwise.planner.stats())")
     assert "'calls': 50, 'backend': 'cpp'" in done.stdout and not done.stderr
 
 
 def test_tensorflows_threads_may_be_busy_at_the_exit():
-    pytest.importorskip("tensorflow")
+    routable("tensorflow")
     source = """
 import tensorflow as tf
 def inverses(i):

@@ -4,7 +4,7 @@ import functools
 
 import numpy as np
 import pytest
-from framework_cases import Framework, calls_served, operands_for
+from framework_cases import Framework, calls_served, operands_for, routable
 from support import record
 
 import linwise
@@ -13,7 +13,7 @@ from linwise.core.effort import Effort
 
 @pytest.fixture(params=["torch", "tensorflow", "jax"])
 def framework(request):
-    pytest.importorskip(request.param)
+    routable(request.param)
     if request.param == "jax":
         request.getfixturevalue("jax")
     return Framework(request.param)

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-import pytest
+from framework_cases import routable
 from support import linwise, python
 
 WITHOUT = "import sys; sys.modules['linwise'] = None\n"
@@ -17,7 +17,7 @@ def routed(source, **environment):
 
 
 def test_a_saved_model_and_a_keras_file():
-    pytest.importorskip("tensorflow")
+    routable("tensorflow")
     served = routed("""
 import keras, tensorflow as tf
 from linwise import planner
@@ -46,7 +46,7 @@ np.testing.assert_allclose(predicted, np.load("predicted.npy"), atol=1e-4)
 
 
 def test_a_torch_export():
-    pytest.importorskip("torch")
+    routable("torch")
     served = routed("""
 import torch
 class Model(torch.nn.Module):
@@ -67,7 +67,7 @@ assert torch.equal(torch.export.load("model.pt2").module()(torch.tensor(a)), tor
 
 
 def test_a_jax_export_and_its_compilation_cache():
-    pytest.importorskip("jax")
+    routable("jax")
     cache = {
         "JAX_COMPILATION_CACHE_DIR": "cache",
         "JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS": "0",

@@ -10,7 +10,7 @@ from support import python
 
 import linwise
 
-torch = pytest.importorskip("torch")
+torch = pytest.importorskip("torch", "2.10")
 linalg = torch.linalg
 
 
@@ -140,6 +140,13 @@ def test_a_product_into_an_operand_or_another_shape_is_pytorchs(routed):
     assert sum(x["calls"] for key, x in routed.stats().items() if "torch" in key) == 1
     torch.bmm(out, a, out=out)
     assert sum(x["calls"] for key, x in routed.stats().items() if "torch" in key) == 1
+
+
+@pytest.mark.skipif(not hasattr(torch.Tensor, "names"), reason="this PyTorch has no named tensors")
+def test_names_are_kept(routed):
+    a, b = tensors("gg", (50,))
+    product = torch.bmm(a.refine_names("s", "i", "j"), b.refine_names("s", "j", "k"))
+    assert product.names == ("s", "i", "k")
 
 
 def test_a_result_is_an_ordinary_tensor(routed):

@@ -121,7 +121,7 @@ def test_shares_leave_out_the_imports_of_libraries_but_not_of_the_programs_own_f
 def test_it_says_what_it_cannot_see_and_promises_no_limit(write):
     write("", "torch.py")
     report = linwise("run", "--profile", "-c", "import torch").stderr
-    assert "No call was seen" in report and "cannot see" in report and "inside torch" in report
+    assert "No call was seen" in report and "cannot see" in report and "PyTorch's" in report
 
 
 @pytest.mark.parametrize(

@@ -15,7 +15,7 @@
 
 namespace linwise::frameworks {
 
-// The first four are those of `Scalar`. interpose/frameworks/plans.py has the same order.
+// The first four are those of `Scalar`. interpose/frameworks/values.py has the same order.
 enum class Dtype { kFloat32, kFloat64, kComplex64, kComplex128, kInt32, kInt64, kOther };
 
 // What a framework calls each, in that order.

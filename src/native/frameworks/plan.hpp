@@ -1,6 +1,7 @@
 // The kernels that compute all the results of one of a framework's ops, for stacks of any length.
 //
-// interpose/frameworks/plans.py writes it, a line for each of these. Arrays are numbered in order:
+// interpose/frameworks/plan_text.py writes it, a line for each of these. Arrays are numbered in
+// order:
 //
 //   operand CORE                                 CORE axes are not the stack's.
 //   array DTYPE BY_COLUMNS ROWS RESULT TURNED    See `Made`.

@@ -49,6 +49,7 @@ inline struct {
 #define LINWISE_DECLARE(name, symbol, ...) std::add_pointer_t<__VA_ARGS__> name;
   LINWISE_TORCH_API(LINWISE_DECLARE)
 #undef LINWISE_DECLARE
+  bool (*has_names)(const void* body) = [](const void*) { return false; };
 } api;
 
 inline void find_api(const AddressOf& address_of) {
@@ -56,6 +57,12 @@ inline void find_api(const AddressOf& address_of) {
   api.name = reinterpret_cast<decltype(api.name)>(address_of(symbol));
   LINWISE_TORCH_API(LINWISE_FIND)
 #undef LINWISE_FIND
+  try {
+    api.has_names = reinterpret_cast<decltype(api.has_names)>(
+        address_of("_ZN2at4impl9has_namesEPKN3c1010TensorImplE"));
+  } catch (const std::runtime_error&) {
+    // From 2.13 no tensor has them.
+  }
 }
 
 struct Release {

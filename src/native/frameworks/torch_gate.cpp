@@ -21,7 +21,8 @@ void describe(Handle tensor, View& view, bool is_written = false) {
   api.is_defined(tensor, &is_defined);
   std::int64_t rank = 0, *sizes = nullptr, *strides = nullptr;
   view.data = nullptr, view.dtype = Dtype::kOther;
-  if (int code; is_defined && !api.is_conjugated(*tensor) && !api.is_negated(*tensor)) {
+  if (int code; is_defined && !api.is_conjugated(*tensor) && !api.is_negated(*tensor) &&
+                !api.has_names(tensor->body)) {
     api.get_rank(tensor, &rank), api.get_sizes(tensor, &sizes), api.get_strides(tensor, &strides);
     api.get_dtype(tensor, &code), view.dtype = dtype_of(code, kCodes);
     (is_written ? api.get_writable_data : api.get_data)(tensor, &view.data);

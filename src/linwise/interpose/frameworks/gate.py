@@ -97,9 +97,9 @@ def _follow(name: str) -> None:
 
 def _follow_keras(decider: Callable[[], "Decider"]) -> None:
     def are_wanted() -> Callable[[], bool]:
-        return functools.partial(
-            importlib.import_module(f"{__package__}.keras_steps").are_wanted, decider()
-        )
+        from linwise.interpose.frameworks import keras_steps
+
+        return functools.partial(keras_steps.are_wanted, decider())
 
     if Lazy(are_wanted, failure=False).call() and (reason := _attach("keras")):
         isolation.say(f"Keras's steps are not tuned: {reason}")

@@ -6,8 +6,9 @@ Flags are LAPACK's letters, in the order of their attributes' names. The LAPACK 
 from collections.abc import Callable
 
 from linwise.core.errors import Unplanned
-from linwise.interpose.frameworks.plans import Convention, Plan, Value
+from linwise.interpose.frameworks.plans import Convention, Plan
 from linwise.interpose.frameworks.translations import Translations, substituted
+from linwise.interpose.frameworks.values import Value
 from linwise.ops.signs import known_steps
 
 

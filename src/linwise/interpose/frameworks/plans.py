@@ -1,27 +1,22 @@
-"""Builds the plan for a framework's call, as src/native/frameworks/plan.hpp reads it."""
+"""The steps that compute a framework's call: our ops, and conversions to its own forms."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
-from msgspec import Struct
 from msgspec.structs import replace
 
-from linwise.backends import kernels
-from linwise.backends.base import NativeKernel
 from linwise.core.errors import Unplanned
 from linwise.core.problem import DType, Operand, Problem, Shape, leaves, map_leaves
+from linwise.interpose.frameworks.values import DTYPES, Step, Unused, Value
 from linwise.ops import op_named
 from linwise.ops.base import USUAL, CallOptions
 from linwise.ops.signs import Steps
 from linwise.ops.translation import FreeSigns
 from linwise.tasks.base import Task
-from linwise.tasks.blocks import Block, common_stack
+from linwise.tasks.blocks import common_stack
 from linwise.tasks.matrices import real_dtype
 
-KernelFor = Callable[[Problem, CallOptions], tuple[Task, NativeKernel] | None]
-
-_DTYPES = [*map(np.dtype, ("f4", "f8", "c8", "c16", "i4", "i8"))]  # As in array.hpp.
 _MOST_ROWS_IN_ORDER = 75  # As in signs.hpp.
 
 
@@ -29,54 +24,8 @@ class Convention(NamedTuple):
     """What may differ between versions of a framework, or between the libraries under it."""
 
     signs: Steps | None = None  # None if they are not known.
-    factors_transpose: bool = (
-        False  # The LU factors of a real matrix in C order are its transpose's.
-    )
-
-
-class Value(Struct, frozen=True):
-    """An operand, or a step's result: a stack of matrices, vectors or numbers."""
-
-    number: int
-    dtype: DType
-    shape: Shape
-    core: int = 2  # Its axes that are not the stack's.
-    is_transposed: bool = False
-    is_in_c_order: bool = False
-    padded_rows: int = 0  # Unless it is 0, its strides are those of an array with this many.
-
-    @property
-    def stack(self) -> Shape:
-        return self.shape[: len(self.shape) - self.core]
-
-    @property
-    def sides(self) -> Shape:
-        return self.shape[len(self.stack) :]
-
-    @property
-    def mT(self) -> "Value":  # noqa: N802
-        shape = (*self.stack, *self.sides[::-1])
-        return replace(self, shape=shape, is_transposed=not self.is_transposed)
-
-    @property
-    def is_complex(self) -> bool:
-        return self.dtype.kind == "c"
-
-
-class Unused(NamedTuple):
-    """A result that the original gives, and leaves empty."""
-
-    dtype: DType
-    shape: Shape
-
-
-class _Step(NamedTuple):
-    inputs: Sequence[Value]
-    results: Sequence[Value]
-    problem: Problem | None  # None for a conversion.
-    options: CallOptions
-    kernel_options: dict[str, float]  # They overrule the task's.
-    conversion: str = ""
+    # Whether the LU factors of a real matrix in C order are those of its transpose.
+    factors_transpose: bool = False
 
 
 class Plan:
@@ -90,9 +39,8 @@ class Plan:
             Value(i, x.dtype, x.shape, is_in_c_order=x.layout == "C")
             for i, x in enumerate(operands)
         ]
-        self._count, self._steps = len(operands), list[_Step]()
-        self._results: Sequence[Value | Unused | None] = ()
-        self._by_columns: dict[int, bool] = {}
+        self._count, self.steps = len(operands), list[Step]()
+        self.results: Sequence[Value | Unused | None] = ()
         self.problem: Problem | None = None  # It decides whether the plan serves.
         self.has_signs = False
 
@@ -136,7 +84,7 @@ class Plan:
         if inputs[-1].core == 1:
             results[0] = replace(results[0], shape=results[0].shape[:-1], core=1)
         options = CallOptions(tolerances=op_named(name).routed_tolerances, signs=signs)
-        self._steps.append(_Step(inputs, results, problem, options, {}))
+        self.steps.append(Step(inputs, results, problem, options, {}))
         return results if results[1:] else results[0]
 
     def convert(self, x: Value, dtype: Any = None, **options: int) -> Value:
@@ -147,7 +95,7 @@ class Plan:
 
     def overrule(self, **kernel_options: float) -> None:
         """Those of the last step."""
-        self._steps[-1].kernel_options.update(kernel_options)
+        self.steps[-1].kernel_options.update(kernel_options)
 
     def copy(self, x: Value, padded_rows: int = 0) -> Value:
         """For a result with strides that no kernel can write."""
@@ -171,13 +119,13 @@ class Plan:
 
     def _conversion(self, name: str, x: Value, dtype: DType, sides: Shape, **options: int) -> Value:
         result = self._new(dtype, (*x.stack, *sides), len(sides))
-        self._add_conversion(name, [x], [result], to=_DTYPES.index(dtype), **options)
+        self._add_conversion(name, [x], [result], to=DTYPES.index(dtype), **options)
         return result
 
     def _add_conversion(
         self, name: str, inputs: Sequence[Value], results: Sequence[Value], **options: int
     ) -> None:
-        self._steps.append(_Step(inputs, results, None, USUAL, dict(options), name))
+        self.steps.append(Step(inputs, results, None, USUAL, dict(options), name))
 
     def _new(self, dtype: DType, shape: Shape, core: int) -> Value:
         self._count += 1
@@ -188,71 +136,14 @@ class Plan:
 
         `by_columns` is for all the matrices, or else a list for every result.
         """
-        self._results = results
-        for place, x in enumerate(results):
-            if isinstance(x, Value):
-                order = (
-                    by_columns[place]
-                    if isinstance(by_columns, list)
-                    else by_columns and x.core == 2
-                )
-                self._by_columns[x.number] = order != x.is_transposed
+        if isinstance(by_columns, bool):
+            by_columns = [by_columns and isinstance(x, Value) and x.core == 2 for x in results]
+        self.results = [
+            replace(x, by_columns=order) if isinstance(x, Value) else x
+            for x, order in zip(results, by_columns, strict=True)
+        ]
 
     @property
     def computed(self) -> list[int]:
         """The numbers of the results that have values."""
-        return [i for i, x in enumerate(self._results) if isinstance(x, Value)]
-
-    def text(self, kernel_for: KernelFor, threads: int | None = None) -> str:
-        return "\n".join(self._lines(kernel_for, threads))
-
-    def _lines(self, kernel_for: KernelFor, threads: int | None) -> Iterator[str]:
-        yield from (f"operand {x.core}" for x in self.operands)
-        given = {x.number: (i, x) for i, x in enumerate(self._results) if isinstance(x, Value)}
-        for step in self._steps:
-            description, orders = self._described(step, kernel_for, threads)
-            for made, order in zip(step.results, orders, strict=True):
-                place, x = given.get(made.number, (-1, made))
-                by_columns = self._by_columns.get(x.number, order) != x.is_transposed
-                dtype = _DTYPES.index(x.dtype)
-                yield f"array {dtype} {by_columns:d} {x.padded_rows} {place} {x.is_transposed:d}"
-            uses = (f"{x.number} {x.is_transposed:d}" for x in (*step.inputs, *step.results))
-            yield f"step {' '.join(uses)} : {description}"
-        for place, result in enumerate(self._results):
-            if isinstance(result, Unused):
-                sizes = " ".join(map(str, result.shape))
-                yield f"unused {_DTYPES.index(result.dtype)} {place} {sizes}"
-
-    def _described(
-        self, step: _Step, kernel_for: KernelFor, threads: int | None
-    ) -> tuple[str | None, list[bool]]:
-        """With whether the kernel writes each result by columns."""
-        orders = [self._by_columns.get(x.number, False) for x in step.results]
-        if not step.problem:
-            words: list[object] = [step.conversion, len(step.inputs), len(step.results)]
-            for x in (*step.inputs, *step.results):
-                by_columns = x in step.results and orders[step.results.index(x)]
-                words += [*(*x.sides, -1, -1)[:2], int(by_columns)]
-            words += [word for option in step.kernel_options.items() for word in option]
-            return " ".join(map(str, words)), orders
-        if not (found := kernel_for(step.problem, step.options)):
-            raise Unplanned("linwise has no kernel for it")
-        task, kernel = found
-        task.inputs = tuple(map(_fitted, task.inputs, step.inputs))
-        task.results = tuple(
-            replace(
-                _fitted(block, x), by_columns=order if task.takes_any_order else block.by_columns
-            )
-            for block, x, order in zip(task.results, step.results, orders, strict=True)
-        )
-        task.options = task.options | step.kernel_options
-        tuning = dict(kernel.tuning)
-        tuning["threads"] = min(tuning["threads"], threads or tuning["threads"])
-        description = kernels.described(task, kernel._replace(tuning=tuple(tuning.items())))
-        return description, [block.by_columns for block in task.results]
-
-
-def _fitted(block: Block, x: Value) -> Block:
-    """A task has a column where the framework has a stack of vectors."""
-    is_vector = x.core < block.has_rows + block.has_cols
-    return replace(block, shape=x.shape, has_cols=block.has_cols and not is_vector)
+        return [i for i, x in enumerate(self.results) if isinstance(x, Value)]

@@ -14,6 +14,7 @@ from linwise.core.errors import Unplanned
 from linwise.core.isolation import Isolation
 from linwise.core.problem import Array, Operand, Problem
 from linwise.interpose.frameworks import gate, trials
+from linwise.interpose.frameworks.plan_text import text_of
 from linwise.interpose.frameworks.plans import Convention, Plan
 from linwise.interpose.frameworks.prior import is_gain_expected
 from linwise.interpose.frameworks.translations import GateCall, Translations
@@ -103,7 +104,7 @@ class _Server:
         winner = choice.winner(is_gain_expected(call.kind, choice.tuning.task))
         if winner:
             plan = self._agreeing(problem, conventions)
-            text = plan.text(self._kernel_for, translations.most_threads())
+            text = text_of(plan, self._kernel_for, translations.most_threads())
             report = Report(Line(str(problem), problem), plan.computed)
         else:
             text, report = None, Report(Line(str(problem), reason="no gain is known"))
@@ -123,7 +124,7 @@ class _Server:
         raise Unplanned("this version's results are not those that linwise knows")
 
     def _text_for(self, convention: Convention, call: GateCall) -> str:
-        return self._translations.plan(call, convention, self._any_signs).text(self._kernel_for)
+        return text_of(self._translations.plan(call, convention, self._any_signs), self._kernel_for)
 
     def _kernel_for(self, problem: Problem, options: CallOptions) -> Any:
         return self._choice_for(problem).kernel(options)

@@ -9,8 +9,9 @@ from collections.abc import Callable
 import numpy as np
 
 from linwise.core.errors import Unplanned
-from linwise.interpose.frameworks.plans import Convention, Plan, Unused, Value
+from linwise.interpose.frameworks.plans import Convention, Plan
 from linwise.interpose.frameworks.translations import Translations, substituted
+from linwise.interpose.frameworks.values import Unused, Value
 from linwise.tasks.matrices import real_dtype
 
 

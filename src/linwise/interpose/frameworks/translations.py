@@ -4,7 +4,8 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from linwise.core.problem import Array, Operand
-from linwise.interpose.frameworks.plans import Convention, Plan, Value
+from linwise.interpose.frameworks.plans import Convention, Plan
+from linwise.interpose.frameworks.values import Value
 
 
 class GateCall(NamedTuple):
