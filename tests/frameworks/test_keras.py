@@ -39,8 +39,18 @@ def trained(loss="mse", afterwards=None, **options):
     model.fit(x, y, batch_size=8, verbose=0)
     found = [model.train_on_batch(x[:8], y[:8]), model.evaluate(x, y, batch_size=8, verbose=0)]
     found += model.predict(x, verbose=0)[-1].tolist()
-    return [any(by_xla), int(model.optimizer.iterations), model.jit_compile, *map(float, found)]
+    outcome = [any(by_xla), int(model.optimizer.iterations), model.jit_compile, *map(float, found)]
+    model.predict_function.get_concrete_function([(tf.constant(x),)])
+    model.save("model.keras")
+    loaded = keras.saving.load_model("model.keras", {"Witness": Witness})
+    assert loaded.compiled and int(loaded.optimizer.iterations) == outcome[1]
+    return outcome
 
+class Noisy(keras.Sequential):
+    def predict_step(self, data):
+        return super().predict_step(data) + tf.random.normal([1], seed=1)
+
+Noisy([keras.layers.Dense(1)]).predict(np.ones((99, 2)), verbose=0)
 print(json.dumps([
     trained(),
     trained(jit_compile=False),
@@ -66,6 +76,7 @@ def test_tuning_and_later_runs_train_as_keras_does(write):
     for step in ("train_step", "test_step", "predict_step"):
         assert f"linwise: Keras's {step} runs as " in tuning.stderr
     assert "linwise: Keras's train_step stays a graph: XLA" in tuning.stderr
+    assert "linwise: Keras's predict_step stays a graph: it has an effect" in tuning.stderr
     make_xla_win(Path("wisdom.json"))
     before = Path("wisdom.json").read_text()
     later = json.loads(linwise("run", program, **store).stdout)

@@ -89,3 +89,16 @@ np.testing.assert_array_equal(function(a), a)
         **cache,
     )
     assert {*Path("cache").iterdir()} > entries
+
+
+def test_a_converter_that_keeps_the_gil_while_it_folds_constants():
+    routable("tensorflow")
+    source = """
+import tensorflow as tf, linwise
+linwise.install()
+function = tf.function(lambda x: x + tf.linalg.inv(tf.constant(a)))
+traced = function.get_concrete_function(tf.TensorSpec(a.shape))
+assert tf.lite.TFLiteConverter.from_concrete_functions([traced], tf.Module()).convert()
+assert tf.linalg.inv(a)[0, 0, 0] == 0.25
+"""
+    assert python(STACK + source + SERVED, timeout=120).stdout.startswith("inv(")

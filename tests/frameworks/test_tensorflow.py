@@ -54,6 +54,18 @@ def test_a_planner_that_is_told_to_use_tensorflow_does():
     assert not planner.stats()
 
 
+@pytest.mark.parametrize("dtype", "dD")
+@pytest.mark.parametrize("shape", [(300, 3, 3), (120, 120)])
+def test_qr_has_eigens_signs_at_a_negative_zero(default_planner, shape, dtype):
+    default_planner()
+    (a,) = operands_for("g", shape[:-2], shape[-1], dtype)
+    a[..., 0, 0] = -0.0
+    plain = tf.linalg.qr(a).q
+    linwise.install()
+    np.testing.assert_allclose(tf.linalg.qr(a).q, plain, atol=1e-9)
+    assert calls_served("qr") == 1
+
+
 def test_vectors_are_routed_only_with_any_signs(default_planner):
     default_planner()
     a, h = operands_for("wp", (80,), 4, "D")

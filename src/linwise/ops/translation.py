@@ -150,5 +150,5 @@ def translated(
 
 class FreeSigns(Unplanned):
     def __init__(self, problem: Problem) -> None:
-        super().__init__("this LAPACK's signs are not known; see --any-signs")
+        super().__init__("this library's signs are not known; see --any-signs")
         self.problem = problem

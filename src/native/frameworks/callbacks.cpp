@@ -1,9 +1,7 @@
 #include "frameworks/callbacks.hpp"
 
-#include <cfenv>
-
 #include "executor/own_work.hpp"
-#include "system.hpp"
+#include "frameworks/gil.hpp"
 
 namespace linwise::frameworks {
 namespace {
@@ -14,29 +12,12 @@ constexpr char kInvocationCapsule[] = "linwise.invocation";
 
 PyObject *decide = nullptr, *observe = nullptr;
 bool (*executor_may_route)() = nullptr;
-std::atomic<bool> is_listening = false;
 
-// A thread that asks for the GIL once Python is exiting is ended on the spot, which a framework's
-// thread does not survive. So the exit waits for those that have asked.
-std::atomic<int> inside_python = [] {
-  after_fork_in_child([] { inside_python = 0; });
-  return 0;
-}();
-
-template <class Body>
-void in_python(Body body) {
-  ++inside_python;
-  if (is_listening) {
-    // A framework's threads flush subnormal numbers, and NumPy would remember that.
-    std::fenv_t theirs;
-    std::fegetenv(&theirs), std::fesetenv(FE_DFL_ENV);
+void in_python(const std::function<void()>& body) {
+  with_gil([&] {
     const Ungated ungated;
-    const PyGILState_STATE state = PyGILState_Ensure();
     body();
-    PyGILState_Release(state);
-    std::fesetenv(&theirs);
-  }
-  --inside_python;
+  });
 }
 
 // Only an interruption gets this far. The main thread raises it once the framework has returned.
@@ -126,7 +107,7 @@ Verdict::~Verdict() {
   if (given) in_python([this] { Py_DECREF(given); });
 }
 
-bool may_ask() { return is_listening && !Ungated::is_on() && executor_may_route(); }
+bool may_ask() { return is_python_open() && !Ungated::is_on() && executor_may_route(); }
 
 std::shared_ptr<const Verdict> ask_for_verdict(Invocation& call, Index length, bool is_large) {
   const auto verdict = std::make_shared<Verdict>();
@@ -163,15 +144,12 @@ PyObject* set_callbacks(PyObject*, PyObject* args) {
   Py_INCREF(decide), Py_INCREF(observe);
   executor_may_route = reinterpret_cast<bool (*)()>(PyCapsule_Import(kMayRouteCapsule, 0));
   if (!executor_may_route) return nullptr;
-  is_listening = true;
+  open_python();
   Py_RETURN_NONE;
 }
 
 PyObject* stop_callbacks(PyObject*, PyObject*) {
-  is_listening = false;
-  PyThreadState* thread = PyEval_SaveThread();
-  wait_until([] { return inside_python == 0; });
-  PyEval_RestoreThread(thread);
+  close_python();
   Py_RETURN_NONE;
 }
 

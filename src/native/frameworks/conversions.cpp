@@ -10,11 +10,13 @@ namespace {
 struct Conversion {
   Dtype to;
   bool conjugate = false, imaginary = false;  // The second takes that part alone.
-  int offset = 0;
+  bool positive_zeros = false;                // In real parts.
+  int offset = 0;                             // For integers.
 
   explicit Conversion(const Options& given) : to(static_cast<Dtype>(given.number("to"))) {
     given.read_if_given("conjugate", conjugate);
     given.read_if_given("imaginary", imaginary);
+    given.read_if_given("positive_zeros", positive_zeros);
     given.read_if_given("offset", offset);
   }
 };
@@ -43,10 +45,13 @@ To converted(From x, Conversion how) {
     return To(std::int64_t(std::uint64_t(x) + how.offset));
   } else if constexpr (std::is_integral_v<To>) {
     throw std::invalid_argument("only integers become integers");
-  } else if constexpr (std::is_floating_point_v<To>) {
-    return To(how.imaginary ? std::imag(x) : std::real(x));
   } else {
-    return To(std::real(x), how.conjugate ? -std::imag(x) : std::imag(x));
+    const auto real = how.positive_zeros ? std::real(x) + 0 : std::real(x);
+    if constexpr (std::is_floating_point_v<To>) {
+      return To(how.imaginary ? std::imag(x) : real);
+    } else {
+      return To(real, how.conjugate ? -std::imag(x) : std::imag(x));
+    }
   }
 }
 

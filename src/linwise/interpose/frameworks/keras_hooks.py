@@ -13,7 +13,7 @@ from typing import Any
 
 import tensorflow as tf
 from keras.src.backend.tensorflow.trainer import Trainer
-from keras.src.trainers.trainer import model_supports_jit
+from keras.src.trainers.trainer import BaseTrainer, model_supports_jit
 
 from linwise.interpose.callers import unseen
 from linwise.interpose.frameworks import gate, keras_steps
@@ -34,7 +34,9 @@ def attach(extension: Any) -> str | None:
         or not all({"tf", "function"} <= {*x.__code__.co_names} for x in makers.values())
     ):
         return "it makes its steps in another way"
-    Trainer.compile, Trainer.__setattr__ = _noting_default(Trainer.compile), _set_attribute
+    # Keras will not restore the compilation of a class whose `compile` is not its base's.
+    BaseTrainer.compile = _noting_default(BaseTrainer.compile)
+    Trainer.__setattr__ = _set_attribute
     for name, maker in makers.items():
         setattr(Trainer, name, _tuning(maker))
     return None
@@ -104,7 +106,21 @@ class _TensorFlow:
             return plain
         options.pop("jit_compile", None)
         tuned = _tuned(gate.setting.decider(), self._steps.pop(), function, options) or plain
-        return lambda *args: (tuned if gate.setting else plain)(*args)
+        return _Step(plain, tuned)
+
+
+class _Step:
+    """But for a call while routing is on, it is Keras's own `tf.function`."""
+
+    def __init__(self, plain: Method, tuned: Method) -> None:
+        self._plain, self._tuned = plain, tuned
+
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        is_ours = gate.setting and tf.executing_eagerly()
+        return (self._tuned if is_ours else self._plain)(*args, **kwargs)
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._plain, name)
 
 
 _may_choose = Lazy(lambda: _is_ours_to_choose, failure=False).call

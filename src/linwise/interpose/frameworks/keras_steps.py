@@ -9,13 +9,15 @@ from typing import Any
 import _linwise_hook
 from linwise.core import isolation
 from linwise.core.effort import Effort
+from linwise.executor.route import Route
 from linwise.planning.decider import Decider
 from linwise.planning.explanation import duration
 
 NEWS = "steps.txt"  # In the run's folder, a line for each step that `--tune` met.
 
 _PACKAGE = "keras"
-_MODES = {"tf_function": "a graph", "tf_xla": "XLA"}
+_XLA = "tf_xla"
+_MODES = {"tf_function": "a graph", _XLA: "XLA"}
 
 
 def _measures(decider: Decider) -> bool:
@@ -52,22 +54,21 @@ def _decider_beside(programs: Decider) -> Decider:
     return decider
 
 
+def _outcome(route: Route) -> str:
+    if route.source == "untuned":
+        return "stays a graph: it has an effect that a trial could not undo, such as a seeded draw"
+    declined = route.tuning.offer(_XLA, Effort.MEASURE).declined
+    if refusal := declined or route.tuning.failures.get(_XLA):
+        return f"stays a graph: {refusal}"
+    if route.source == "estimate":
+        return "stays a graph: it was called too seldom to be tuned"
+    times = (f"{duration(x)} as {_MODES[n]}" for n, x in route.timings.items() if n in _MODES)
+    return f"runs as {_MODES[route.candidate]} ({', '.join(times)})"
+
+
 def _leave_news(decider: Decider, file: Path) -> None:
-    lines = []
-    for _, route, _ in decider.served():
-        times = ", ".join(
-            f"{duration(x)} as {_MODES[n]}" for n, x in route.timings.items() if n in _MODES
-        )
-        declined = route.tuning.offer("tf_xla", Effort.MEASURE).declined
-        if refusal := declined or route.tuning.failures.get("tf_xla"):
-            outcome = f"stays a graph: {refusal}"
-        elif route.source in ("measured", "wisdom"):
-            outcome = f"runs as {_MODES[route.candidate]} ({times})"
-        else:
-            outcome = (
-                "was not tuned: it was called too seldom, or has effects that cannot be undone"
-            )
-        lines.append(f"Keras's {route.problem.op.partition('.')[2]} {outcome}\n")
+    routes = (route for _, route, _ in decider.served())
+    lines = [f"Keras's {x.problem.op.partition('.')[2]} {_outcome(x)}\n" for x in routes]
     if file.parent.is_dir():  # A child may outlive the run.
         with file.open("a", encoding="utf-8") as news:
             news.writelines(lines)

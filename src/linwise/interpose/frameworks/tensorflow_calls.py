@@ -70,6 +70,7 @@ def _lu(plan: Plan, a: Value, index: type) -> None:
 
 
 def qr(plan: Plan, a: Value, full: int) -> None:
+    a = plan.convert(a, positive_zeros=1)  # Unlike LAPACK, Eigen ignores the sign of a zero pivot.
     plan.give(*plan.compute("qr", a, mode="full" if full else "economic"), by_columns=False)
 
 
