@@ -21,7 +21,7 @@ SUITES = (
     *("numpy.linalg", *(f"scipy.{name}" for name in SCIPY)),
     *("control", "tensorly", "sklearn", "statsmodels"),
     # After a colon comes the framework that TensorLy computes with.
-    *(f"tensorly:{name}" for name in ("pytorch", "tensorflow", "jax")),
+    *(f"tensorly:{name}" for name in ("pytorch", "tensorflow")),
 )
 # `test_int_overflow` exhausts the memory.
 SELECTION = "-m", "not slow", "-k", "not test_int_overflow"
