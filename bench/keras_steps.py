@@ -11,6 +11,8 @@ import tempfile
 import time
 from pathlib import Path
 
+import numpy as np
+
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
 SETTINGS = {"auto": "auto", "graph": False, "xla": True}
 STEPS, BATCH = 80, 64
@@ -28,7 +30,6 @@ def layers_of(name, layers):
 
 def train(name, setting):
     import keras
-    import numpy as np
 
     keras.utils.set_random_seed(0)
     shape, layers = layers_of(name, keras.layers)
