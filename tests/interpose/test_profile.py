@@ -55,7 +55,7 @@ def test_over_another_lapack_it_says_what_any_signs_would_route(write):
     write("import numpy, linwise.core.blas as blas\nblas.is_openblas = lambda _: False", "other.py")
     script = write(f"\n    import other{EVERY_KIND}")
     done = linwise("run", "--profile", script, COLUMNS="250")
-    assert "no: this LAPACK's signs" in done.stderr and "would route another" in done.stderr
+    assert "no: this library's signs" in done.stderr and "would route another" in done.stderr
     done = linwise("run", "--profile", "--any-signs", "--workload", "load.txt", script)
     assert "would route another" not in done.stderr
     ops = sorted(line.partition("(")[0] for line in Path("load.txt").read_text().splitlines())

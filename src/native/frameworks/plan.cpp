@@ -65,7 +65,7 @@ std::vector<Array> Plan::run(std::span<const Array> operands, const Allocate& al
     doubtful.insert(doubtful.end(), more.begin(), more.end());
   }
   std::ranges::sort(doubtful);
-  doubtful.erase(std::ranges::unique(doubtful).begin(), doubtful.end());
+  doubtful.erase(std::unique(doubtful.begin(), doubtful.end()), doubtful.end());
   if (!doubtful.empty() && !(has_one_stack && redo(doubtful, *common, operands, results, original)))
     return {};
   for (const auto& [dtype, result, shape] : unused_) {
