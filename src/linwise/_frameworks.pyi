@@ -18,7 +18,7 @@ def gate_tensorflow(address_of: Callable[[str], int], classes: str, /) -> None: 
 def gate_torch(address_of: Callable[[str], int], operators: str, /) -> None: ...
 def add_xla_original(name: str, handler: object, /) -> None: ...
 
-# `decide` takes the fields of a `GateCall`, with arrays for operands, and returns a `Verdict`.
+# `decide` is that of interpose/frameworks/server.py, and returns a `Verdict`.
 # `observe` takes that verdict, the seconds of the original and of the plan, and both their results.
 def set_callbacks(
     decide: Callable[..., tuple[Any, ...] | None],

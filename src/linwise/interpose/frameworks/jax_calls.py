@@ -7,7 +7,7 @@ from collections.abc import Callable
 
 from linwise.core.errors import Unplanned
 from linwise.interpose.frameworks.plans import Convention, Plan
-from linwise.interpose.frameworks.translations import Translations, substituted
+from linwise.interpose.frameworks.translations import Translations, require_usual, substituted
 from linwise.interpose.frameworks.values import Value
 from linwise.ops.signs import known_steps
 
@@ -32,20 +32,18 @@ def geqrf(plan: Plan, a: Value) -> None:
 
 
 def syevd(plan: Plan, a: Value, mode: int, uplo: int) -> None:
-    if chr(mode) != "V":
-        raise Unplanned("its arguments are unusual")
+    require_usual(chr(mode) == "V")
     values, vectors = plan.compute("eigh", a, lower=chr(uplo) == "L", has_signs=True)
     plan.give(vectors, values, plan.zeros(a), by_columns=True)
 
 
 def gesdd(plan: Plan, a: Value, mode: int) -> None:
     """The first result is only room to work in."""
+    require_usual(chr(mode) in "NAS")
     if chr(mode) == "N":
         u, values, vh = None, plan.compute("svdvals", a), None
-    elif chr(mode) in "AS":
-        u, values, vh = plan.compute("svd", a, full_matrices=chr(mode) == "A", has_signs=True)
     else:
-        raise Unplanned("its arguments are unusual")
+        u, values, vh = plan.compute("svd", a, full_matrices=chr(mode) == "A", has_signs=True)
     plan.give(None, values, u, vh, plan.zeros(a), by_columns=True)
 
 
@@ -64,8 +62,7 @@ def geev(plan: Plan, a: Value, left: int, right: int) -> None:
 
 def gees(plan: Plan, a: Value, mode: int, sort: int) -> None:
     """JAX reads neither the eigenvalues nor the count of those that were sorted."""
-    if chr(sort) != "N":
-        raise Unplanned("its arguments are unusual")
+    require_usual(chr(sort) == "N")
     form, vectors = plan.compute("schur", a, has_signs=True)
     unread = [None] * (2 if a.is_complex else 3)
     plan.give(form, vectors, *unread, plan.zeros(a), by_columns=True)

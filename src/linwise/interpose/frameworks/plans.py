@@ -104,9 +104,9 @@ class Plan:
     def conjugate(self, x: Value) -> Value:
         return self.convert(x, conjugate=1) if x.is_complex else x
 
-    def zeros(self, like: Value, dtype: Any = np.int32) -> Value:
+    def zeros(self, like: Value) -> Value:
         """One for each member of the stack, as LAPACK's `info` is."""
-        return self._conversion("zeros", like, np.dtype(dtype), ())
+        return self._conversion("zeros", like, np.dtype(np.int32), ())
 
     def row_order(self, pivots: Value, dtype: Any) -> Value:
         return self._conversion("row_order", pivots, np.dtype(dtype), pivots.sides)

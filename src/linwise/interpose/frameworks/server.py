@@ -37,9 +37,10 @@ class Verdict(NamedTuple):
 
 
 def decide(kind: str, name: str, owner: int, flags: Any, arrays: Any, *others: Any) -> Verdict:
+    """`owner` is the number of the planner that traced the call, or 0."""
     is_readable = all(x is not None for x in arrays)
     operands = tuple(Operand.of(x, kind) for x in arrays) if is_readable else ()
-    call, setting = GateCall(kind, name, owner, flags, operands, *others), gate.setting
+    call, setting = GateCall(kind, name, flags, operands, *others), gate.setting
     is_watched = bool(setting and setting.watcher)
     find_decider: Callable[[], Decider]
     if planner := gate.planners.get(owner):
@@ -103,7 +104,8 @@ class _Server:
         choice = self._choice_for(problem)
         winner = choice.winner(is_gain_expected(call.kind, choice.tuning.task))
         if winner:
-            plan = self._agreeing(problem, conventions)
+            if translations.needs_trial(call.name):
+                plan = self._agreeing(problem, conventions)
             text = text_of(plan, self._kernel_for, translations.most_threads())
             report = Report(Line(str(problem), problem), plan.computed)
         else:
@@ -115,8 +117,6 @@ class _Server:
         for convention in conventions:
             plan = translations.plan(call, convention, self._any_signs)
             text_for = functools.partial(self._text_for, convention)
-            if not translations.needs_trial(call.name):
-                return plan
             if trials.agrees(call, plan, text_for, self._any_signs):
                 return plan
         if plan.has_signs and not self._any_signs:

@@ -11,7 +11,7 @@ import numpy as np
 
 from linwise.core.errors import Unplanned
 from linwise.interpose.frameworks.plans import Convention, Plan
-from linwise.interpose.frameworks.translations import Translations, substituted
+from linwise.interpose.frameworks.translations import Translations, require_usual, substituted
 from linwise.interpose.frameworks.values import Unused, Value
 
 
@@ -25,8 +25,7 @@ def batch_matmul(plan: Plan, a: Value, b: Value, adjoint_a: int, adjoint_b: int)
 
 
 def matmul(plan: Plan, a: Value, b: Value, transpose_a: int, transpose_b: int) -> None:
-    if a.stack or b.stack:
-        raise Unplanned("its arguments are unusual")
+    require_usual(not a.stack and not b.stack)
     factors = a.mT if transpose_a else a, b.mT if transpose_b else b
     plan.give(plan.compute("matmul", *factors), by_columns=False)
 
@@ -41,8 +40,7 @@ def triangular_solve(plan: Plan, a: Value, b: Value, lower: int, adjoint: int) -
 
 
 def solve(plan: Plan, a: Value, b: Value, adjoint: int) -> None:
-    if a.stack != b.stack:
-        raise Unplanned("its arguments are unusual")
+    require_usual(a.stack == b.stack)
     x = plan.compute("solve", _adjoint_if(plan, a, adjoint), b, assume_a="gen")
     plan.give(x, by_columns=False)
 
@@ -61,8 +59,7 @@ def log_determinant(plan: Plan, a: Value) -> None:
 
 
 def _lu(plan: Plan, a: Value, index: type) -> None:
-    if len(set(a.sides)) > 1:
-        raise Unplanned("its arguments are unusual")
+    require_usual(len(set(a.sides)) <= 1)
     if a.is_complex:
         raise Unplanned("Eigen picks a complex matrix's pivots by another measure")
     factors, pivots = plan.compute("lu_factor", a)

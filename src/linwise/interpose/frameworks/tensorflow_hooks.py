@@ -38,7 +38,8 @@ def _classes() -> Iterator[str]:
             base = _spelt("LinearAlgebraOp", twice)
             yield _line(name.removesuffix("Op"), _spelt(name, scalar), base, flags)
         for name, index in {"Lu32": "i", "Lu64": "l"}.items():
-            yield _line(name, *[_spelt("LuOp", scalar + index)] * 2, "")
+            own = _spelt("LuOp", scalar + index)
+            yield _line(name, own, own, "")
         name = "MatrixTriangularSolve"
         own, base = (_spelt(f"{x}{name}Op", _CPU + scalar) for x in ("", "Base"))
         yield _line(name, own, base, "lower adjoint")
@@ -52,7 +53,6 @@ def _spelt(template: str, arguments: str) -> str:
     return f"10tensorflow{len(template)}{template}I{arguments}E"
 
 
-def _line(name: str, *described: str) -> str:
+def _line(name: str, own: str, base: str, flags: str) -> str:
     """Takes the class, the one that defines its `Compute`, and its attributes."""
-    own, base, flags = described
     return f"{name} _ZTVN{own}E _ZN{base}7ComputeEPNS_15OpKernelContextE {flags}"

@@ -10,7 +10,7 @@ import numpy as np
 
 from linwise.core.errors import Unplanned
 from linwise.interpose.frameworks.plans import Convention, Plan
-from linwise.interpose.frameworks.translations import Translations, substituted
+from linwise.interpose.frameworks.translations import Translations, require_usual, substituted
 from linwise.interpose.frameworks.values import Unused, Value
 from linwise.tasks.matrices import real_dtype
 
@@ -19,13 +19,8 @@ def _text(flag: int) -> str:
     return flag.to_bytes(8, "little").rstrip(b"\0").decode("latin-1")
 
 
-def _require(holds: object) -> None:
-    if not holds:
-        raise Unplanned("its arguments are unusual")
-
-
 def bmm(plan: Plan, a: Value, b: Value) -> None:
-    _require(len(a.stack) == 1 and a.stack == b.stack)
+    require_usual(len(a.stack) == 1 and a.stack == b.stack)
     plan.give(plan.compute("matmul", a, b), by_columns=False)
 
 
@@ -34,7 +29,7 @@ def cholesky(plan: Plan, a: Value, upper: int, check_errors: int) -> None:
 
 
 def cholesky_solve(plan: Plan, b: Value, factor: Value, upper: int) -> None:
-    _require(b.stack == factor.stack)
+    require_usual(b.stack == factor.stack)
     plan.give(plan.compute("cho_solve", (factor, not upper), b), by_columns=True)
 
 
@@ -44,7 +39,7 @@ def solve_triangular(plan: Plan, a: Value, b: Value, upper: int, left: int, unit
 
 
 def lu_factor(plan: Plan, a: Value, pivot: int, check_errors: int) -> None:
-    _require(pivot)
+    require_usual(pivot)
     factors, pivots = plan.compute("lu_factor", a)
     plan.give(factors, plan.convert(pivots, offset=1), plan.zeros(a), by_columns=True)
 
@@ -59,13 +54,13 @@ def _solved(plan: Plan, factors: Value, pivots: Value, b: Value, left: int, adjo
 
 
 def lu_solve(plan: Plan, factors: Value, pivots: Value, b: Value, left: int, adjoint: int) -> None:
-    _require(pivots.dtype == np.int32 and pivots.shape == factors.shape[:-1])
+    require_usual(pivots.dtype == np.int32 and pivots.shape == factors.shape[:-1])
     from_zero = plan.convert(plan.as_vectors(pivots), offset=-1)
     plan.give(_solved(plan, factors, from_zero, b, left, adjoint), by_columns=bool(left))
 
 
 def lu(plan: Plan, a: Value, pivot: int) -> None:
-    _require(pivot)
+    require_usual(pivot)
     rows, lower, upper = plan.compute("lu", a)
     plan.give(plan.convert(rows, a.dtype), lower, upper, by_columns=False)
 
@@ -81,7 +76,7 @@ def _is_vector(b: Value, a: Value) -> bool:
 
 def solve(plan: Plan, a: Value, b: Value, left: int, check_errors: int) -> None:
     is_vector = _is_vector(b, a)
-    _require(left or not is_vector)
+    require_usual(left or not is_vector)
     b = plan.as_vectors(b) if is_vector else b
     plan.pose("solve", a, b if left else b.mT, assume_a="gen")
     is_transposed = _is_transposed(plan, a)
@@ -113,7 +108,7 @@ def slogdet(plan: Plan, a: Value) -> None:
 
 
 def qr(plan: Plan, a: Value, flag: int) -> None:
-    _require(len(a.shape) > 1 and (mode := _text(flag)) in ("reduced", "complete", "r"))
+    require_usual(len(a.shape) > 1 and (mode := _text(flag)) in ("reduced", "complete", "r"))
     if mode != "r":
         factors = plan.compute("qr", a, mode="full" if mode == "complete" else "economic")
         return plan.give(*factors, by_columns=True)
@@ -121,7 +116,7 @@ def qr(plan: Plan, a: Value, flag: int) -> None:
 
 
 def eigh(plan: Plan, a: Value, triangle: int, has_vectors: int) -> None:
-    _require(_text(triangle) in ("L", "l", "U", "u"))
+    require_usual(_text(triangle) in ("L", "l", "U", "u"))
     lower = _text(triangle) in "Ll"
     if has_vectors:
         return plan.give(*plan.compute("eigh", a, lower=lower, has_signs=True), by_columns=True)
@@ -131,7 +126,7 @@ def eigh(plan: Plan, a: Value, triangle: int, has_vectors: int) -> None:
 
 
 def svd(plan: Plan, a: Value, full: int, has_vectors: int, driver: int) -> None:
-    _require(not driver)
+    require_usual(not driver)
     if has_vectors:
         factors = plan.compute("svd", a, full_matrices=bool(full), has_signs=True)
         return plan.give(*factors, by_columns=True)
@@ -141,11 +136,11 @@ def svd(plan: Plan, a: Value, full: int, has_vectors: int, driver: int) -> None:
 
 def lstsq(plan: Plan, a: Value, b: Value, cutoff_bits: int, driver: int) -> None:
     """By gelsy, which only estimates the condition. So a rank must be clearly full."""
-    _require(_text(driver) in ("", "gelsy") and len(a.shape) > 1)
-    _require(len(b.shape) == len(a.shape) - _is_vector(b, a))
+    require_usual(_text(driver) in ("", "gelsy") and len(a.shape) > 1)
+    require_usual(len(b.shape) == len(a.shape) - _is_vector(b, a))
     epsilon, longer = float(np.finfo(a.dtype).eps), max(a.sides)
     cutoff = float(np.uint64(cutoff_bits).view(np.float64)) if cutoff_bits else epsilon * longer
-    _require(0 <= cutoff < 1 / 4)
+    require_usual(0 <= cutoff < 1 / 4)
     x, _, rank, _ = plan.compute("lstsq", a, plan.as_vectors(b) if _is_vector(b, a) else b)
     plan.overrule(rtol=0, noise=2 * cutoff + 100 * epsilon)
     nothing = Unused(real_dtype(a.dtype), (0,))

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
+from linwise.core.errors import Unplanned
 from linwise.core.problem import Array, Operand
 from linwise.interpose.frameworks.plans import Convention, Plan
 from linwise.interpose.frameworks.values import Value
@@ -13,7 +14,6 @@ class GateCall(NamedTuple):
 
     kind: str  # The framework's mark in the notation.
     name: str  # Of the original.
-    owner: int  # The number of the planner that traced it, or 0.
     flags: tuple[int, ...]
     operands: tuple[Operand, ...]  # Empty if our kernels cannot read one of them.
     length: int  # Unless it is 0, the answer serves the size class of this first axis.
@@ -37,6 +37,11 @@ class Translations(NamedTuple):
         arguments = (plan, *plan.operands, *call.flags)
         translate(*arguments[: translate.__code__.co_argcount])
         return plan
+
+
+def require_usual(holds: object) -> None:
+    if not holds:
+        raise Unplanned("its arguments are unusual")
 
 
 def substituted(
