@@ -134,4 +134,4 @@ def test_a_variant_is_timed_until_the_gpu_has_finished():
     double(torch.ones(64, device="cuda"))
     served.clear()
     double(torch.ones(64, device="cuda"))
-    assert served == ["quick"] and "cuda" in next(iter(planner.stats()))
+    assert served == ["quick"] and torch.cuda.get_device_name() in next(iter(planner.stats()))
