@@ -11,7 +11,7 @@ import time
 import timeit
 
 from sample_rows import Row, peers_of
-from timing import burst, publish, table, wait_for_quiet
+from timing import burst, medians, publish, table, wait_for_quiet
 
 from linwise import Planner
 from linwise.core import system
@@ -24,7 +24,7 @@ ROWS = [
         Row(op, "f64", n, n, n if op in ("matmul", "solve_triangular") else 1)
         for op in OPS
         for n in SIZES
-        if n <= 1000 or op not in ("eigh", "svd")
+        if n <= 1000 or op in ("matmul", "cholesky", "solve")
     ),
     *(Row(op, "c128", n, n) for op in ("solve", "eigh") for n in (200, 450)),
     Row("solve_triangular", "f64", 2000, 2000),
@@ -59,11 +59,12 @@ def measure(row, counts, timer):
         call()
         return timer(call)
 
-    seconds = [timed(ours(threads)) for threads in counts]
-    peers = {name: timed(call) for name, call in peers_of(row, operands).items()}
-    peer = min(peers, key=peers.get)
-    gains = [f"{seconds[0] / x:.1f}" for x in seconds[1:]]
-    return [row, duration(seconds[0]), *gains, peer, f"{peers[peer] / seconds[-1]:.2f}"]
+    peers = peers_of(row, operands)
+    peer = min(peers, key=lambda name: timed(peers[name]))
+    calls = {threads: ours(threads) for threads in counts} | {peer: peers[peer]}
+    seconds = medians({name: functools.partial(timed, call) for name, call in calls.items()}, 3)
+    gains = [f"{seconds[1] / seconds[threads]:.1f}" for threads in counts[1:]]
+    return [row, duration(seconds[1]), *gains, peer, f"{seconds[peer] / seconds[counts[-1]]:.2f}"]
 
 
 def main():
@@ -73,12 +74,12 @@ def main():
     arguments = parser.parse_args()
     cores = system.usable_cores()
     counts = sorted({cores, *(1 << bit for bit in range(cores.bit_length()))})
-    timer = cold if arguments.cold else functools.partial(burst, settles=False)
-    rows = [
-        measure(row, counts, timer)
-        for row in ROWS
-        if not arguments.text or any(text in str(row) for text in arguments.text)
-    ]
+    timer = cold if arguments.cold else functools.partial(burst, duration=0.015, settles=False)
+    rows = []
+    for row in ROWS:
+        if not arguments.text or any(text in str(row) for text in arguments.text):
+            rows.append(measure(row, counts, timer))
+            print(*rows[-1], sep=" | ", flush=True)
     headers = ["Problem", "1 thread", *counts[1:], "Fastest peer", "Ratio on all"]
     publish("cores", table(headers, rows))
 

@@ -65,7 +65,7 @@ struct Tuning {
 };
 
 using TaskFunction = void (*)(void* context, Index task);
-// Runs tasks 0 to count - 1, started in that order, on up to `threads` threads.
+// Runs tasks 0 to count - 1 on up to `threads` threads. A task may wait for an earlier one.
 using RunTasks = void (*)(Index count, int threads, TaskFunction function, void* context);
 
 // A doubtful matrix has no results yet: the op's reference decides what becomes of it. In a C plan

@@ -2,6 +2,7 @@
 
 import functools
 import itertools
+import math
 from collections.abc import Callable, Iterator
 from typing import ClassVar
 
@@ -13,7 +14,7 @@ from linwise.core.errors import Declined
 from linwise.tasks.base import Runner, Task
 
 # Raise this when a change to the kernels could change which candidate wins.
-KERNEL_REVISION = "3"
+KERNEL_REVISION = "4"
 
 _USUAL_L2_BYTES = 512 * 1024
 _LARGEST_LEAF = 25  # As in signs.hpp.
@@ -221,8 +222,11 @@ def _thread_counts(task: Task, method: str, search: Search) -> list[int]:
     if task.rough_seconds < kernels.SHORTEST_THREADED or (task.count == 1 and method != "blocked"):
         return [1]
     halves = [search.threads >> shift for shift in range(search.threads.bit_length())]
-    counts = halves if search.effort > Effort.MEASURE else sorted({search.threads, 1})[::-1]
-    return counts if task.rough_seconds > 10 * kernels.SHORTEST_THREADED else counts[::-1]
+    # As in parallel.hpp, the best number grows with the root of the work.
+    paid = math.sqrt(task.rough_seconds / kernels.SHORTEST_THREADED)
+    likeliest = next(count for count in halves if count <= paid) if paid > 3 else 1
+    counts = sorted(halves, key=lambda count: abs(math.log2(count / likeliest) - 0.1))
+    return counts if search.effort > Effort.MEASURE else list(dict.fromkeys([*counts[:4], 1]))
 
 
 def _is_varied(task: Task, threads: int, search: Search) -> bool:

@@ -88,9 +88,8 @@ void matmul_generated(const Job& job, const GeneratedOptions& options) {
     const bool needs_copies = !is_row_major(operand(0, 0)) || !is_row_major(operand(1, 0));
     const Index items = job.operands[2].rows * job.operands[2].cols;
     const Index at_once = needs_copies ? 1 : ceil_div(kItemsAtOnce, items);
-    // The threads share out a long stack, and work together on each matrix of a short one.
     const int threads = job.tuning.threads;
-    const bool is_long = job.count >= 2 * threads || options.blocks == 1;
+    const bool is_long = is_shared_out(job) || options.blocks == 1;
     const int together = is_long ? 1 : threads;
     parallel_ranges(job.count, 1, is_long ? threads : 1, [&](Index first, Index length) {
       for (const Index end = first + length; first < end; first += at_once) {

@@ -18,6 +18,23 @@ int threads_to_invert(const Engine<T>& engine, Index n) {
                      kMultiplyAddsPerThread, engine.threads());
 }
 
+// Calls body(engine, start, first, count) on columns of the block that begins at `start`. The blocks
+// decide the arithmetic, so more threads only cut them into narrower pieces.
+template <class T, class Body>
+void for_each_piece(const Engine<T>& engine, Index n, Index width, Body body) {
+  const int threads = threads_to_invert(engine, n);
+  const Index blocks = ceil_div(n, width), wanted = ceil_div(3 * threads, blocks);
+  const Index piece = round_up(ceil_div(width, wanted), std::min(width, 32 / Index{kParts<T>}));
+  const Index each = ceil_div(width, piece);
+  parallel_for(blocks * each, threads, [&](Index task) {
+    const Index start = task / each * width, end = std::min(start + width, n);
+    const Index first = start + task % each * piece;
+    if (first >= end) return;
+    body(Engine<T>{engine.library, engine.tuning.for_piece_of(end - start)}, start, first,
+         std::min(piece, end - first));
+  });
+}
+
 // Solves for the identity by blocks of columns, each against the part of the triangle it meets.
 template <class T>
 void invert_triangle(const Engine<T>& engine, Triangle<T> a, Matrix<T> x) {
@@ -27,11 +44,10 @@ void invert_triangle(const Engine<T>& engine, Triangle<T> a, Matrix<T> x) {
       n, 1, threads, [&](Index first, Index count) { fill_with_zeros(x.row_range(first, count)); },
       1);
   for (Index i = 0; i < n; ++i) x(i, i) = 1;
-  parallel_for(ceil_div(n, width), threads, [&](Index task) {
-    const Index done = task * width, count = std::min(width, n - done);
+  for_each_piece(engine, n, width, [&](const Engine<T>& own, Index done, Index first, Index count) {
     const Index top = a.first_row(done, n - done);
-    engine.serial().substitute(a.diagonal_block(top, n - done),
-                               x.block(top, a.first_row(done, count), n - done, count));
+    own.substitute(a.diagonal_block(top, n - done),
+                   x.block(top, a.first_row(first, count), n - done, count));
   });
 }
 
@@ -41,11 +57,11 @@ void invert_over_cholesky_factor(const Engine<T>& engine, Matrix<T> factor, Matr
   if (engine.library) return void(lapack::on_lower_triangle(*engine.library, kPotri, factor));
   const Index n = z.rows, width = block_width(n);
   invert_triangle(engine, {factor.t(), false}, z);
-  parallel_for(ceil_div(n, width), threads_to_invert(engine, n), [&](Index task) {
-    const Index top = task * width, count = std::min(width, n - top), end = top + count;
-    multiply<T>({factor.block(top, 0, count, end), z.block(top, top, count, n - top),
-                 z.block(0, top, end, n - top).t(), Update::kAssign, Part::kAll, 0, Factor::kA},
-                engine.tuning.serial());
+  for_each_piece(engine, n, width, [&](const Engine<T>& own, Index top, Index first, Index count) {
+    const Index end = std::min(top + width, n);
+    multiply<T>({factor.block(first, 0, count, end).t(), z.block(0, top, end, n - top),
+                 z.block(first, top, count, n - top).t(), Update::kAssign, Part::kAll, 0, Factor::kB},
+                own.tuning);
   });
 }
 
@@ -74,15 +90,14 @@ void invert_lu(const Engine<T>& engine, const Factored<T>& a, Matrix<T> x) {
     engine.substitute({a.factors, false}, x);
   } else {
     const Triangle<T> lower{a.factors, true, true};
-    parallel_for(ceil_div(n, width), threads_to_invert(engine, n), [&](Index task) {
-      const Index left = task * width;
-      const Matrix<T> target = x.col_range(left, width);
+    for_each_piece(engine, n, width, [&](const Engine<T>& own, Index left, Index first, Index count) {
+      const Matrix<T> target = x.col_range(first, count);
       const ScratchMatrix<T> room(target.cols, n);
       const Matrix<T> work = room.view.t();
       std::fill_n(work.data, n * work.row_stride, T{});
-      for (Index j = 0; j < work.cols; ++j) work(left + j, j) = 1;
-      engine.serial().substitute(lower.diagonal_block(left, n - left), work.row_range(left, n));
-      engine.serial().substitute({a.factors, false}, work);
+      for (Index j = 0; j < work.cols; ++j) work(first + j, j) = 1;
+      own.substitute(lower.diagonal_block(left, n - left), work.row_range(left, n));
+      own.substitute({a.factors, false}, work);
       copy(work, target);
     });
   }

@@ -24,6 +24,17 @@ bool is_cheap_to_repeat(Matrix<T> c) {
   return std::min(c.rows, c.cols) <= 16 || c.rows * c.cols <= 1 << 16;
 }
 
+template <class T>
+void add(Matrix<T> c, Matrix<T> rest, Symmetry symmetry) {
+  if (symmetry == Symmetry::kNone) {
+    std::transform(c.data, c.data + c.rows * c.cols, rest.data, c.data, std::plus{});
+    return;
+  }
+  for (Index i = 0; i < c.rows; ++i) {
+    for (Index j = 0; j <= i; ++j) c(i, j) += rest(i, j);
+  }
+}
+
 // c is dense. A symmetric one may get only its lower triangle, which is half the work. Returns
 // true if it has seen that all it wrote is finite.
 template <class T>
@@ -45,10 +56,45 @@ bool multiply_pairwise(const Engine<T>& engine, Matrix<T> c, Matrix<T> a, Matrix
   const Scratch<T> memory(c.rows * c.cols);
   const Matrix<T> rest{memory.data(), c.rows, c.cols, c.row_stride, c.col_stride};
   multiply_pairwise(engine, rest, a.col_range(half, depth), b.row_range(half, depth), symmetry);
-  for (Index i = 0; i < c.rows; ++i) {
-    for (Index j = 0; j < (symmetry == Symmetry::kNone ? c.cols : i + 1); ++j)
-      c(i, j) += rest(i, j);
-  }
+  add(c, rest, symmetry);
+  return false;
+}
+
+// Where c is small beside a and b, threads that cut it would each read much of both. So they take
+// parts of the sum, each long enough that adding them up costs next to nothing.
+template <class T>
+Index parts_of_sum(Matrix<T> c, Index depth) {
+  constexpr Index kMostParts = 64, kShortest = 256, kMostEntries = 1 << 14;
+  const Index entries = c.rows * c.cols, longest = std::max(c.rows, c.cols);
+  if (depth < 2 * kShortest || depth < 4 * longest || entries > kMostEntries) return 1;
+  // Reading an entry takes as long as several multiplications.
+  const double work = double(depth) * kParts<T> * (entries * kParts<T> + 8 * (c.rows + c.cols));
+  const int most = static_cast<int>(std::min(depth / kShortest, kMostParts));
+  return std::bit_floor<unsigned>(threads_for(work, 3 * kMultiplyAddsPerThread, most));
+}
+
+template <class T>
+bool multiply_in_parts(const Engine<T>& engine, Matrix<T> c, Matrix<T> a, Matrix<T> b,
+                       Symmetry symmetry) {
+  const Index parts = engine.library ? 1 : parts_of_sum(c, a.cols);
+  if (parts == 1) return multiply_pairwise(engine, c, a, b, symmetry);
+  const Index size = round_up(c.rows * c.cols, 64);
+  const Scratch<T> memory((parts - 1) * size);
+  const auto sum = [&](Index part) {
+    return part == 0 ? c : Matrix<T>{&memory[(part - 1) * size], c.rows, c.cols, c.row_stride, c.col_stride};
+  };
+  const auto start = [&](Index part) { return part == parts ? a.cols : a.cols * part / parts / 16 * 16; };
+  // Whoever finishes the second of two sums adds them, so most stay in one thread's cache.
+  const Scratch<std::atomic<bool>> has_half(parts);
+  std::uninitialized_fill_n(has_half.data(), parts, false);
+  for_each_part(parts, engine.threads(), [&](Index part) {
+    const Index first = start(part), count = start(part + 1) - first;
+    multiply_pairwise(engine.serial(), sum(part), a.col_range(first, count), b.row_range(first, count), symmetry);
+    for (Index step = 1; step < parts && has_half[part | step].exchange(true); step *= 2) {
+      part &= ~step;
+      add(sum(part), sum(part + step), symmetry);
+    }
+  });
   return false;
 }
 
@@ -78,7 +124,7 @@ void matmul_blocked(const Job& job, const NoOptions&) {
     const auto a = matrix_of<T>(job, 0, position), b = matrix_of<T>(job, 1, position),
                c = matrix_of<T>(job, 2, position);
     const Symmetry symmetry = symmetry_of_product(a, b);
-    const bool is_known_finite = multiply_pairwise(engine, c, a, b, symmetry);
+    const bool is_known_finite = multiply_in_parts(engine, c, a, b, symmetry);
     if (symmetry != Symmetry::kNone)
       mirror_lower(c, symmetry == Symmetry::kHermitian, engine.threads());
     // NumPy warns of overflow and invalid operations, so it reruns whatever is not finite.

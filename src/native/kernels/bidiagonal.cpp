@@ -22,9 +22,9 @@ class Reduction {
       : rows_(rows),
         cols_(cols),
         width_(ceil_div(cols, kWidth)),
+        height_(ceil_div(rows, kWidth)),
         threads_(threads),
-        memory_((rows + 2 + parts_for(rows, cols)) * width_),
-        column_(rows) {}
+        memory_((round_up(rows, kRows) + 2 + parts_for(rows, cols)) * width_ + 2 * height_) {}
 
   Real<T> load(Matrix<T> a) {
     const Scratch<P> panel(rows_);
@@ -43,8 +43,7 @@ class Reduction {
   }
 
   void run(const Bidiagonal<T>& to) {
-    std::fill_n(left(), (2 + parts_for(rows_, cols_)) * width_, P{});
-    std::fill_n(column_.data(), rows_, T{});
+    std::fill(row(rows_), products(parts_for(rows_, cols_)), P{});
     sweep(0, T{}, T{});
     for (Index k = 0; k < cols_; ++k) {
       to.diagonal[k] = reflect_from_left(k, to.q) / double{kCeiling<T>};
@@ -58,38 +57,43 @@ class Reduction {
  private:
   using P = Pack<T>;
   static constexpr Index kWidth = kPackLanes<T>;
+  // Updated side by side. A group may overhang the rows that are left, at either end.
+  static constexpr Index kRows = kIsComplex<T> || kRegisters < 32 || kWidth < 4 ? 2 : 4;
 
   P* row(Index i) const { return &memory_[i * width_]; }
-  // The next sweep subtracts v_i times `left` and z_i times `right` from row i.
-  P* left() const { return row(rows_); }
-  P* right() const { return row(rows_ + 1); }
+  // The next sweep subtracts v[i] times `left` and z_i times `right` from row i.
+  P* left() const { return row(round_up(rows_, kRows)); }
+  P* right() const { return left() + width_; }
+  P* v() const { return right() + width_; }
+  P* column() const { return v() + height_; }
   // Of the next column with each of the others, in one part of the rows.
-  P* products(Index part) const { return row(rows_ + 2 + part); }
+  P* products(Index part) const { return column() + height_ + part * width_; }
   static Index parts_for(Index rows, Index cols) {
     return partial_sums_for(static_cast<double>(rows * cols) * (kIsComplex<T> ? 4 : 1));
   }
 
   // Turns the column into v, and updates row k.
-  Real<T> reflect_from_left(Index k, const Packed<T>& q) {
-    double tail = 0;
-#pragma omp simd reduction(+ : tail)
-    for (Index i = k + 1; i < rows_; ++i) tail += squared(column_[i]);
-    const Reflector<T> h = reflector_or_none(column_[k], Real<T>(tail));
-    for (Index i = k + 1; i < rows_; ++i) column_[i] = times(column_[i], h.to_vector);
+  LINWISE_INLINE Real<T> reflect_from_left(Index k, const Packed<T>& q) {
+    Reals<T> tail{};
+    for (Index p = k / kWidth; p < height_; ++p)
+      tail += ~lanes_before<T>(p, k + 1) ? squared(column()[p]) : 0;
+    const Reflector<T> h = reflector_or_none(entry(column(), k), sum(tail));
     for (Index p = (k + 1) / kWidth; p < width_; ++p) {
       const P product = plus_inner(row(k)[p], splat(h.to_vector), products(0)[p]);
       left()[p] = select(~lanes_before<T>(p, k + 1), splat(conjugate(h.tau)) * product, P{});
       row(k)[p] = row(k)[p] - left()[p];
     }
+    for (Index p = k / kWidth; p < height_; ++p)
+      v()[p] = select(~lanes_before<T>(p, k + 1), column()[p] * splat(h.to_vector), P{});
     if (q.taus) {
       q.taus[k] = h.tau;
-      for (Index i = k + 1; i < rows_; ++i) q.vectors(i, k) = column_[i];
+      for (Index i = k + 1; i < rows_; ++i) q.vectors(i, k) = entry(v(), i);
     }
     return h.beta;
   }
 
   // Returns beta, tau, and the product of its vector with `left`.
-  std::tuple<Real<T>, T, T> reflect_from_right(Index k, const Packed<T>& to) {
+  LINWISE_INLINE std::tuple<Real<T>, T, T> reflect_from_right(Index k, const Packed<T>& to) {
     const Index first = (k + 1) / kWidth;
     Reals<T> tail{};
     for (Index p = first; p < width_; ++p)
@@ -108,58 +112,91 @@ class Reduction {
     return {h.beta, h.tau, sum(overlap)};
   }
 
-  // Updates the rows from k on, and leaves their column k in `column_`.
-  void sweep(Index k, T tau, T overlap) {
-    constexpr Index kRows = kIsComplex<T> || kRegisters < 32 ? 2 : 4;
-    const Index first = k / kWidth, height = rows_ - k;
+  // Updates the rows from k on, and leaves their column k in `column`.
+  LINWISE_INLINE void sweep(Index k, T tau, T overlap) {
+    const Index first = k / kWidth, packs = width_ - first, height = rows_ - k;
     const Index parts = parts_for(height, cols_ - k);
-    for_each_part(parts, threads_, [&](Index part) {
-      P* const sums = products(part);
-      std::fill(sums + first, sums + width_, P{});
-      const Index end = k + height * (part + 1) / parts;
-      Index i = k + height * part / parts;
-      for (; i + kRows <= end; i += kRows) update<kRows>(i, k, tau, overlap, sums);
-      for (; i < end; ++i) update<1>(i, k, tau, overlap, sums);
-    });
+    const auto top_of = [=, this](Index part) {
+      if (part == parts) return round_up(rows_, kRows);
+      return std::max((k + height * part / parts) / kWidth * kWidth, k / kRows * kRows);
+    };
+    // Every other sweep runs backwards, and so starts with the rows that are still in cache.
+    const bool is_backwards = k % 2;
+    const auto sweep_part = [=, this](Index part) __attribute__((noinline)) {
+      const Index top = top_of(part), end = top_of(part + 1);
+      if (parts > 1 && threads_ > 1) {
+        fetch(right() + first, packs), fetch(left() + first, packs);
+        fetch(v() + top / kWidth, (end - top) / kWidth);
+      }
+      std::fill_n(products(part) + first, packs, P{});
+      const Index step = is_backwards ? -kRows : kRows, groups = (end - top) / kRows;
+      const Index start = is_backwards ? end - kRows : top;
+      const Sweep sweep{k, first, splat(conjugate(tau)), splat(overlap), products(part)};
+      // A group's weights are found two groups ahead, so that nothing waits for their sums.
+      P weights[2];
+      for (Index g = 0; g < std::min<Index>(groups, 2); ++g)
+        weights[g] = pass<false, true>(sweep, 0, P{}, start + g * step);
+      for (Index g = 0, i = start; g < groups; ++g, i += step) {
+        P& own = weights[g % 2];
+        own = g + 2 < groups ? pass<true, true>(sweep, i, own, i + 2 * step) : pass<true, false>(sweep, i, own, 0);
+      }
+    };
+    for_each_part(parts, threads_, sweep_part, is_backwards);
+    if (parts > 1 && threads_ > 1) {
+      fetch(column() + first, height_ - first);
+      for (Index part = 1; part < parts; ++part) fetch(products(part) + first, packs);
+    }
     for (Index part = 1; part < parts; ++part) {
       for (Index p = first; p < width_; ++p) products(0)[p] = products(0)[p] + products(part)[p];
     }
   }
 
-  template <Index Rows>
-  LINWISE_INLINE void update(Index top, Index k, T tau, T overlap, P* __restrict sums) {
-    const Index first = k / kWidth, width = width_;
-    const P* const __restrict w = left(), * const __restrict u = right();
-    P* const __restrict a = row(top);
-    P dots[Rows] = {}, v[Rows], z[Rows], x[Rows];
-    for (Index p = first; p < width; ++p) {
-      LINWISE_UNROLL for (Index i = 0; i < Rows; ++i) dots[i] =
-          plus_inner(dots[i], u[p], a[i * width + p]);
-    }
-    LINWISE_UNROLL for (Index i = 0; i < Rows; ++i) {
-      const T own = column_[top + i];
-      const T weight = times(conjugate(tau), sum(dots[i]) - times(own, overlap));
-      const T next = entry(a + i * width, k) - times(own, entry(w, k)) - weight;
-      column_[top + i] = next;
-      v[i] = splat(own);
-      z[i] = splat(weight);
-      x[i] = splat(top + i > k ? next : T{});
-    }
-    for (Index p = first; p < width; ++p) {
-      P total = sums[p];
-      LINWISE_UNROLL for (Index i = 0; i < Rows; ++i) {
-        P& entries = a[i * width + p];
-        entries = minus_product(minus_product(entries, v[i], w[p]), z[i], u[p]);
-        total = plus_inner(total, x[i], entries);
+  struct Sweep {
+    Index k, first;
+    P tau, overlap;
+    P* sums;
+  };
+
+  // Updates the group of rows from `top`, and returns the weights z of the group from `later`. A
+  // row's weight is in the lane that it has in the column.
+  template <bool Updates, bool Weighs>
+  LINWISE_INLINE P pass(const Sweep& sweep, std::size_t top, const P& weights, std::size_t later) {
+    const Index first = sweep.first, width = width_, lane = top % kWidth, own_lane = sweep.k - first * kWidth;
+    const P *const ws = left(), *const us = right(), *const b = row(later);
+    P *const a = row(top), *const sums = sweep.sums;
+    P dots[kRows] = {}, y[kRows], z[kRows], x[kRows];
+    if constexpr (Updates) {
+      const P corner = spread(ws[first], own_lane);
+      LINWISE_UNROLL for (Index i = 0; i < kRows; ++i) {
+        y[i] = spread(v()[top / kWidth], lane + i), z[i] = spread(weights, lane + i);
+        x[i] = minus_product(spread(a[i * width + first], own_lane), y[i], corner) - z[i];
       }
-      sums[p] = total;
+      P& next = column()[top / kWidth];
+      LINWISE_UNROLL for (Index i = 0; i < kRows; ++i) store_lanes<1>(next, lane + i, x[i]);
+      if (Index(top) <= sweep.k) [[unlikely]] {
+        LINWISE_UNROLL for (Index i = 0; i < kRows; ++i) x[i] = Index(top) + i <= sweep.k ? P{} : x[i];
+      }
     }
+    for (Index p = first; p < width; ++p) {
+      const P w = ws[p], u = us[p];
+      P total = sums[p];
+      LINWISE_UNROLL for (Index i = 0; i < kRows; ++i) {
+        if constexpr (Weighs) dots[i] = plus_inner(dots[i], u, b[i * width + p]);
+        if constexpr (Updates) {
+          P& entries = a[i * width + p];
+          entries = minus_product(minus_product(entries, y[i], w), z[i], u);
+          total = plus_inner(total, x[i], entries);
+        }
+      }
+      if constexpr (Updates) sums[p] = total;
+    }
+    if constexpr (!Weighs) return P{};
+    return sweep.tau * minus_product(sums_in_turn<kRows>(dots), v()[later / kWidth], sweep.overlap);
   }
 
-  const Index rows_, cols_, width_;
+  const Index rows_, cols_, width_, height_;
   const int threads_;
   const Scratch<P> memory_;
-  const Scratch<T> column_;
 };
 
 }  // namespace

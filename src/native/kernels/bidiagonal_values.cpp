@@ -3,10 +3,11 @@
 // the bidiagonal matrix has a small relative error, however small it is (Demmel and Kahan, Accurate
 // singular values of bidiagonal matrices, 1990).
 //
-// Single precision is iterated in double, which lets it take more shifts.
+// Most blocks are quicker by sturm.cpp, which is as accurate. Single precision is iterated in double, which lets it take more shifts.
 #include "kernels/bidiagonal_values.hpp"
 
 #include "kernels/bidiagonal_sweeps.hpp"
+#include "kernels/sturm.hpp"
 #include "support/exponents.hpp"
 
 namespace linwise {
@@ -20,7 +21,7 @@ constexpr double kMostBlur = 100;
 }  // namespace
 
 template <class R>
-bool find_bidiagonal_values(Index n, double* d, double* e) {
+bool find_bidiagonal_values(Index n, double* d, double* e, int threads) {
   constexpr double kFloor = 1 / (double{kCeiling<R>} * kCeiling<R>);
   constexpr double kLeastTolerance = std::max<double>(kEpsilon<R> / 2, 8 * kEpsilon<double>);
   // No shift can tell apart values that differ by rounding error, so one that is slow to converge
@@ -28,7 +29,7 @@ bool find_bidiagonal_values(Index n, double* d, double* e) {
   double tolerance = kLeastTolerance;
   Index shifts = 0;
   Index budget = kMostSweepsEach * n * n;
-  for (Index last = n - 1; last > 0;) {
+  for (Index last = n - 1, unseen = n; last > 0;) {
     if (std::abs(e[last - 1]) <= std::max(tolerance * std::abs(d[last]), kFloor)) {
       --last, shifts = 0, tolerance = kLeastTolerance;
       continue;
@@ -45,6 +46,11 @@ bool find_bidiagonal_values(Index n, double* d, double* e) {
     }
     if (first > 0) e[first - 1] = 0;
     if (first == last) continue;
+    const bool is_new = last < std::exchange(unseen, std::min(unseen, first));
+    if (is_new && find_singular_values_in_lanes(last + 1 - first, d + first, e + first, kEpsilon<R>, threads)) {
+      last = first - 1;
+      continue;
+    }
     const BidiagonalBlock<double> block{d + first, e + first, last - first};
     if ((budget -= block.count) < 0) return false;
     const auto record = [](Index, auto...) {};
@@ -55,7 +61,7 @@ bool find_bidiagonal_values(Index n, double* d, double* e) {
   return true;
 }
 
-#define INSTANTIATE(R) template bool find_bidiagonal_values<R>(Index, double*, double*);
+#define INSTANTIATE(R) template bool find_bidiagonal_values<R>(Index, double*, double*, int);
 LINWISE_FOR_REALS(INSTANTIATE)
 
 }  // namespace linwise

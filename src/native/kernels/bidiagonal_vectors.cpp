@@ -53,7 +53,7 @@ bool solve_large(const BidiagonalProblem<R>& problem, Matrix<R> u, Matrix<R> v, 
   if (!solve_blocks(d, problem.e, u, v, problem.signs, problem.noise, threads)) return false;
   const auto [least, most] = std::ranges::minmax(std::span(d, n));
   if (problem.signs != Signs::kRule || least > kTie<R> * most) return true;
-  if (!find_bidiagonal_values<R>(n, values, above)) return false;
+  if (!find_bidiagonal_values<R>(n, values, above, threads)) return false;
   for (Index i = 0; i < n; ++i) values[i] = std::abs(values[i]);
   std::sort(values, values + n);
   const Scratch<Index> order(n);

@@ -8,7 +8,7 @@
 #include "kernels/copy.hpp"
 #include "kernels/substitute.hpp"
 #include "kernels/tile.hpp"
-#include "support/wavefront.hpp"
+#include "support/pipeline.hpp"
 #include "support/zipped.hpp"
 
 namespace linwise {
@@ -97,27 +97,57 @@ bool factor_by_halves(Matrix<T> a, const Tuning& tuning) {
 }
 
 template <class T>
-bool factor_by_strips(Matrix<T> given, Matrix<T> a, int threads, const Tuning& serial) {
-  const Index n = a.rows, width = strip_width<T>(n, kTileCols<T>);
-  const auto part = [&](Index top, Index strip) {
-    return a.row_range(top * width, n).col_range(strip * width, width);
+Index strip_rows_for(Index n) {
+  static const char* w=getenv("W"); if (w) return atoi(w);
+  return std::clamp<Index>(round_up(n / 32, kTileCols<T>), 32 / kParts<T>, 96);
+}
+
+// c -= conj(a)^T b, where all three have contiguous rows.
+template <class T>
+void subtract_inner_products(Matrix<T> c, Matrix<T> a, Matrix<T> b, Index depth) {
+  const Product<T> p{c, a.t(), b, Update::kSubtract, Part::kAll, 0, Factor::kA};
+  for (Index k = 0; k < a.rows; k += depth) multiply_unpacked(p.depth_range(k, depth), {1, 0, 0, 0});
+}
+
+// A strip of the factor's rows is a triangular solve with the strips above it. It is held
+// transposed, which is the form that products want for either operand, so nothing is packed again.
+template <class T>
+bool factor_by_strips(Matrix<T> a, Matrix<T> factor, int threads, const Tuning& serial) {
+  static const char* dd=getenv("D"); const Index depth = dd ? atoi(dd) : serial.depth_block;
+  const Index n = a.rows, width = strip_rows_for<T>(n), strips = ceil_div(n, width);
+  const Scratch<T> memory(strips * (strips + 1) / 2 * width * width);
+  const auto held = [&](Index strip) {
+    const Index top = strip * width, rows = std::min(width, n - top);
+    return Matrix<T>{&memory[top * (top + width) / 2], top + rows, rows, width, 1};
+  };
+  const auto square = [&](Index number, Index strip) {
+    return held(strip).row_range(number * width, width);
   };
   const auto load = [&](Index strip) {
-    if (given.data == a.data) return;
-    const Index left = strip * width, cols = part(strip, strip).cols;
-    fill_with_zeros(a.block(0, left, left, cols));
-    copy_lower(given.block(left, left, cols, cols), a.block(left, left, cols, cols));
-    if (left + cols < n)
-      copy(given.block(left + cols, left, n - left - cols, cols), part(strip + 1, strip));
+    const Index top = strip * width, rows = held(strip).cols;
+    if (top > 0) copy(a.block(top, 0, rows, top).t(), held(strip).row_range(0, top));
+    copy_lower(a.block(top, top, rows, rows), square(strip, strip).t());
   };
-  const auto factor = [&](Index strip) {
-    const Matrix<T> columns = part(strip, strip), top = columns.row_range(0, width);
-    if (!factor_by_halves(top, serial)) return false;
-    if (columns.rows > width) solve_below(top, part(strip + 1, strip), serial);
+  const auto update = [&](Index source, Index strip) {
+    const Matrix<T> x = square(source, strip), corner = square(strip, strip);
+    subtract_inner_products(x, held(source).row_range(0, source * width),
+                            held(strip).row_range(0, source * width), depth);
+    trsm<T>({square(source, source).t(), true}, x);
+    for (Index j = 0; j < x.cols; j += kTileCols<T>) {
+      const Index end = j + kTileCols<T>;
+      subtract_inner_products(corner.row_range(0, end).col_range(j, kTileCols<T>), x.col_range(0, end),
+                              x.col_range(j, kTileCols<T>), width);
+    }
+  };
+  return run_pipeline(strips, threads, load, update, [&](Index strip) {
+    const Index top = strip * width, rows = held(strip).cols;
+    const Matrix<T> corner = square(strip, strip).t();
+    if (!factor_by_halves(corner, serial)) return false;
+    if (top > 0) copy(held(strip).row_range(0, top).t(), factor.block(top, 0, rows, top));
+    copy_lower(corner, factor.block(top, top, rows, rows));
+    if (top + rows < n) fill_with_zeros(factor.block(top, top + rows, rows, n - top - rows));
+    conjugate_in_place(corner);
     return true;
-  };
-  return Wavefront(ceil_div(n, width), threads).run(load, factor, [&](Index source, Index strip) {
-    downdate(part(strip, strip), part(strip, source), serial);
   });
 }
 
@@ -126,8 +156,10 @@ bool factor_by_strips(Matrix<T> given, Matrix<T> a, int threads, const Tuning& s
 template <class T>
 bool cholesky(Matrix<T> a, Matrix<T> factor, const Tuning& tuning) {
   const double work = static_cast<double>(a.rows * a.rows) * a.rows * kParts<T> * kParts<T> / 6;
-  const int threads = threads_for(work, 4 * kMultiplyAddsPerThread, tuning.threads);
-  if (can_be_shared(work, 4 * kMultiplyAddsPerThread)) {
+  static const char* g=getenv("G");
+  const int threads = threads_for(work, (g?atoi(g):16) * kMultiplyAddsPerThread, tuning.threads);
+  static const char* f=getenv("F");
+  if (f || can_be_shared(work, 4 * kMultiplyAddsPerThread)) {
     return factor_by_strips(a, factor, threads, tuning.serial());
   }
   if (a.data != factor.data) copy_lower(a, factor);

@@ -1,8 +1,8 @@
 // Reduction to tridiagonal form, then divide and conquer, in the steps of LAPACK's syevd. Each
 // value is right to a small multiple of n epsilon |A|.
 //
-// The values alone come from the QL iteration without square roots of Pal, Walker and Kahan
-// (Parlett, The Symmetric Eigenvalue Problem, section 8.15). That and the reduction keep the small
+// The values alone come from sturm.cpp, or else from the QL iteration without square roots of Pal,
+// Walker and Kahan (Parlett, The Symmetric Eigenvalue Problem, section 8.15). Both, and the reduction, keep the small
 // values of a matrix that is graded upwards, so a graded one is put in that order first, unless
 // that would spoil its structure.
 #include "kernels/eigh.hpp"
@@ -11,6 +11,7 @@
 
 #include "kernels/copy.hpp"
 #include "kernels/reflections.hpp"
+#include "kernels/sturm.hpp"
 #include "kernels/ties.hpp"
 #include "kernels/tridiagonal.hpp"
 #include "kernels/tridiagonal_vectors.hpp"
@@ -26,9 +27,9 @@ constexpr Index kMostIterationsEach = 30;
 
 // e holds squares, and so do `cosine` and `sine`. An entry is negligible only beside its neighbours
 // on the diagonal, or under the floor.
-bool iterate(Index n, double* d, double* e, double epsilon, double floor) {
+bool iterate(Index n, double* d, double* e, double epsilon, double floor, int threads) {
   Index budget = kMostIterationsEach * n;
-  for (Index top = 0, oriented = 0; top + 1 < n;) {
+  for (Index top = 0, seen = 0; top + 1 < n;) {
     Index last = top;
     while (last + 1 < n &&
            e[last] > std::max(floor, epsilon * epsilon * std::abs(d[last] * d[last + 1]))) {
@@ -40,9 +41,13 @@ bool iterate(Index n, double* d, double* e, double epsilon, double floor) {
     }
     if (--budget < 0) return false;
     if (last + 1 < n) e[last] = 0;
+    const bool is_new = top >= std::exchange(seen, std::max(seen, last + 1));
+    if (is_new && find_eigenvalues_in_lanes(last + 1 - top, d + top, e + top, 2 * epsilon, threads)) {
+      top = last + 1;
+      continue;
+    }
     // QL wants the large end last. A block is turned once, before it splits further.
-    if (top >= std::exchange(oriented, std::max(oriented, last + 1)) &&
-        std::abs(d[top]) > std::abs(d[last])) {
+    if (is_new && std::abs(d[top]) > std::abs(d[last])) {
       std::reverse(d + top, d + last + 1);
       std::reverse(e + top, e + last);
     }
@@ -91,9 +96,9 @@ bool mixes_scales(Matrix<T> lower, const Index* order, const Real<T>* sizes) {
 }
 
 template <class T>
-bool find_values(Index n, double* d, double* e) {
+bool find_values(Index n, double* d, double* e, int threads) {
   for (Index i = 0; i + 1 < n; ++i) e[i] *= e[i];
-  if (!iterate(n, d, e, kEpsilon<T> / 2, 1 / (kCeiling<T> * kCeiling<T>))) return false;
+  if (!iterate(n, d, e, kEpsilon<T> / 2, 1 / (kCeiling<T> * kCeiling<T>), threads)) return false;
   if (!std::all_of(d, d + n, is_finite<double>)) return false;
   std::sort(d, d + n);
   return true;
@@ -205,7 +210,7 @@ bool eigh(Triangle<T> a, const Eigh<T>& result, int threads, Matrix<T> source) {
     return false;
   if (!(vectors.data ? find_vectors(d, e, q, result, a.lower, !source.data,
                                     leaf_rows(result.signs, n, is_graded), threads)
-                     : find_values<T>(n, d, e)))
+                     : find_values<T>(n, d, e, threads)))
     return false;
   for (Index i = 0; i < n; ++i) values[i] = R(d[i] / kCeiling<T> / level);
   return is_finite(values[0]) && is_finite(values[n - 1]);

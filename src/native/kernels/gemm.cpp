@@ -5,6 +5,7 @@
 // section 3.5). Summing each block of the depth apart lowers k to the block's length plus their
 // number.
 #include "kernels/copy.hpp"
+#include "kernels/grid.hpp"
 #include "kernels/multiply.hpp"
 #include "kernels/tile.hpp"
 #include "support/parallel.hpp"
@@ -65,8 +66,9 @@ template <class T>
 bool multiply_across_diagonal(Product<T> tile, Index diagonal) {
   Reals<T> room[kTileRows<T>][2];
   const Matrix<T> c = tile.c;
-  const Update update = std::exchange(tile.update, Update::kAssign);
   tile.c = {reinterpret_cast<T*>(room), c.rows, c.cols, kTileCols<T>, 1};
+  // The sums must be rounded as in any other tile, since the cut decides which tiles these are.
+  if (tile.update != Update::kAssign) copy(c, tile.c);
   multiply_tiles(tile, kOnce);
   FiniteCheck<Reals<T>> check;
   for (Index i = 0; i < c.rows; ++i) {
@@ -75,7 +77,7 @@ bool multiply_across_diagonal(Product<T> tile, Index diagonal) {
     for (Index j = 0; j < end; j += kLanes<T>) {
       const Index count = std::min(kLanes<T>, end - j);
       const Reals<T> old = load_first(c.at(i, j), count);
-      const Reals<T> fresh = updated(old, room[i][j / kLanes<T>], update);
+      const Reals<T> fresh = room[i][j / kLanes<T>];
       store_first(c.at(i, j), entry_numbers<T>() + Real<T>(j) >= first ? fresh : old, count);
       check.add(fresh);
     }
@@ -215,17 +217,21 @@ bool gemm_serially(const Product<T>& p, Index depth, const Tuning& tuning) {
   return is_finite;
 }
 
-// Threads with their own columns pack nothing twice, but those with their own rows share the work
-// more evenly, and no cache line of c.
 template <class T>
-bool is_better_by_columns(const Product<T>& p, int threads) {
-  // A copy costs about as much as this many more rows, or columns, of the product.
-  const Index rows_to_pack = (p.b.has_contiguous_rows() ? 8 : 20) / kParts<T>;
-  const Index cols_to_gather = needs_gathering(p) ? 20 : 4;
-  const Index cols = round_up(ceil_div(p.c.cols, threads), kLanes<T>);
-  return (p.c.rows + rows_to_pack) * (cols + cols_to_gather) <
-         (ceil_div(p.c.rows, threads) + rows_to_pack) *
-             (round_up(p.c.cols, kLanes<T>) + cols_to_gather);
+Grid grid_for(const Product<T>& p, int threads) {
+  const bool is_whole = p.part == Part::kAll;
+  const ProductCosts costs{p.c.rows, p.c.cols, is_whole ? kLanes<T> : kTileCols<T>,
+                           (p.b.has_contiguous_rows() ? 8 : 20) / kParts<T>,
+                           needs_gathering(p) ? 20 : 4};
+  // A triangle's pieces are unequal, and nearly half of them are empty.
+  Grid grid = cut_into(is_whole ? threads : 6 * threads, costs);
+  // Large pieces are cut again, so that a thread that falls behind can be helped.
+  if (grid.height < p.c.rows) {
+    grid.height = ceil_div(grid.height, std::max<Index>(grid.height / 400, 1));
+  } else if (const Index pieces = grid.width / 256; pieces > 1) {
+    grid.width = round_up(ceil_div(grid.width, pieces), kTileCols<T>);
+  }
+  return grid;
 }
 
 }  // namespace
@@ -237,17 +243,15 @@ bool gemm(Product<T> p, const Tuning& tuning) {
   const Index depth = depth_of_pass(whole, tuning);
   const int threads = threads_for(p.multiply_adds(), kMultiplyAddsPerThread, tuning.threads);
   if (threads == 1) return gemm_serially(p, depth, tuning);
-  const bool by_columns = p.part != Part::kAll || is_better_by_columns(p, threads);
-  const Index total = by_columns ? p.c.cols : p.c.rows;
-  const Index fewest = p.part == Part::kAll ? threads : 3 * threads;
-  const Index wanted = std::max(fewest, round_up(total / (by_columns ? 256 : 512), threads));
-  const Index grain = !by_columns ? 1 : wanted == threads ? kLanes<T> : kTileCols<T>;
-  const Index piece = round_up(ceil_div(total, wanted), grain), pieces = ceil_div(total, piece);
+  const Grid grid = grid_for(p, threads);
+  const Index across = ceil_div(p.c.cols, grid.width), pieces = across * ceil_div(p.c.rows, grid.height);
   std::atomic<bool> is_finite = true;
   parallel_for(pieces, threads, [&](Index task) {
-    // The tallest columns go first, so the threads finish together.
-    const Index first = (p.part == Part::kUpper ? pieces - 1 - task : task) * piece;
-    Product<T> own = by_columns ? p.col_range(first, piece) : p.row_range(first, piece);
+    // The full pieces of a triangle go first, so the threads finish together.
+    if (p.part == Part::kLower) task = pieces - 1 - task;
+    const Index top = task / across * grid.height;
+    const Index left = (p.part == Part::kAll ? task % across : across - 1 - task % across) * grid.width;
+    Product<T> own = p.row_range(top, grid.height).col_range(left, grid.width);
     // Small pieces of c share cache lines, which would go from thread to thread at every pass.
     const bool is_small = own.c.rows * own.c.cols * Index{sizeof(T)} <= kL1Bytes / 4;
     const CopyUnless c(!is_small || p.part != Part::kAll || p.a.cols <= 2 * depth, own.c.t());

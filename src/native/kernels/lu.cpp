@@ -8,8 +8,8 @@
 #include "kernels/copy.hpp"
 #include "kernels/substitute.hpp"
 #include "kernels/tile.hpp"
+#include "support/pipeline.hpp"
 #include "support/sizes.hpp"
-#include "support/wavefront.hpp"
 #include "support/zipped.hpp"
 
 namespace linwise {
@@ -155,47 +155,41 @@ void factor_by_halves(Matrix<T> a, Pivot* pivots, const Tuning& tuning) {
   for (Index i = half; i < a.cols; ++i) pivots[i] += static_cast<Pivot>(half);
 }
 
-// Each strip is factored in a compact copy, which the strips after it then read.
+// Narrow strips keep more threads busy, and wide ones make faster products.
+template <class T>
+Index strip_width(Index n) {
+  static const char* w=getenv("W"); if (w) return atoi(w);
+  return std::clamp<Index>(round_up(n / 32, kTileCols<T>), 32 / kParts<T>, 128);
+}
+
+// The strips are worked on in compact copies, unless those would take much memory.
 template <class T>
 void factor_by_strips(Matrix<T> given, Matrix<T> a, Pivot* pivots, int threads,
                       const Tuning& serial) {
-  const Index width = strip_width<T>(a.cols, kTileCols<T>), strips = ceil_div(a.cols, width);
-  const ScratchMatrix<T> copies(width, Wavefront::kMostLive * a.rows);
+  constexpr Index kMostCopiedBytes = 64 << 20;
+  const Index width = strip_width<T>(a.cols), strips = ceil_div(a.cols, width);
+  const bool is_copied = strips * width * a.rows * Index{sizeof(T)} <= kMostCopiedBytes;
+  const Scratch<T> copies(is_copied ? strips * width * a.rows : 0);
   const auto part = [&](Index top, Index strip) {
-    return a.row_range(top * width, a.rows).col_range(strip * width, width);
-  };
-  const auto compact = [&](Index strip) {
-    const Matrix<T> own = part(strip, strip);
-    return copies.view.t().block(strip % Wavefront::kMostLive * a.rows, 0, own.rows, own.cols);
+    Matrix<T> whole = a.col_range(strip * width, width);
+    if (is_copied) whole.data = &copies[strip * width * a.rows], whole.row_stride = width;
+    return whole.row_range(top * width, a.rows);
   };
   const auto load = [&](Index strip) {
-    if (given.data != a.data) copy(given.col_range(strip * width, width), part(0, strip));
+    if (is_copied || given.data != a.data)
+      copy(given.col_range(strip * width, width), part(0, strip));
   };
-  const auto factor = [&](Index strip) {
-    copy(part(strip, strip), compact(strip));
-    factor_by_halves(compact(strip), pivots + strip * width, serial);
-    copy(compact(strip), part(strip, strip));
-    return true;
+  const auto update = [&](Index source, Index strip) {
+    eliminate(part(source, source), pivots + source * width, part(source, strip), serial);
   };
-  const auto after = [&](Index source) {
-    return a.row_range(source * width, a.rows).col_range((source + 1) * width, a.cols);
-  };
-  if (threads == 1) {
-    // The same arithmetic, in fewer and wider steps.
-    if (given.data != a.data) copy(given, a);
-    for (Index strip = 0; factor(strip) && strip + 1 < strips; ++strip) {
-      eliminate(compact(strip), pivots + strip * width, after(strip), serial);
-    }
-  } else {
-    Wavefront(strips, threads).run(load, factor, [&](Index source, Index strip) {
-      eliminate(compact(source), pivots + source * width, part(source, strip),
-                serial.for_piece_of(after(source).cols));
-    });
-  }
-  parallel_for(strips - 1, threads, [&](Index strip) {
+  run_pipeline(strips, threads, load, update, [&](Index strip) {
+    return factor_by_halves(part(strip, strip), pivots + strip * width, serial), true;
+  });
+  parallel_for(strips, threads, [&](Index strip) {
     for (Index later = strip + 1; later < strips; ++later) {
       exchange_rows(part(later, strip), pivots + later * width, part(later, later).cols, false, 1);
     }
+    if (is_copied) copy(part(0, strip), a.col_range(strip * width, width));
   });
   for (Index i = width; i < a.cols; ++i) pivots[i] += static_cast<Pivot>(i / width * width);
 }
@@ -207,10 +201,12 @@ void lu(Matrix<T> a, Matrix<T> factors, Pivot* pivots, const Tuning& tuning) {
   const Matrix<T> left = factors.col_range(0, a.rows), right = factors.col_range(left.cols, a.cols);
   const double work =
       static_cast<double>(left.cols * left.cols) * a.rows * kParts<T> * kParts<T> / 3;
-  const int threads = threads_for(work, 4 * kMultiplyAddsPerThread, tuning.threads);
+  static const char* g=getenv("G");
+  const int threads = threads_for(work, (g?atoi(g):16) * kMultiplyAddsPerThread, tuning.threads);
   const bool copies = a.data != factors.data;
-  const bool has_three_strips = left.cols > 2 * strip_width<T>(left.cols, kTileCols<T>);
-  if (has_three_strips && can_be_shared(work, 4 * kMultiplyAddsPerThread)) {
+  const bool has_three_strips = left.cols > 2 * strip_width<T>(left.cols);
+  static const char* f=getenv("F");
+  if (has_three_strips && (f || can_be_shared(work, 4 * kMultiplyAddsPerThread))) {
     factor_by_strips(a.col_range(0, left.cols), left, pivots, threads, tuning.serial());
   } else {
     if (copies) copy(a.col_range(0, left.cols), left, threads);

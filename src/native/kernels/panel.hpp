@@ -26,7 +26,7 @@ LINWISE_INLINE Reflector<T> reflector(T alpha, Real<T> tail) {
 
 // For a matrix scaled to kCeiling, in which a tail too small to square is far below rounding error.
 template <class T>
-Reflector<T> reflector_or_none(T alpha, Real<T> tail) {
+LINWISE_INLINE Reflector<T> reflector_or_none(T alpha, Real<T> tail) {
   constexpr Real<T> kFloor = 1 / (kCeiling<T> * kCeiling<T>);
   if (tail >= kFloor) return reflector(alpha, tail);
   if (tail == 0 && std::imag(alpha) == 0) return {std::real(alpha), T{}, T{}};

@@ -33,7 +33,9 @@ ColumnShares share_columns(Matrix<T> x, int limit) {
   const double work = static_cast<double>(x.rows * x.cols) * x.rows * kParts<T> * kParts<T> / 2;
   int threads = threads_for(work, kMultiplyAddsPerThread, limit);
   // Columns are independent, but each piece reads all of a, so it must be wide enough.
-  if (x.cols < std::clamp<Index>(x.rows / (16 * kParts<T>), kLanes<T>, 128) * threads) threads = 1;
+  // Where that leaves most threads idle, they do better to share each product.
+  const Index most = x.cols / std::clamp<Index>(x.rows / (16 * kParts<T>), kLanes<T>, 32);
+  threads = 4 * most < threads ? 1 : static_cast<int>(std::clamp<Index>(most, 1, threads));
   const Index widest = std::clamp<Index>(x.rows / 3, 64, 384);
   const Index pieces = round_up(ceil_div(x.cols, widest), threads);
   return {round_up(ceil_div(x.cols, pieces), pieces > threads ? kTileCols<T> : kLanes<T>), threads};

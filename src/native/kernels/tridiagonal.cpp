@@ -19,35 +19,29 @@ class Reduction {
       : n_(n),
         width_(ceil_div(n, kWidth)),
         threads_(threads),
-        memory_(start_of(n) + (3 + parts_for(n)) * width_),
-        diagonal_(n),
-        dots_(width_ * kWidth) {}
+        memory_(start_of(round_up(n, kRows)) + (4 + parts_for(n)) * width_),
+        diagonal_(width_) {}
 
   void load(Matrix<T> lower, const Index* order, Real<T> level) {
+    const Scratch<T> entries(width_ * kWidth);
+    std::fill_n(diagonal_.data(), width_, Reals<T>{});
+    std::fill(row(n_), next() + width_, P{});
     for (Index i = 0; i < n_; ++i) {
-      const Index p = order[i];
-      diagonal_[i] = std::real(lower(p, p)) * level * kCeiling<T>;
+      const Index p = order[i], packs = i / kWidth + 1;
+      diagonal_[i / kWidth][i % kWidth] = std::real(lower(p, p)) * level * kCeiling<T>;
       for (Index j = 0; j < i; ++j) {
         const Index q = order[j];
-        dots_[j] = (q < p ? lower(p, q) : conjugate(lower(q, p))) * level * kCeiling<T>;
+        entries[j] = (q < p ? lower(p, q) : conjugate(lower(q, p))) * level * kCeiling<T>;
       }
-      pack_dots(i + 1, row(i), i);
+      std::fill(&entries[i], entries.data() + packs * kWidth, T{});
+      interleave(Matrix<T>::by_rows(entries.data(), packs, kWidth), row(i));
     }
   }
 
   void run(double* d, double* e, const Packed<T>& q) {
-    std::fill_n(v(), 3 * width_, P{});
     for (Index k = n_ - 1; k > 0; --k) {
-      update<1, false>(k, nullptr);
-      const Index packs = ceil_div(k, kWidth);
-      Reals<T> tail{};
-      for (Index p = 0; p < packs; ++p) tail += lanes_before<T>(p, k - 1) ? squared(row(k)[p]) : 0;
-      const Reflector<T> h = reflector_or_none(entry(row(k), k - 1), sum(tail));
+      const Reflector<T> h = reflect(k);
       e[k - 1] = h.beta;
-      for (Index p = 0; p < packs; ++p) {
-        const P head = select(lanes_before<T>(p, k), splat(T{1}), P{});
-        next()[p] = select(lanes_before<T>(p, k - 1), row(k)[p] * splat(h.to_vector), head);
-      }
       if (q.taus) {
         const Index j = n_ - 1 - k;
         q.taus[j] = conjugate(h.tau);
@@ -55,105 +49,133 @@ class Reduction {
         for (Index i = 0; i < k; ++i) column[k - 1 - i] = conjugate(entry(next(), i));
       }
       sweep(k);
-      P overlap{};
-      for (Index p = 0; p < packs; ++p) {
-        v()[p] = next()[p];
-        w()[p] = splat(h.tau) * (w()[p] + products(0)[p]);
-        overlap = plus_inner(overlap, w()[p], v()[p]);
-      }
-      const P correction = splat(T(times(h.tau, sum(overlap)) * Real<T>{0.5}));
-      for (Index p = 0; p < packs; ++p) w()[p] = minus_product(w()[p], correction, v()[p]);
+      advance(k, h.tau);
     }
-    update<1, false>(0, nullptr);
-    std::copy_n(diagonal_.data(), n_, d);
+    for (Index i = 0; i < n_; ++i) d[i] = entry(diagonal_.data(), i);
   }
 
  private:
   using P = Pack<T>;
   static constexpr Index kWidth = kPackLanes<T>;
+  // Updated side by side. A group may overhang the rows that are left: `next` is zero there.
+  static constexpr Index kRows = kIsComplex<T> || kRegisters < 32 || kWidth < 4 ? 2 : 4;
 
   // A row ends with the pack that its diagonal entry lies in.
-  static Index start_of(Index i) {
+  static Index start_of(std::size_t i) {
     const Index before = i / kWidth;
     return (before + 1) * (before * kWidth / 2 + i % kWidth);
   }
   P* row(Index i) const { return &memory_[start_of(i)]; }
-  // The matrix is still to lose v w^H + w v^H.
-  P* v() const { return row(n_); }
+  // The matrix is still to lose v w^H + w v^H, but for its diagonal.
+  P* v() const { return vectors_; }
   P* w() const { return v() + width_; }
   P* next() const { return v() + 2 * width_; }
-  // The part of the matrix times `next` that comes from above the diagonal, in one part of the
-  // rows.
-  P* products(Index part) const { return v() + (3 + part) * width_; }
+  // The matrix times `next`: what comes from below the diagonal, and from above it in one part of
+  // the rows.
+  P* dots() const { return v() + 3 * width_; }
+  P* products(Index part) const { return v() + (4 + part) * width_; }
   static Index parts_for(Index k) {
     return partial_sums_for(static_cast<double>(k * k) * (kIsComplex<T> ? 2 : 0.5));
   }
 
-  // Fills the packs that hold `length` entries, with zeros after the first `count`.
-  void pack_dots(Index length, P* packs, Index count) const {
-    const Index rows = ceil_div(length, kWidth);
-    std::fill(&dots_[count], dots_.data() + rows * kWidth, T{});
-    interleave(Matrix<T>::by_rows(dots_.data(), rows, kWidth), packs);
-  }
-
-  // Updates the first k rows. Their product with `next` is then `w` plus the first `products`.
-  void sweep(Index k) {
-    constexpr Index kRows = kIsComplex<T> || kRegisters < 32 || kWidth < 4 ? 2 : 4;
-    const Index packs = ceil_div(k, kWidth);
-    const Index parts = parts_for(k);
-    const auto first_row = [&](Index part) {
-      return part == parts ? k : Index(k * std::sqrt(double(part) / parts)) / kRows * kRows;
-    };
-    for_each_part(parts, threads_, [&](Index part) {
-      std::fill_n(products(part), packs, P{});
-      Index i = first_row(part);
-      const Index end = first_row(part + 1);
-      for (; i + kRows <= end; i += kRows) update<kRows, true>(i, products(part));
-      for (; i < end; ++i) update<1, true>(i, products(part));
-    });
-    for (Index part = 1; part < parts; ++part) {
-      for (Index p = 0; p < packs; ++p) products(0)[p] = products(0)[p] + products(part)[p];
+  // Makes `next` from row k.
+  LINWISE_INLINE Reflector<T> reflect(Index k) {
+    const Index last = (k - 1) / kWidth;
+    P *const __restrict u = next(), *const __restrict a = row(k);
+    const P of_v = conjugate(splat(entry(w(), k))), of_w = conjugate(splat(entry(v(), k)));
+    Reals<T> tail{};
+    for (Index p = 0; p <= last; ++p) {
+      a[p] = minus_product(minus_product(a[p], v()[p], of_v), w()[p], of_w);
+      tail += lanes_before<T>(p, k - 1) ? squared(a[p]) : 0;
     }
-    pack_dots(k, w(), k);
+    const Reflector<T> h = reflector_or_none(entry(a, k - 1), sum(tail));
+    for (Index p = 0; p < last; ++p) u[p] = a[p] * splat(h.to_vector);
+    const P head = select(lanes_before<T>(last, k), splat(T{1}), P{});
+    u[last] = select(lanes_before<T>(last, k - 1), a[last] * splat(h.to_vector), head);
+    return h;
   }
 
-  // The rows' diagonal entries must lie in one pack.
-  template <Index Rows, bool Multiplies>
-  LINWISE_INLINE void update(Index top, P* __restrict sums) {
+  // Updates the first k rows, and multiplies them by `next`.
+  LINWISE_INLINE void sweep(Index k) {
+    const Index packs = ceil_div(k, kWidth), parts = parts_for(k);
+    // The first part has the last rows, which the caller's thread needs next.
+    const auto end_of = [=](Index part) {
+      if (part == 0) return round_up(k, kRows);
+      return Index(k * std::sqrt(1 - double(part) / parts)) / kWidth * kWidth;
+    };
+    // Every other sweep runs backwards, and so starts with the rows that are still in cache.
+    const bool is_backwards = k % 2;
+    const auto sweep_part = [=, this](Index part) __attribute__((noinline)) {
+      if (parts > 1 && threads_ > 1) {
+        for (const P* vector : {v(), w(), next()}) fetch(vector, packs);
+      }
+      std::fill_n(products(part), packs, P{});
+      const Index first = part + 1 == parts ? 0 : end_of(part + 1), end = end_of(part);
+      for (Index i = first; i < end; i += kRows)
+        update(is_backwards ? first + end - kRows - i : i, products(part));
+    };
+    for_each_part(parts, threads_, sweep_part, is_backwards);
+    if (parts > 1 && threads_ > 1) {
+      for (Index part = -1; part < parts; ++part) fetch(products(part), packs);
+    }
+    for (Index part = 1; part < parts; ++part) {
+      for (Index p = 0; p < end_of(part) / kWidth; ++p)
+        products(0)[p] = products(0)[p] + products(part)[p];
+    }
+  }
+
+  LINWISE_INLINE void update(std::size_t top, P* __restrict sums) {
     const Index last = top / kWidth, width = last + 1;
     const P* const __restrict vs = v(), * const __restrict ws = w(), * const __restrict us = next();
     P* const __restrict a = row(top);
-    P of_v[Rows], of_w[Rows], own[Rows], dots[Rows] = {};
-    LINWISE_UNROLL for (Index i = 0; i < Rows; ++i) {
+    P of_v[kRows], of_w[kRows], own[kRows], totals[kRows] = {};
+    LINWISE_UNROLL for (Index i = 0; i < kRows; ++i) {
       of_v[i] = conjugate(spread(ws[last], top % kWidth + i));
       of_w[i] = conjugate(spread(vs[last], top % kWidth + i));
       own[i] = spread(us[last], top % kWidth + i);
     }
+    const Reals<T> beyond = lane_numbers<Real<T>>() - Real<T>(top % kWidth);
     const auto update_pack = [&](Index p, bool is_ragged) __attribute__((always_inline)) {
-      P total = Multiplies ? sums[p] : P{};
-      LINWISE_UNROLL for (Index i = 0; i < Rows; ++i) {
-        P entries = minus_product(minus_product(a[i * width + p], vs[p], of_v[i]), ws[p], of_w[i]);
-        if (is_ragged) entries = select(lanes_before<T>(p, top + i), entries, P{});
+      // The compiler would load these again after each store.
+      const P one = vs[p], other = ws[p], u = us[p];
+      P total = sums[p];
+      LINWISE_UNROLL for (Index i = 0; i < kRows; ++i) {
+        P entries = minus_product(minus_product(a[i * width + p], one, of_v[i]), other, of_w[i]);
+        if (is_ragged) entries = select(beyond < Real<T>(i), entries, P{});
         a[i * width + p] = entries;
         total = plus_product(total, entries, own[i]);
-        dots[i] = plus_inner(dots[i], entries, us[p]);
+        totals[i] = plus_inner(totals[i], entries, u);
       }
-      if (Multiplies) sums[p] = total;
+      sums[p] = total;
     };
     for (Index p = 0; p < last; ++p) update_pack(p, false);
     update_pack(last, true);
-    LINWISE_UNROLL for (Index i = 0; i < Rows; ++i) {
-      Real<T>& diagonal = diagonal_[top + i];
-      diagonal -= 2 * std::real(times(entry(vs, top + i), conjugate(entry(ws, top + i))));
-      if (Multiplies) dots_[top + i] = sum(dots[i]) + diagonal * entry(us, top + i);
+    store_lanes<kRows>(dots()[last], top % kWidth, sums_in_turn<kRows>(totals));
+  }
+
+  // Makes v and w for the reflection in `next`.
+  LINWISE_INLINE void advance(Index k, T tau) {
+    const Index packs = ceil_div(k, kWidth);
+    P *const __restrict vs = v(), *const __restrict ws = w();
+    P overlap{};
+    for (Index p = 0; p < packs; ++p) {
+      vs[p] = next()[p];
+      const P product = dots()[p] + vs[p] * diagonal_[p] + products(0)[p];
+      ws[p] = select(lanes_before<T>(p, k), splat(tau) * product, P{});
+      overlap = plus_inner(overlap, ws[p], vs[p]);
+    }
+    const P correction = splat(T(times(tau, sum(overlap)) * Real<T>{0.5}));
+    for (Index p = 0; p < packs; ++p) {
+      ws[p] = minus_product(ws[p], correction, vs[p]);
+      diagonal_[p] -= 2 * real_part(plus_inner(P{}, ws[p], vs[p]));
     }
   }
 
   const Index n_, width_;
   const int threads_;
   const Scratch<P> memory_;
-  const Scratch<Real<T>> diagonal_;
-  const Scratch<T> dots_;  // Of each row with `next`.
+  const Scratch<Reals<T>> diagonal_;
+  P* const vectors_ = row(round_up(n_, kRows));
 };
 
 }  // namespace

@@ -200,6 +200,33 @@ LINWISE_INLINE std::complex<Element<V>> sum(Split<V> a) {
   return {sum(a.re), sum(a.im)};
 }
 
+// Lane i gets the sum of number i % Count, in few more steps than one sum takes.
+template <int Count, int Step = 1, Vector V>
+LINWISE_INLINE V sums_in_turn(const V* numbers) {
+  constexpr int kWidth = kLanes<Element<V>>;
+  if constexpr (Step >= kWidth) {
+    return numbers[0];
+  } else if constexpr (Count == 1) {
+    const V both = numbers[0] + shuffle<partner_lane<Step>>(numbers[0], numbers[0]);
+    return sums_in_turn<1, 2 * Step>(&both);
+  } else {
+    V halves[Count / 2];
+    LINWISE_UNROLL for (int i = 0; i < Count / 2; ++i) {
+      const V a = numbers[2 * i], b = numbers[2 * i + 1];
+      halves[i] = shuffle<exchanged_lane<kWidth, Step, 0>>(a, b) +
+                  shuffle<exchanged_lane<kWidth, Step, Step>>(a, b);
+    }
+    return sums_in_turn<Count / 2, 2 * Step>(halves);
+  }
+}
+
+template <int Count, Vector V>
+LINWISE_INLINE Split<V> sums_in_turn(const Split<V>* numbers) {
+  V re[Count], im[Count];
+  LINWISE_UNROLL for (int i = 0; i < Count; ++i) re[i] = numbers[i].re, im[i] = numbers[i].im;
+  return {sums_in_turn<Count>(re), sums_in_turn<Count>(im)};
+}
+
 // Zero in each lane that is finite, and NaN in the others.
 template <Vector V>
 LINWISE_INLINE V poison(V a) {
@@ -274,6 +301,17 @@ LINWISE_INLINE V spread(const V& a, Index lane) {
 template <Vector V>
 LINWISE_INLINE Split<V> spread(const Split<V>& a, Index lane) {
   return {spread(a.re, lane), spread(a.im, lane)};
+}
+
+// Writes the first lanes of `source` to those from `lane` on.
+template <int Count, Vector V>
+LINWISE_INLINE void store_lanes(V& target, Index lane, V source) {
+  std::memcpy(reinterpret_cast<Element<V>*>(&target) + lane, &source, Count * sizeof source[0]);
+}
+
+template <int Count, Vector V>
+LINWISE_INLINE void store_lanes(Split<V>& target, Index lane, Split<V> source) {
+  store_lanes<Count>(target.re, lane, source.re), store_lanes<Count>(target.im, lane, source.im);
 }
 
 template <Vector V>

@@ -21,22 +21,23 @@ inline RunTasks linwise_pool = nullptr;
 constexpr double kMultiplyAddsPerThread = 60'000;
 constexpr double kElementsPerThread = 12'000;
 
+// Each further thread costs about as much as the last and saves less, so the best number grows with
+// the root of the work.
 inline int threads_for(double work, double work_per_thread, int limit) {
-  return limit == 1 ? 1 : static_cast<int>(std::clamp<double>(work / work_per_thread, 1, limit));
+  if (limit == 1) return 1;
+  return static_cast<int>(std::clamp<double>(std::sqrt(2 * work / work_per_thread), 1, limit));
 }
 
 inline bool can_be_shared(double work, double work_per_thread) {
   return work >= 2 * work_per_thread;
 }
 
-constexpr Index kMostPartialSums = 16;
+constexpr int kMostPartialSums = 16;
 
 // For a pass over this many elements. Each costs a vector to add, even on one thread, so their
 // number grows only with the side of the matrix.
 inline Index partial_sums_for(double elements) {
-  const double most =
-      std::clamp<double>(std::sqrt(2 * elements / kElementsPerThread), 1, kMostPartialSums);
-  return static_cast<Index>(std::bit_floor(static_cast<unsigned>(most)));
+  return std::bit_floor<unsigned>(threads_for(elements, kElementsPerThread, kMostPartialSums));
 }
 
 template <class Body>
@@ -52,12 +53,20 @@ void parallel_for(Index count, int threads, Body body) {
 
 // Calls body(part) for each. A thread takes neighbouring parts, and the same ones each time.
 template <class Body>
-void for_each_part(Index parts, int limit, Body body) {
+void for_each_part(Index parts, int limit, Body body, bool is_backwards = false) {
+  if (parts == 1) return body(0);
   const int threads = static_cast<int>(std::min<Index>(parts, limit));
-  parallel_for(threads, threads, [&](Index thread) {
-    for (Index part = parts * thread / threads; part < parts * (thread + 1) / threads; ++part)
-      body(part);
+  parallel_for(threads, threads, [=](Index thread) {
+    const Index first = parts * thread / threads, end = parts * (thread + 1) / threads;
+    for (Index part = first; part < end; ++part) body(is_backwards ? first + end - 1 - part : part);
   });
+}
+
+// Asks at once for all the lines that another thread has written, so that their delays overlap.
+template <class T>
+LINWISE_INLINE void fetch(const T* first, Index count) {
+  for (Index byte = 0; byte < count * Index{sizeof(T)}; byte += 64)
+    __builtin_prefetch(reinterpret_cast<const char*>(first) + byte);
 }
 
 // Calls body(first, count) on pieces of [0, total) that start on multiples of `grain`. A thread
@@ -85,11 +94,21 @@ void parallel_ranges(Index total, Index grain, int threads, Body body, int piece
   });
 }
 
-// Calls body(tuning, position). The threads share out a long stack, and work together on each
-// matrix of a short one.
+// Whether the threads gain more by taking a stack's matrices apart than by working together on each.
+inline bool is_shared_out(const Job& job) {
+  constexpr double kRowsPerSpeedUp = 128;
+  const int threads = job.tuning.threads;
+  if (threads == 1 || job.count == 1) return false;
+  Index bytes = 0;
+  for (const Operand& x : job.operands) bytes = std::max(bytes, x.rows * x.cols * x.item_size);
+  const double together = std::min(std::sqrt(bytes / 8.0) / kRowsPerSpeedUp, 0.85 * threads);
+  return double(job.count) / ceil_div(job.count, threads) > together;
+}
+
+// Calls body(tuning, position).
 template <class Body>
 void for_each_position(const Job& job, Body body) {
-  const int threads = job.count >= 2 * job.tuning.threads ? job.tuning.threads : 1;
+  const int threads = is_shared_out(job) ? job.tuning.threads : 1;
   const Tuning tuning = threads > 1 ? job.tuning.serial() : job.tuning;
   // Inlined once for one thread and once for several, it could fuse other multiplications in each.
   parallel_ranges(job.count, 1, threads, [&](Index first, Index count) __attribute__((noinline)) {

@@ -1,0 +1,281 @@
+// Each lane finds one root of the characteristic polynomial. Bisection by Sturm's count of sign
+// changes parts it from its neighbours, and Laguerre's iteration finishes it (Li and Zeng, The
+// Laguerre iteration in solving the symmetric tridiagonal eigenproblem, 1994). That is several
+// times the arithmetic of the QL iteration, but none of it divides or waits for another root.
+//
+// Each evaluation is exact for entries with small relative errors, so a value that the entries
+// determine to high relative accuracy is found to that (Wilkinson, The Algebraic Eigenvalue
+// Problem, section 5.40; Fernando, Accurately counting singular values, 1998).
+#include "kernels/sturm.hpp"
+
+#include "support/exponents.hpp"
+#include "support/parallel.hpp"
+
+namespace linwise {
+namespace {
+
+using V = Vec<double>;
+
+// Enough to hide the latency of the recurrence, with its derivatives in registers.
+constexpr Index kVectors = kRegisters == 32 ? 3 : 2, kRoots = kVectors * kLanes<double>;
+constexpr Index kLeastRows = 12;
+
+// The matrix is scaled so that the terms of the recurrence cannot grow. They start high, and are
+// raised again before they could have lost this much.
+constexpr double kStart = 0x1p300, kMostShrinking = 0x1p-700, kLeast = 0x1p-400;
+
+// The first coefficients of a polynomial's expansion about x.
+template <int Count>
+struct Series {
+  V terms[Count] = {};
+
+  LINWISE_INLINE V below(int k) const { return k > 0 ? terms[k - 1] : V{}; }
+};
+
+// Each form advances `minor`, the leading minor of the matrix less x, with one other polynomial.
+struct Tridiagonal {
+  static constexpr bool kIsPositive = false;
+  double diagonal, square_before;
+
+  double determinant() const { return square_before; }
+
+  template <int Count>
+  LINWISE_INLINE void advance(V x, Series<Count>& minor, Series<Count>& before) const {
+    const Series<Count> old = minor;
+    const V shifted = diagonal - x;
+    LINWISE_UNROLL for (int k = 0; k < Count; ++k) {
+      const V rest = square_before * before.terms[k];
+      minor.terms[k] = shifted * old.terms[k] - (k > 0 ? rest + old.below(k) : rest);
+    }
+    before = old;
+  }
+};
+
+// For B^T B, without forming it: the stationary qd recurrence, cleared of its denominators.
+struct Bidiagonal {
+  static constexpr bool kIsPositive = true;
+  double square, square_before;
+
+  double determinant() const { return square * square_before; }
+
+  template <int Count>
+  LINWISE_INLINE void advance(V x, Series<Count>& minor, Series<Count>& excess) const {
+    const Series<Count> old = minor;
+    LINWISE_UNROLL for (int k = 0; k < Count; ++k) {
+      const V rest = square_before * excess.terms[k];
+      excess.terms[k] = (k > 0 ? rest - old.below(k) : rest) - x * old.terms[k];
+      minor.terms[k] = square * old.terms[k] + excess.terms[k];
+    }
+  }
+};
+
+template <class Body>
+LINWISE_INLINE void for_each_vector(Body body) {
+  LINWISE_UNROLL for (Index v = 0; v < kVectors; ++v) body(v);
+}
+
+// What is known of where a root lies.
+struct Bracket {
+  V number, low, high;
+  // No other root lies between these. They are the wrong way round until that has been seen.
+  V clear_from = splat(1.0), clear_to = splat(-1.0);
+
+  V far() const { return magnitude(low) > magnitude(high) ? low : high; }
+  Mask<V> is_isolated() const { return (clear_from < 1) & (clear_to > -1); }
+  Mask<V> is_closed(double epsilon) const {
+    return (high - low <= epsilon * magnitude(far())) | (magnitude(far()) < kLeast);
+  }
+
+  // A root may be any number of binades nearer to zero than the far end is.
+  V middle() const {
+    const V end = far(), product = low * high;
+    const V root = square_root(product > 0 ? product : smaller(magnitude(end), splat(0.25)));
+    const V by_binades = product > 0 ? (end > 0 ? root : -root) : end * root;
+    return 2 * product > end * end ? (low + high) / 2 : by_binades;
+  }
+
+  void narrow(V x, Mask<V> is_above) { low = is_above ? x : low, high = is_above ? high : x; }
+
+  void narrow_by_count(V x, V below) {
+    narrow(x, below <= number);
+    clear_from = below == number ? smaller(x, clear_from) : clear_from;
+    clear_to = below == number + 1 ? larger(x, clear_to) : clear_to;
+  }
+};
+
+template <class Row>
+class Polynomial {
+ public:
+  explicit Polynomial(Index n) : rows(n), n_(n), ends_(n) {}
+
+  // The roots must lie within 1/2 of zero.
+  bool find_roots(double* roots, double epsilon, int limit) {
+    if (!plan_stretches()) return false;
+    const int threads = threads_for(static_cast<double>(n_ * n_), kElementsPerThread / 2, limit);
+    parallel_ranges(n_, kRoots, threads, [&](Index first, Index count) {
+      for (Index j = first; j < first + count; j += kRoots) find_some(j, roots, epsilon);
+    });
+    return std::all_of(roots, roots + n_, [](double x) { return std::abs(x) > kLeast; });
+  }
+
+  const Scratch<Row> rows;
+
+ private:
+  // A row shrinks the pair of polynomials by no more than half of its determinant.
+  bool plan_stretches() {
+    double shrinking = 1;
+    for (Index i = 1; i < n_; ++i) {
+      const double factor = rows[i].determinant() / 2;
+      if (!(factor > kLeast)) return false;
+      if (shrinking < kMostShrinking / factor) ends_[stretches_++] = i, shrinking = 1;
+      shrinking *= factor;
+    }
+    ends_[stretches_++] = n_;
+    return true;
+  }
+
+  // With one term, it gives the number of roots below x in place of the value.
+  template <int Count>
+  LINWISE_INLINE void evaluate(const V* x, Series<Count>* results) const {
+    Series<Count> minors[kVectors], others[kVectors];
+    Bits<V> changes[kVectors] = {};
+    for_each_vector([&](Index v) { minors[v].terms[0] = splat(kStart); });
+    for (Index stretch = 0, i = 0; stretch < stretches_; ++stretch) {
+      if (stretch > 0) for_each_vector([&](Index v) { raise(minors[v], others[v]); });
+#pragma GCC unroll 2
+      for (const Index end = ends_[stretch]; i < end; ++i) {
+        const Row row = rows[i];
+        for_each_vector([&](Index v) __attribute__((always_inline)) {
+          const V old = minors[v].terms[0];
+          row.advance(x[v], minors[v], others[v]);
+          if (Count == 1) changes[v] += (Bits<V>(old) ^ Bits<V>(minors[v].terms[0])) >> 63;
+        });
+      }
+    }
+    for_each_vector([&](Index v) {
+      results[v] = minors[v];
+      if (Count == 1) results[v].terms[0] = V(changes[v] | Bits<V>(splat(0x1p52))) - 0x1p52;
+    });
+  }
+
+  template <int Count>
+  LINWISE_INLINE static void raise(Series<Count>& minor, Series<Count>& other) {
+    const V factor =
+        kStart * reciprocal_binade(larger(magnitude(minor.terms[0]), magnitude(other.terms[0])));
+    LINWISE_UNROLL for (int k = 0; k < Count; ++k) {
+      minor.terms[k] *= factor, other.terms[k] *= factor;
+    }
+  }
+
+  [[gnu::noinline]] void find_some(Index first, double* roots, double epsilon) const {
+    Bracket brackets[kVectors];
+    V x[kVectors];
+    for_each_vector([&](Index v) {
+      Bracket& b = brackets[v];
+      // Spare lanes repeat the last root.
+      b.number = smaller(lane_numbers<double>() + double(first + v * kLanes<double>), splat(n_ - 1.0));
+      b.low = splat(Row::kIsPositive ? 0 : -0.5), b.high = splat(0.5);
+      b.clear_from = b.number == 0 ? -1 : b.clear_from;
+      b.clear_to = b.number == n_ - 1.0 ? 1 : b.clear_to;
+      x[v] = b.middle();
+    });
+    isolate(brackets, x, epsilon);
+    refine(brackets, x, epsilon);
+    std::copy_n(reinterpret_cast<double*>(x), std::min(kRoots, n_ - first), roots + first);
+  }
+
+  void isolate(Bracket* brackets, V* x, double epsilon) const {
+    for (Mask<V> are_done{}; !all(are_done);) {
+      Series<1> counts[kVectors];
+      evaluate(x, counts);
+      are_done = ~Mask<V>{};
+      for_each_vector([&](Index v) {
+        Bracket& b = brackets[v];
+        b.narrow_by_count(x[v], counts[v].terms[0]);
+        x[v] = b.middle();
+        are_done &= b.is_isolated() | b.is_closed(epsilon);
+      });
+    }
+  }
+
+  // A step that leaves the bracket, or is not half as long as the last, gives way to bisection.
+  void refine(Bracket* brackets, V* x, double epsilon) const {
+    const double n = double(n_);
+    Mask<V> is_open[kVectors], was_exact[kVectors] = {}, any_open{};
+    V longest[kVectors];
+    for_each_vector([&](Index v) {
+      any_open |= is_open[v] = ~brackets[v].is_closed(epsilon);
+      longest[v] = splat(1.0);
+    });
+    while (any(std::exchange(any_open, Mask<V>{}))) {
+      Series<3> series[kVectors];
+      evaluate(x, series);
+      for_each_vector([&](Index v) {
+        Bracket& b = brackets[v];
+        const auto [value, slope, bend] = series[v].terms;
+        const Mask<V> is_odd = (Mask<V>(b.number + 0x1p52) & 1) != 0, is_above = (value < 0) == is_odd;
+        b.narrow(x[v], is_above);
+        const V reciprocal = 1 / value, ratio = slope * reciprocal;
+        const V spread = (n - 1) * ((n - 1) * ratio * ratio - 2 * n * bend * reciprocal);
+        const V step = n / (square_root(spread) - (is_above ? ratio : -ratio));
+        const V next = x[v] + (is_above ? step : -step);
+        const Mask<V> is_good = (step > 0) & (step <= longest[v]) & (next >= b.low) & (next <= b.high);
+        // The step misses by its cube times half the other roots' sum of reciprocal squared gaps.
+        const V gap = smaller(x[v] - b.clear_from, b.clear_to - x[v]), share = step / gap;
+        const Mask<V> is_exact = is_good & (n * step * share * share <= epsilon * magnitude(next));
+        // After an exact step, a bad one can only be rounding error.
+        is_open[v] &= (value != 0) & (is_good | ~was_exact[v]);
+        x[v] = is_open[v] ? is_good ? next : b.middle() : x[v];
+        // Unless it cancels digits of x, an exact step is the last.
+        is_open[v] &= ~(is_exact & (64 * step < magnitude(next))) & ~b.is_closed(epsilon);
+        longest[v] = is_good ? step / 2 : b.high - b.low;
+        was_exact[v] = is_exact;
+        any_open |= is_open[v];
+      });
+    }
+  }
+
+  const Index n_;
+  const Scratch<Index> ends_;
+  Index stretches_ = 0;
+};
+
+// A power of two that brings the number under 1/2.
+double scale_for(double bound) { return reciprocal_binade(splat(bound))[0] / 4; }
+
+}  // namespace
+
+bool find_eigenvalues_in_lanes(Index n, double* d, const double* squares, double epsilon,
+                               int threads) {
+  if (n < kLeastRows) return false;
+  double diagonal = std::abs(d[n - 1]), square = 0;
+  for (Index i = 0; i + 1 < n; ++i)
+    diagonal = std::max(diagonal, std::abs(d[i])), square = std::max(square, squares[i]);
+  const double scale = scale_for(diagonal + 2 * std::sqrt(square));
+  Polynomial<Tridiagonal> polynomial(n);
+  for (Index i = 0; i < n; ++i)
+    polynomial.rows[i] = {d[i] * scale, i > 0 ? squares[i - 1] * scale * scale : 0};
+  const Scratch<double> roots(n);
+  if (!polynomial.find_roots(roots.data(), epsilon, threads)) return false;
+  for (Index i = 0; i < n; ++i) d[i] = roots[i] / scale;
+  return true;
+}
+
+bool find_singular_values_in_lanes(Index n, double* d, const double* e, double epsilon,
+                                   int threads) {
+  if (n < kLeastRows) return false;
+  double diagonal = std::abs(d[n - 1]), beside = 0;
+  for (Index i = 0; i + 1 < n; ++i)
+    diagonal = std::max(diagonal, std::abs(d[i])), beside = std::max(beside, std::abs(e[i]));
+  const double scale = scale_for(diagonal + beside);
+  Polynomial<Bidiagonal> polynomial(n);
+  for (Index i = 0; i < n; ++i)
+    polynomial.rows[i] = {squared(d[i] * scale), i > 0 ? squared(e[i - 1] * scale) : 0};
+  const Scratch<double> roots(n);
+  if (!polynomial.find_roots(roots.data(), epsilon, threads))
+    return false;
+  for (Index i = 0; i < n; ++i) d[i] = std::sqrt(roots[i]) / scale;
+  return true;
+}
+
+}  // namespace linwise
