@@ -23,16 +23,33 @@ struct Results {
   }
 };
 
+// One that may be zero but for rounding error, in a column that is more than that.
+template <class T>
+bool has_faint_pivot(Matrix<T> r, const T* taus) {
+  for (Index k = 0; k < r.cols; ++k) {
+    const Real<T> noise = 8 * kEpsilon<T> * largest_magnitude(r.block(0, k, k + 1, 1));
+    const Real<T> size = magnitude(r(k, k));
+    if (size > 64 * noise && (std::real(taus[k]) - 1) * size <= noise) return true;
+  }
+  return false;
+}
+
 template <class T>
 bool by_our_kernel(Matrix<T> a, const Results<T>& to, int threads) {
   const Matrix<T> expanded = to.mode == QrMode::kFactors ? to.q : Matrix<T>{};
-  const Qr<T> qr({a, {}, to.order, threads, true}, expanded.cols, expanded);
-  if (!qr.is_finite()) return false;
-  qr.write_triangle(to.r);
-  qr.write_taus(to.taus);
+  std::optional<Qr<T>> qr;
+  const auto factor = [&](Index widest) {
+    if (!qr.emplace(QrProblem<T>{a, {}, to.order, threads}, widest, expanded).is_finite()) return false;
+    qr->write_triangle(to.r);
+    qr->write_taus(to.taus);
+    return true;
+  };
+  if (!factor(expanded.cols)) return false;
+  // Chunks blur the sign of a pivot that is exactly zero; see kernels/qr.cpp.
+  if (qr->is_chunked() && has_faint_pivot(to.r, to.taus) && !factor(a.rows)) return false;
   if (to.has_ties(a.rows)) return false;
-  if (to.mode == QrMode::kFactors) qr.expand({}, to.q);
-  if (to.mode == QrMode::kRaw) qr.write_raw(to.q);
+  if (to.mode == QrMode::kFactors) qr->expand({}, to.q);
+  if (to.mode == QrMode::kRaw) qr->write_raw(to.q);
   return true;
 }
 

@@ -44,7 +44,10 @@ class Reduction {
 
   void run(const Bidiagonal<T>& to) {
     std::fill(row(rows_), products(parts_for(rows_, cols_)), P{});
+    // A sweep would turn -0 into 0, and so change the first reflection's sign.
+    const T corner = entry(row(0), 0);
     sweep(0, T{}, T{});
+    set_lane(column()[0], 0, corner);
     for (Index k = 0; k < cols_; ++k) {
       to.diagonal[k] = reflect_from_left(k, to.q) / double{kCeiling<T>};
       if (k + 1 == cols_) break;

@@ -95,6 +95,52 @@ bool mixes_scales(Matrix<T> lower, const Index* order, const Real<T>* sizes) {
   return false;
 }
 
+// Leaves `sorted` empty where sorting would do harm.
+template <class T>
+void sort_by_size(Matrix<T> lower, const Real<T>* sizes, std::optional<ScratchMatrix<T>>& sorted) {
+  const Index n = lower.rows;
+  sorted.emplace(n, n);
+  {
+    const Scratch<Index> order(n);
+    std::iota(order.data(), order.data() + n, 0);
+    std::ranges::sort(order.data(), order.data() + n, {},
+                      [=](Index i) { return std::pair(sizes[i], i); });
+    if (!mixes_scales(lower, order.data(), sizes)) {
+      for (Index i = 0; i < n; ++i) {
+        for (Index j = 0; j <= i; ++j) {
+          const Index p = order[i], q = order[j];
+          sorted->view(j, i) = q <= p ? lower(p, q) : conjugate(lower(q, p));
+        }
+      }
+      return;
+    }
+  }
+  sorted.reset();
+}
+
+// The largest `magnitude` in each row of the whole matrix. False if one is not finite.
+template <class T>
+bool measure_rows(Matrix<T> lower, Real<T>* sizes) {
+  // As integers, the bits of sizes are in their order, with NaN above them all.
+  using Size = std::make_signed_t<Element<Bits<Reals<T>>>>;
+  const Index n = lower.rows;
+  const bool by_columns = lower.prefers_columns();
+  const Matrix<T> lines = by_columns ? lower.t() : lower;
+  const Scratch<Size> memory(n);
+  Size* const __restrict peaks = memory.data();
+  for (Index i = 0; i < n; ++i) peaks[i] = std::bit_cast<Size>(std::abs(std::real(lower(i, i))));
+  for (Index i = 0; i < n; ++i) {
+    Size peak = peaks[i];
+    for (Index j = by_columns ? i + 1 : 0, end = by_columns ? n : i; j < end; ++j) {
+      const Size size = std::bit_cast<Size>(std::abs(magnitude(lines(i, j))));
+      peak = std::max(size, peak), peaks[j] = std::max(size, peaks[j]);
+    }
+    peaks[i] = peak;
+  }
+  std::memcpy(sizes, peaks, n * sizeof(Size));
+  return std::all_of(sizes, sizes + n, [](Real<T> size) { return std::isfinite(size); });
+}
+
 template <class T>
 bool find_values(Index n, double* d, double* e, int threads) {
   for (Index i = 0; i + 1 < n; ++i) e[i] *= e[i];
@@ -168,34 +214,14 @@ bool eigh(Triangle<T> a, const Eigh<T>& result, int threads, Matrix<T> source) {
   const Matrix<T> lower = a.lower ? a.matrix : a.matrix.t();
   const Index n = lower.rows;
   // Until the end, `values` holds the size of each row.
-  R poisons = 0;
-  for (Index i = 0; i < n; ++i) {
-    R peak = std::abs(std::real(lower(i, i)));
-    poisons += peak * 0;
-#pragma omp simd reduction(max : peak) reduction(+ : poisons)
-    for (Index j = 0; j < i; ++j) {
-      const R size = magnitude(lower(i, j));
-      peak = larger(size, peak);
-      values[j] = larger(size, values[j]);
-      poisons += size * 0;
-    }
-    values[i] = peak;
-  }
-  if (poisons != 0) return false;
-  const Scratch<Index> order(n);
-  std::iota(order.data(), order.data() + n, 0);
+  if (!measure_rows(lower, values)) return false;
   const auto [least, most] = std::ranges::minmax(std::span(values, n));
   const R level = leveller(splat(most))[0];
   const auto is_lost = [=](R size) { return size > 0 && size * level < 1 / kCeiling<T>; };
   if (std::any_of(values, values + n, is_lost)) return false;
-  const bool is_graded = most / kLeastGrading > least, is_sorted = is_graded && !vectors.data;
-  if (is_sorted) {
-    std::ranges::sort(order.data(), order.data() + n, {},
-                      [=](Index i) { return std::pair(values[i], i); });
-  }
-  if (vectors.data || (is_sorted && mixes_scales(lower, order.data(), values))) {
-    for (Index i = 0; i < n; ++i) order[i] = a.lower ? n - 1 - i : i;  // As in LAPACK.
-  }
+  const bool is_graded = most / kLeastGrading > least;
+  std::optional<ScratchMatrix<T>> sorted;
+  if (is_graded && !vectors.data) sort_by_size(lower, values, sorted);
 
   const Scratch<double> entries(2 * n);
   double *const d = entries.data(), *const e = d + n;
@@ -203,7 +229,9 @@ bool eigh(Triangle<T> a, const Eigh<T>& result, int threads, Matrix<T> source) {
   const Matrix<T> room = vectors.has_contiguous_columns() ? vectors : vectors.t();
   const Packed<T> q{vectors.data ? room.block(0, 0, n - 1, n - 1) : room,
                     vectors.data ? taus.data() : nullptr};
-  tridiagonalise(lower, order.data(), level, d, e, q, threads);
+  // LAPACK starts a lower triangle at the top.
+  const bool is_turned = a.lower && !sorted && (vectors.data || is_graded);
+  tridiagonalise(sorted ? sorted->view.t() : lower, is_turned, level, d, e, q, threads);
   if (result.signs != Signs::kRule && n > 2 &&
       may_pivot_on_negative_zero<T>(source.data ? source : lower,
                                     {&taus[source.data ? 0 : 1], &taus[n - 1]}))

@@ -26,14 +26,16 @@ class PivotSearch {
   using Rows = Mask<Reals<T>>;
 
   LINWISE_INLINE void add(Reals<T> values, Rows rows) {
-    const Reals<T> sizes = entry_magnitudes<T>(values);
-    rows_ = sizes > sizes_ ? rows : rows_;
-    sizes_ = larger(sizes, sizes_);
+    // So written, the next vector waits for a maximum alone, and not for a comparison.
+    const Reals<T> before = std::exchange(sizes_, larger(entry_magnitudes<T>(values), sizes_));
+    rows_ = sizes_ != before ? rows : rows_;
   }
+
+  LINWISE_INLINE Reals<T> size() const { return largest(sizes_); }
 
   // A column with nothing but zeros and NaNs keeps its row.
   LINWISE_INLINE Index row(Index otherwise) const {
-    const Reals<T> best = largest(sizes_);
+    const Reals<T> best = size();
     if (!(best[0] > 0)) return otherwise;
     const auto candidates = sizes_ == best ? rows_ : Rows{} + INT32_MAX;
     return across_lanes(candidates, [](auto a, auto b) { return a < b ? a : b; })[0];
@@ -60,7 +62,7 @@ class Leaf {
   void factor(Pivot* pivots) {
     PivotSearch<T> search;
     for (Index g = 0; g < groups_; ++g) search.add(load(group(g, 0)), rows_of(g));
-    eliminate<0>(search.row(0), pivots);
+    eliminate<0>(search, pivots);
     for_each_square([&](T* given, T* own, Index rows, Index cols) __attribute__((always_inline)) {
       transpose_block(own, kStep, cols, rows, given, a_.row_stride);
     });
@@ -91,19 +93,28 @@ class Leaf {
 
   // Clears column J and searches column J + 1 in the same pass.
   template <Index J>
-  LINWISE_INLINE void eliminate(Index pivot_row, Pivot* pivots) {
-    pivots[J] = static_cast<Pivot>(pivot_row);
+  LINWISE_INLINE void eliminate(const PivotSearch<T>& found, Pivot* pivots) {
+    // Only a reciprocal that overflowed can make a padding row the largest.
+    const Index pivot_row = std::min(found.row(J), a_.rows - 1), groups = groups_;
+    T *const first = values_.data(), *const here = at(J, 0), *const there = at(pivot_row, 0);
     T top[kLeaf];
-    T *const here = at(J, 0), *const there = at(pivot_row, 0);
     LINWISE_UNROLL for (Index j = 0; j < kLeaf; ++j) {
       top[j] = there[j * kStep];
       there[j * kStep] = here[j * kStep];
       here[j * kStep] = top[j];
     }
-    const T factor = top[J] == T{} ? T{} : reciprocal(top[J]);
+    pivots[J] = static_cast<Pivot>(pivot_row);
+    T factor;
+    if constexpr (kIsComplex<T>) {
+      factor = top[J] == T{} ? T{} : reciprocal(top[J]);
+    } else {
+      // The division need not wait for the row to be found.
+      const T size = found.size()[0];
+      factor = size == 0 ? top[J] * 0 : std::copysign(1 / size, top[J]);
+    }
     PivotSearch<T> search;
     const auto update = [&](Index g, Rows rows, auto choose) {
-      T* const values = group(g, 0);
+      T* const values = first + g * kLeaf * kStep;
       const Reals<T> column = load(values + J * kStep), multipliers = multiple(factor, column);
       store(values + J * kStep, choose(multipliers, column));
       LINWISE_UNROLL for (Index j = J + 1; j < kLeaf; ++j) {
@@ -116,12 +127,11 @@ class Leaf {
     constexpr Index kFirst = J / kStep;
     Rows rows = rows_of(kFirst);
     update(kFirst, rows, [&](auto below, auto above) { return rows > int{J} ? below : above; });
-    for (Index g = kFirst + 1; g < groups_; ++g) {
+    for (Index g = kFirst + 1; g < groups; ++g) {
       update(g, rows += int{kStep}, [](auto below, auto) { return below; });
     }
     if constexpr (J + 1 < kLeaf) {
-      // Only a reciprocal that overflowed can make a padding row the largest.
-      if (J + 1 < a_.cols) eliminate<J + 1>(std::min(search.row(J + 1), a_.rows - 1), pivots);
+      if (J + 1 < a_.cols) eliminate<J + 1>(search, pivots);
     }
   }
 

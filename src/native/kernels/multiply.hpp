@@ -71,6 +71,13 @@ bool multiply(const Product<T>& product, const Tuning& tuning);
 template <class T>
 bool gemm(Product<T> product, const Tuning& tuning);
 
+constexpr Index kPointSide = 4;
+
+// c = a b, for a vector's worth of rows or more, and a b of at most kPointSide rows and columns. a
+// and c are dense, or have contiguous columns. Returns whether c is finite.
+template <class R>
+bool multiply_points(Matrix<R> c, Matrix<R> a, Matrix<R> b);
+
 // With more columns the arithmetic, not the reading of a, is the cost.
 template <class T>
 constexpr Index kSkinnyCols = 4 / kParts<T>;

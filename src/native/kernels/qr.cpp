@@ -20,7 +20,7 @@ namespace {
 // Those of a larger one fit the smallest L2, with the strip that is expanded beside them.
 constexpr Index kMostKeptBytes = 2 << 20, kKeptChunkBytes = 28 << 10, kChunkBytes = 192 << 10;
 // The second stage is no more than this share of the work and of the memory.
-constexpr Index kLeastChunkAspect = 16;
+constexpr Index kLeastChunkAspect = 32;
 
 template <class T>
 Index row_bytes(const QrProblem<T>& problem) {
@@ -35,11 +35,12 @@ bool is_kept(const QrProblem<T>& problem) {
 template <class T>
 Index chunks_for(const QrProblem<T>& problem, Index widest) {
   const Index n = problem.a.cols;
-  if (widest > n || (problem.minds_signs && is_kept(problem))) return 0;
+  if (widest > n) return 0;
   const Index bytes = is_kept(problem) ? kKeptChunkBytes : kChunkBytes;
   const Index chunks =
       (problem.a.rows - n) / std::max(bytes / row_bytes(problem), kLeastChunkAspect * n);
-  return chunks < 2 ? 0 : chunks / 2 * 2;
+  // Few chunks do not repay being factored twice.
+  return chunks < (widest > 0 && !is_kept(problem) ? 4 : 2) ? 0 : chunks / 2 * 2;
 }
 
 }  // namespace

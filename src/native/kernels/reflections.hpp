@@ -13,7 +13,6 @@ struct QrProblem {
   Matrix<T> b{};           // Further columns, which become Q^H b.
   Pivot* order = nullptr;  // Asks for column pivoting, and receives the columns' order.
   int threads = 1;
-  bool minds_signs = false;  // Even those of pivots that are exactly zero; see qr.cpp.
 };
 
 template <class T>

@@ -45,6 +45,20 @@ bool all_finite_by_rows(Matrix<T> a) {
   return finite;
 }
 
+template <Index Rows, class T>
+LINWISE_INLINE void add_magnitudes(Matrix<T> a, Reals<T>* totals) {
+  const auto add = [&](Index j, Index count) __attribute__((always_inline)) {
+    Reals<T> total = magnitude(load_first(a.data + j, count));
+    LINWISE_UNROLL for (Index i = 1; i < Rows; ++i) {
+      total += magnitude(load_first(a.data + i * a.row_stride + j, count));
+    }
+    *totals++ += total;
+  };
+  Index j = 0;
+  for (; j + kLanes<T> <= a.cols; j += kLanes<T>) add(j, kLanes<T>);
+  if (j < a.cols) add(j, a.cols - j);
+}
+
 template <class T>
 void sum_columns_serially(Matrix<T> a, Real<T>* sums) {
   constexpr Index kStep = kLanes<T>;
@@ -66,15 +80,13 @@ void sum_columns_serially(Matrix<T> a, Real<T>* sums) {
   const Scratch<Reals<T>> totals(ceil_div(a.cols, kStep));
   Real<T>* const parts = reinterpret_cast<Real<T>*>(totals.data());
   std::fill_n(totals.data(), ceil_div(a.cols, kStep), Reals<T>{});
-  for (Index i = 0; i < a.rows; ++i) {
-    const T* row = a.at(i, 0);
-    Index j = 0;
-    if (a.has_contiguous_rows()) {
-      for (; j + kStep <= a.cols; j += kStep) totals[j / kStep] += magnitude(load(row + j));
-      if (j < a.cols) totals[j / kStep] += magnitude(load_first(row + j, a.cols - j));
-    } else {
-      for (; j < a.cols; ++j) parts[j * kParts<T>] += magnitude(a(i, j));
-    }
+  Index i = 0;
+  if (a.has_contiguous_rows()) {
+    for (; i + 8 <= a.rows; i += 8) add_magnitudes<8>(a.row_range(i, 8), totals.data());
+    for (; i < a.rows; ++i) add_magnitudes<1>(a.row_range(i, 1), totals.data());
+  }
+  for (; i < a.rows; ++i) {
+    for (Index j = 0; j < a.cols; ++j) parts[j * kParts<T>] += magnitude(a(i, j));
   }
   for (Index j = 0; j < a.cols; ++j)
     sums[j] = kIsComplex<T> ? parts[2 * j] + parts[2 * j + 1] : parts[j];

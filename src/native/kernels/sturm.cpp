@@ -8,7 +8,7 @@
 // Problem, section 5.40; Fernando, Accurately counting singular values, 1998).
 #include "kernels/sturm.hpp"
 
-#include "support/exponents.hpp"
+#include "support/pack.hpp"
 #include "support/parallel.hpp"
 
 namespace linwise {
@@ -34,7 +34,6 @@ struct Series {
 
 // Each form advances `minor`, the leading minor of the matrix less x, with one other polynomial.
 struct Tridiagonal {
-  static constexpr bool kIsPositive = false;
   double diagonal, square_before;
 
   double determinant() const { return square_before; }
@@ -53,7 +52,6 @@ struct Tridiagonal {
 
 // For B^T B, without forming it: the stationary qd recurrence, cleared of its denominators.
 struct Bidiagonal {
-  static constexpr bool kIsPositive = true;
   double square, square_before;
 
   double determinant() const { return square * square_before; }
@@ -97,7 +95,8 @@ struct Bracket {
   void narrow(V x, Mask<V> is_above) { low = is_above ? x : low, high = is_above ? high : x; }
 
   void narrow_by_count(V x, V below) {
-    narrow(x, below <= number);
+    // Rounding can make the counts disagree, but must not turn a bracket inside out.
+    narrow(smaller(larger(x, low), high), below <= number);
     clear_from = below == number ? smaller(x, clear_from) : clear_from;
     clear_to = below == number + 1 ? larger(x, clear_to) : clear_to;
   }
@@ -108,12 +107,12 @@ class Polynomial {
  public:
   explicit Polynomial(Index n) : rows(n), n_(n), ends_(n) {}
 
-  // The roots must lie within 1/2 of zero.
-  bool find_roots(double* roots, double epsilon, int limit) {
+  // The bounds on the roots must lie within 1/2 of zero.
+  bool find_roots(double low, double high, double* roots, double epsilon, int limit) {
     if (!plan_stretches()) return false;
     const int threads = threads_for(static_cast<double>(n_ * n_), kElementsPerThread / 2, limit);
     parallel_ranges(n_, kRoots, threads, [&](Index first, Index count) {
-      for (Index j = first; j < first + count; j += kRoots) find_some(j, roots, epsilon);
+      for (Index j = first; j < first + count; j += kRoots) find_some(j, low, high, roots, epsilon);
     });
     return std::all_of(roots, roots + n_, [](double x) { return std::abs(x) > kLeast; });
   }
@@ -167,34 +166,57 @@ class Polynomial {
     }
   }
 
-  [[gnu::noinline]] void find_some(Index first, double* roots, double epsilon) const {
+  [[gnu::noinline]] void find_some(Index first, double low, double high, double* roots, double epsilon) const {
     Bracket brackets[kVectors];
     V x[kVectors];
     for_each_vector([&](Index v) {
       Bracket& b = brackets[v];
       // Spare lanes repeat the last root.
       b.number = smaller(lane_numbers<double>() + double(first + v * kLanes<double>), splat(n_ - 1.0));
-      b.low = splat(Row::kIsPositive ? 0 : -0.5), b.high = splat(0.5);
+      b.low = splat(low), b.high = splat(high);
       b.clear_from = b.number == 0 ? -1 : b.clear_from;
       b.clear_to = b.number == n_ - 1.0 ? 1 : b.clear_to;
-      x[v] = b.middle();
     });
+    search_together(brackets, epsilon);
     isolate(brackets, x, epsilon);
     refine(brackets, x, epsilon);
     std::copy_n(reinterpret_cast<double*>(x), std::min(kRoots, n_ - first), roots + first);
   }
 
-  void isolate(Bracket* brackets, V* x, double epsilon) const {
-    for (Mask<V> are_done{}; !all(are_done);) {
+  // The lanes spread evenly over the span of all their roots, for as long as that shrinks quickly.
+  void search_together(Bracket* brackets, double epsilon) const {
+    for (double old_span = INFINITY;;) {
+      const double low = brackets[0].low[0], span = brackets[kVectors - 1].high[kLanes<double> - 1] - low;
+      if (2 * span > std::exchange(old_span, span) || are_parted(brackets, epsilon)) return;
+      V x[kVectors];
+      for_each_vector([&](Index v) {
+        x[v] = low + (lane_numbers<double>() + (v * kLanes<double> + 0.618)) * (span / kRoots);
+      });
       Series<1> counts[kVectors];
       evaluate(x, counts);
-      are_done = ~Mask<V>{};
-      for_each_vector([&](Index v) {
-        Bracket& b = brackets[v];
-        b.narrow_by_count(x[v], counts[v].terms[0]);
-        x[v] = b.middle();
-        are_done &= b.is_isolated() | b.is_closed(epsilon);
-      });
+      for (Index from = 0; from < kVectors; ++from) {
+        for (Index lane = 0; lane < kLanes<double>; ++lane) {
+          const V point = spread(x[from], lane), below = spread(counts[from].terms[0], lane);
+          for_each_vector([&](Index v) { brackets[v].narrow_by_count(point, below); });
+        }
+      }
+    }
+  }
+
+  static bool are_parted(const Bracket* brackets, double epsilon) {
+    return std::all_of(brackets, brackets + kVectors, [=](const Bracket& b) {
+      return all(b.is_isolated() | b.is_closed(epsilon));
+    });
+  }
+
+  // Leaves x in the middle of each bracket.
+  void isolate(Bracket* brackets, V* x, double epsilon) const {
+    for (;;) {
+      for_each_vector([&](Index v) { x[v] = brackets[v].middle(); });
+      if (are_parted(brackets, epsilon)) return;
+      Series<1> counts[kVectors];
+      evaluate(x, counts);
+      for_each_vector([&](Index v) { brackets[v].narrow_by_count(x[v], counts[v].terms[0]); });
     }
   }
 
@@ -216,8 +238,8 @@ class Polynomial {
         const Mask<V> is_odd = (Mask<V>(b.number + 0x1p52) & 1) != 0, is_above = (value < 0) == is_odd;
         b.narrow(x[v], is_above);
         const V reciprocal = 1 / value, ratio = slope * reciprocal;
-        const V spread = (n - 1) * ((n - 1) * ratio * ratio - 2 * n * bend * reciprocal);
-        const V step = n / (square_root(spread) - (is_above ? ratio : -ratio));
+        const V variance = (n - 1) * ((n - 1) * ratio * ratio - 2 * n * bend * reciprocal);
+        const V step = n / (square_root(variance) - (is_above ? ratio : -ratio));
         const V next = x[v] + (is_above ? step : -step);
         const Mask<V> is_good = (step > 0) & (step <= longest[v]) & (next >= b.low) & (next <= b.high);
         // The step misses by its cube times half the other roots' sum of reciprocal squared gaps.
@@ -256,7 +278,7 @@ bool find_eigenvalues_in_lanes(Index n, double* d, const double* squares, double
   for (Index i = 0; i < n; ++i)
     polynomial.rows[i] = {d[i] * scale, i > 0 ? squares[i - 1] * scale * scale : 0};
   const Scratch<double> roots(n);
-  if (!polynomial.find_roots(roots.data(), epsilon, threads)) return false;
+  if (!polynomial.find_roots(-0.5, 0.5, roots.data(), epsilon, threads)) return false;
   for (Index i = 0; i < n; ++i) d[i] = roots[i] / scale;
   return true;
 }
@@ -272,7 +294,7 @@ bool find_singular_values_in_lanes(Index n, double* d, const double* e, double e
   for (Index i = 0; i < n; ++i)
     polynomial.rows[i] = {squared(d[i] * scale), i > 0 ? squared(e[i - 1] * scale) : 0};
   const Scratch<double> roots(n);
-  if (!polynomial.find_roots(roots.data(), epsilon, threads))
+  if (!polynomial.find_roots(0, 0.25, roots.data(), epsilon, threads))
     return false;
   for (Index i = 0; i < n; ++i) d[i] = std::sqrt(roots[i]) / scale;
   return true;

@@ -22,20 +22,20 @@ class Reduction {
         memory_(start_of(round_up(n, kRows)) + (4 + parts_for(n)) * width_),
         diagonal_(width_) {}
 
-  void load(Matrix<T> lower, const Index* order, Real<T> level) {
-    const Scratch<T> entries(width_ * kWidth);
+  void load(Matrix<T> lower, bool is_turned, Real<T> level) {
     std::fill_n(diagonal_.data(), width_, Reals<T>{});
     std::fill(row(n_), next() + width_, P{});
-    for (Index i = 0; i < n_; ++i) {
-      const Index p = order[i], packs = i / kWidth + 1;
-      diagonal_[i / kWidth][i % kWidth] = std::real(lower(p, p)) * level * kCeiling<T>;
-      for (Index j = 0; j < i; ++j) {
-        const Index q = order[j];
-        entries[j] = (q < p ? lower(p, q) : conjugate(lower(q, p))) * level * kCeiling<T>;
+    parallel_for(width_, threads_to_visit(lower, threads_), [&](Index p) {
+      const Index top = p * kWidth, height = n_ - top, cols = std::min(kWidth, height);
+      const Scratch<P> panel(height);
+      interleave(is_turned ? lower.t().block(0, height - cols, height, cols) : lower.block(top, top, height, cols), panel.data());
+      for (Index i = top; i < n_; ++i) {
+        P entries = is_turned ? conjugate_reversed(panel[n_ - 1 - i], cols) : panel[i - top];
+        entries = entries * splat(level) * splat(kCeiling<T>);
+        if (i < top + kWidth) diagonal_[p][i - top] = real_part(entries)[i - top];
+        row(i)[p] = select(lanes_before<T>(p, i), entries, P{});
       }
-      std::fill(&entries[i], entries.data() + packs * kWidth, T{});
-      interleave(Matrix<T>::by_rows(entries.data(), packs, kWidth), row(i));
-    }
+    });
   }
 
   void run(double* d, double* e, const Packed<T>& q) {
@@ -76,6 +76,15 @@ class Reduction {
   P* products(Index part) const { return v() + (4 + part) * width_; }
   static Index parts_for(Index k) {
     return partial_sums_for(static_cast<double>(k * k) * (kIsComplex<T> ? 2 : 0.5));
+  }
+
+  // Of its first `count` lanes.
+  LINWISE_INLINE static P conjugate_reversed(const P& given, Index count) {
+    P entries = reversed(given);
+    for (Index lane = 0; count < kWidth && lane < count; ++lane)
+      set_lane(entries, lane, lane_of(given, count - 1 - lane));
+    if constexpr (kIsComplex<T>) return conjugate(entries);
+    return entries;
   }
 
   // Makes `next` from row k.
@@ -181,15 +190,15 @@ class Reduction {
 }  // namespace
 
 template <class T>
-void tridiagonalise(Matrix<T> lower, const Index* order, Real<T> level, double* d, double* e,
+void tridiagonalise(Matrix<T> lower, bool is_turned, Real<T> level, double* d, double* e,
                     const Packed<T>& q, int threads) {
   Reduction<T> reduction(lower.rows, threads);
-  reduction.load(lower, order, level);
+  reduction.load(lower, is_turned, level);
   reduction.run(d, e, q);
 }
 
 #define INSTANTIATE(T)                                                             \
-  template void tridiagonalise(Matrix<T>, const Index*, Real<T>, double*, double*, \
+  template void tridiagonalise(Matrix<T>, bool, Real<T>, double*, double*, \
                                const Packed<T>&, int);
 LINWISE_FOR_SCALARS(INSTANTIATE)
 

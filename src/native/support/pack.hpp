@@ -200,6 +200,21 @@ LINWISE_INLINE std::complex<Element<V>> sum(Split<V> a) {
   return {sum(a.re), sum(a.im)};
 }
 
+template <int Lanes>
+constexpr int opposite_lane(int lane) {
+  return Lanes - 1 - lane;
+}
+
+template <Vector V>
+LINWISE_INLINE V reversed(V a) {
+  return shuffle<opposite_lane<kLanes<Element<V>>>>(a, a);
+}
+
+template <Vector V>
+LINWISE_INLINE Split<V> reversed(Split<V> a) {
+  return {reversed(a.re), reversed(a.im)};
+}
+
 // Lane i gets the sum of number i % Count, in few more steps than one sum takes.
 template <int Count, int Step = 1, Vector V>
 LINWISE_INLINE V sums_in_turn(const V* numbers) {
