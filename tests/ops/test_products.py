@@ -103,3 +103,19 @@ def test_an_overflow_in_any_tile_goes_to_numpy(shape, dtype):
                 with np.errstate(all="ignore"):
                     function(a, right)
                 assert function.redone == 1, function.candidate
+
+
+@pytest.mark.parametrize("count", [32, 45, 9001])
+def test_points_times_a_tiny_matrix(count, dtype):
+    random = np.random.default_rng(5)
+    for sides in itertools.product(range(1, 5), repeat=2):
+        points, b = (families.integers(random, x, dtype) for x in ((count, sides[0]), sides))
+        for a in (points, np.asfortranarray(points), points[::-1]):
+            assert assert_exact(a, b) and assert_exact(b.T, a.T)
+    for row in (0, count - 1):
+        a = np.ones_like(points)
+        a[row] = np.finfo(dtype).max
+        for function in candidates("cpp", "matmul", a, b):
+            with np.errstate(all="ignore"):
+                function(a, np.full_like(b, 2))
+            assert function.redone == 1

@@ -5,7 +5,7 @@ import itertools
 import numpy as np
 import oracle
 import pytest
-from support import DTYPES, LAYOUTS
+from support import DTYPES, LAYOUTS, candidates
 
 from linwise.backends import kernels
 from linwise.core.effort import Effort
@@ -96,3 +96,25 @@ def test_a_tall_matrix(name):
     args = {"lstsq": (a, a[:, :2] ** 2), "matmul": (a.T, a + 1)}.get(name, (a,))
     economic = {"qr": {"mode": "economic"}, "svd": {"full_matrices": False}}
     assert_same_bits(name, args, economic.get(name, {}))
+
+
+@pytest.mark.parametrize("dtype", DTYPES)
+@pytest.mark.parametrize("shape", [(700, 330), (3000, 50)])
+def test_a_matrix_times_its_own_adjoint(shape, dtype):
+    a = oracle.gaussian(np.random.default_rng(0), shape, dtype)
+    assert_same_bits("matmul", (oracle.h(a), a), {})
+    assert_same_bits("matmul", (a.T, a), {})
+
+
+@pytest.mark.parametrize("dtype", DTYPES)
+@pytest.mark.parametrize("structure", ["general", "definite", "triangular"])
+def test_an_inverse_whose_blocks_are_cut_again(structure, dtype):
+    a = oracle.gaussian(np.random.default_rng(0), (645, 645), dtype)
+    a = {"general": a, "definite": a + oracle.h(a), "triangular": np.triu(a)}[structure]
+    assert_same_bits("inv", (a + 200 * np.eye(645, dtype=dtype),), {})
+
+
+def test_a_matrix_too_large_to_be_copied_is_factored_where_it_lies():
+    a = oracle.gaussian(np.random.default_rng(0), (2070, 2070), np.complex128)
+    for function in candidates("cpp", "solve", a, a[:, 0]):
+        assert np.allclose(function(a, a[:, 0]), np.eye(1, 2070)) and function.reruns == 0

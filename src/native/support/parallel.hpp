@@ -74,20 +74,21 @@ LINWISE_INLINE void fetch(const T* first, Index count) {
 // from one loop to the next.
 template <class Body>
 void parallel_ranges(Index total, Index grain, int threads, Body body, int pieces_each = 4) {
+  constexpr Index kMostSharesEach = 4;  // Looking at another's is a cache miss.
   if (threads == 1 || total <= grain) return body(Index{0}, total);
   const Index piece = round_up(ceil_div(total, threads * pieces_each), grain);
-  const Index share = ceil_div(ceil_div(total, piece), threads) * piece;
-  const Index shares = ceil_div(total, share);
+  const Index pieces = ceil_div(total, piece), shares = std::min<Index>(pieces, threads);
   struct alignas(64) Cursor {
     std::atomic<Index> next;
+    Index end;
   };
   const Scratch<Cursor> cursors(shares);
-  for (Index s = 0; s < shares; ++s) std::construct_at(&cursors[s].next, s * share);
+  const auto start = [&](Index s) { return std::min(ceil_div(pieces * s, shares) * piece, total); };
+  for (Index s = 0; s < shares; ++s) new (&cursors[s]) Cursor{start(s), start(s + 1)};
   parallel_for(shares, threads, [&](Index own) {
-    for (Index step = 0; step < shares; ++step) {
-      const Index s = (own + step) % shares, end = std::min((s + 1) * share, total);
-      for (Index first;
-           cursors[s].next < end && (first = cursors[s].next.fetch_add(piece)) < end;) {
+    for (Index step = 0; step < std::min(shares, kMostSharesEach); ++step) {
+      auto& [next, end] = cursors[(own + step) % shares];
+      for (Index first; next < end && (first = next.fetch_add(piece)) < end;) {
         body(first, std::min(piece, end - first));
       }
     }
