@@ -28,7 +28,9 @@ def _in_blocks_or_lanes(task: Task) -> list[str]:
     columns = others[-1].cols if others else 1
     if a.rows > 12 and task.count < 4:
         return ["blocked"]
-    most_rows = 6 if task.count < 4 else 16 if task.count < 16 else 32
+    # One matrix fills a lane, so a wide vector wastes more.
+    alone = 7 if _vector_bytes() > 32 else 10
+    most_rows = alone if task.count < 4 else 16 if task.count < 16 else 32
     lanes_are_likely = a.rows <= most_rows and a.rows * columns <= 8 * most_rows
     return ["lanes", "blocked"] if lanes_are_likely else ["blocked", "lanes"]
 
@@ -54,6 +56,10 @@ def _in_panels_or_lanes(task: Task) -> list[str]:
         return both if a.rows * a.cols <= 64 else ["blocked"]
     # Lanes find the singular values that `lstsq` returns several times as fast.
     most_entries = 1024 if task.name == "lstsq" and task.count >= 16 else 512
+    if task.name == "qr" and task.dtype.kind == "f":
+        most_entries = 700
+    elif task.name == "svd":
+        most_entries = 64 * _vector_bytes() // task.dtype.itemsize
     return ["lanes", "blocked"] if a.rows * a.cols <= most_entries else ["blocked", "lanes"]
 
 
@@ -233,6 +239,10 @@ def _is_varied(task: Task, threads: int, search: Search) -> bool:
     if search.effort < Effort.PATIENT or max(max(x.rows, x.cols) for x in task.inputs) < 192:
         return False
     return search.effort == Effort.EXHAUSTIVE or threads == search.threads
+
+
+def _vector_bytes() -> int:
+    return {"avx512": 64, "avx2": 32}.get(native.instruction_sets()[0], 16)
 
 
 @functools.cache

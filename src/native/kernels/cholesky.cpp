@@ -96,25 +96,28 @@ bool factor_by_halves(Matrix<T> a, const Tuning& tuning) {
   return factor_by_halves(corner, tuning);
 }
 
-template <class T>
-Index strip_rows_for(Index n) {
-  static const char* w=getenv("W"); if (w) return atoi(w);
-  return std::clamp<Index>(round_up(n / 32, kTileCols<T>), 32 / kParts<T>, 96);
-}
-
-// c -= conj(a)^T b, where all three have contiguous rows.
+// c -= conj(a)^T b, where all three have contiguous rows. What follows a in memory is read next,
+// perhaps from another core's cache, so it is fetched meanwhile.
 template <class T>
 void subtract_inner_products(Matrix<T> c, Matrix<T> a, Matrix<T> b, Index depth) {
-  const Product<T> p{c, a.t(), b, Update::kSubtract, Part::kAll, 0, Factor::kA};
-  for (Index k = 0; k < a.rows; k += depth) multiply_unpacked(p.depth_range(k, depth), {1, 0, 0, 0});
+  const Index whole = c.cols / kTileCols<T>;
+  for (Index k = 0; k < a.rows; k += depth) {
+    const Product<T> p = Product<T>{c, a.t(), b, Update::kSubtract, Part::kAll, 0, Factor::kA}.depth_range(k, depth);
+    const Index terms = p.a.cols;
+    for (Index i = 0, rows; i < c.rows; i += rows) {
+      const Product<T> strip = p.row_range(i, rows = strip_rows<T>(c.rows - i));
+      const Repeats along{whole, 0, kTileCols<T>, kTileCols<T>};
+      if (whole > 0) multiply_tiles(strip.col_range(0, kTileCols<T>), along.fetching(a.at(k + terms, 0) + i * terms, rows * terms, terms));
+      if (whole * kTileCols<T> < c.cols) multiply_tiles(strip.col_range(whole * kTileCols<T>, c.cols), {1, 0, 0, 0});
+    }
+  }
 }
 
 // A strip of the factor's rows is a triangular solve with the strips above it. It is held
 // transposed, which is the form that products want for either operand, so nothing is packed again.
 template <class T>
 bool factor_by_strips(Matrix<T> a, Matrix<T> factor, int threads, const Tuning& serial) {
-  static const char* dd=getenv("D"); const Index depth = dd ? atoi(dd) : serial.depth_block;
-  const Index n = a.rows, width = strip_rows_for<T>(n), strips = ceil_div(n, width);
+  const Index n = a.rows, width = std::min<Index>(strip_width<T>(n, kTileCols<T>), kTrsmRows), strips = ceil_div(n, width);
   const Scratch<T> memory(strips * (strips + 1) / 2 * width * width);
   const auto held = [&](Index strip) {
     const Index top = strip * width, rows = std::min(width, n - top);
@@ -131,23 +134,26 @@ bool factor_by_strips(Matrix<T> a, Matrix<T> factor, int threads, const Tuning& 
   const auto update = [&](Index source, Index strip) {
     const Matrix<T> x = square(source, strip), corner = square(strip, strip);
     subtract_inner_products(x, held(source).row_range(0, source * width),
-                            held(strip).row_range(0, source * width), depth);
+                            held(strip).row_range(0, source * width), serial.depth_block);
     trsm<T>({square(source, source).t(), true}, x);
     for (Index j = 0; j < x.cols; j += kTileCols<T>) {
       const Index end = j + kTileCols<T>;
-      subtract_inner_products(corner.row_range(0, end).col_range(j, kTileCols<T>), x.col_range(0, end),
-                              x.col_range(j, kTileCols<T>), width);
+      multiply_unpacked<T>({corner.row_range(0, end).col_range(j, kTileCols<T>), x.col_range(0, end).t(),
+                            x.col_range(j, kTileCols<T>), Update::kSubtract, Part::kAll, 0, Factor::kA}, {1, 0, 0, 0});
     }
   };
-  return run_pipeline(strips, threads, load, update, [&](Index strip) {
-    const Index top = strip * width, rows = held(strip).cols;
+  // The strips below solve with the conjugate of its triangle.
+  const auto factor_corner = [&](Index strip) {
     const Matrix<T> corner = square(strip, strip).t();
-    if (!factor_by_halves(corner, serial)) return false;
+    return factor_by_halves(corner, serial) && (conjugate_in_place(corner), true);
+  };
+  return run_pipeline(strips, threads, load, update, factor_corner, [&](Index strip) {
+    const Index top = strip * width, rows = held(strip).cols;
     if (top > 0) copy(held(strip).row_range(0, top).t(), factor.block(top, 0, rows, top));
-    copy_lower(corner, factor.block(top, top, rows, rows));
+    const Matrix<T> corner = factor.block(top, top, rows, rows);
+    copy_lower(square(strip, strip).t(), corner);
+    for (Index i = 0; kIsComplex<T> && i < rows; ++i) conjugate_in_place(corner.block(i, 0, 1, i + 1));
     if (top + rows < n) fill_with_zeros(factor.block(top, top + rows, rows, n - top - rows));
-    conjugate_in_place(corner);
-    return true;
   });
 }
 
@@ -156,10 +162,8 @@ bool factor_by_strips(Matrix<T> a, Matrix<T> factor, int threads, const Tuning& 
 template <class T>
 bool cholesky(Matrix<T> a, Matrix<T> factor, const Tuning& tuning) {
   const double work = static_cast<double>(a.rows * a.rows) * a.rows * kParts<T> * kParts<T> / 6;
-  static const char* g=getenv("G");
-  const int threads = threads_for(work, (g?atoi(g):16) * kMultiplyAddsPerThread, tuning.threads);
-  static const char* f=getenv("F");
-  if (f || can_be_shared(work, 4 * kMultiplyAddsPerThread)) {
+  const int threads = threads_for(work, 16 * kMultiplyAddsPerThread, tuning.threads);
+  if (can_be_shared(work, 4 * kMultiplyAddsPerThread)) {
     return factor_by_strips(a, factor, threads, tuning.serial());
   }
   if (a.data != factor.data) copy_lower(a, factor);

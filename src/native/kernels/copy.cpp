@@ -8,16 +8,6 @@ namespace {
 
 constexpr Index kSquare = 32;  // Side of the squares in which a transposition uses whole lines.
 
-// Short runs are common, and a call to memcpy would dominate them.
-template <class T>
-LINWISE_INLINE void copy_run(const T* source, T* target, Index count) {
-  constexpr Index kStep = kLanes<T>;
-  if (count < kStep) return store_first(target, load_first(source, count), count);
-  if (count > 256) return void(std::copy_n(source, count, target));
-  store(target + count - kStep, load(source + count - kStep));
-  for (Index j = 0; j + kStep < count; j += kStep) store(target + j, load(source + j));
-}
-
 template <class T>
 void copy_elements(Matrix<T> source, Matrix<T> target) {
   for (Index first = 0; first < source.cols; first += kSquare) {

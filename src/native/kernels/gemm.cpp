@@ -97,9 +97,9 @@ bool multiply_strip(const Product<T>& strip, const Panels<T>& panels, Matrix<T> 
               end = strip.part == Part::kLower ? entered : count;
   bool is_finite = true;
   if (const Index whole = std::min(end, panels.whole) - first; whole > 0) {
-    is_finite &=
-        multiply_tiles(panels.tile(strip, first),
-                       {whole, 0, panels.step, kWidth, ahead.data, ahead.rows, ahead.row_stride});
+    const Repeats along{whole, 0, panels.step, kWidth, ahead.data, ahead.rows, ahead.row_stride};
+    is_finite &= multiply_tiles(panels.tile(strip, first),
+        whole < ahead.rows && ahead.is_dense() ? along.fetching(ahead.data, ahead.rows * ahead.cols, ahead.cols) : along);
   }
   if (first < end && end > panels.whole)
     is_finite &= multiply_tiles(panels.tile(strip, panels.whole), kOnce);
@@ -112,12 +112,15 @@ bool multiply_strip(const Product<T>& strip, const Panels<T>& panels, Matrix<T> 
 
 // Where a strip has only a tile or two, it is the strips that repeat.
 template <class T>
-bool multiply_downwards(const Product<T>& p, const Panels<T>& panels, Index strips) {
+bool multiply_downwards(const Product<T>& p, const Panels<T>& panels, Index strips, Matrix<T> ahead) {
   constexpr Index kRows = kTileRows<T>;
   bool is_finite = true;
-  for (Index panel = 0; panel < panels.whole + (panels.last.cols > 0); ++panel) {
+  const Repeats down{strips, kRows * p.a.row_stride, 0, kRows * p.c.row_stride};
+  const Index count = panels.whole + (panels.last.cols > 0);
+  const Index share = ahead.is_dense() ? ahead.rows * ahead.cols / count : 0;
+  for (Index panel = 0; panel < count; ++panel) {
     is_finite &= multiply_tiles(panels.tile(p.row_range(0, kRows), panel),
-                                {strips, kRows * p.a.row_stride, 0, kRows * p.c.row_stride});
+                                share ? down.fetching(ahead.data + panel * share, share, p.a.cols) : down);
   }
   return is_finite;
 }
@@ -161,7 +164,7 @@ bool multiply_block(Product<T> p, T* panel_buffer, T* strip_buffer) {
       strips.a = near;
     }
     if (is_slight && height == 4 * kRows) {
-      is_finite &= multiply_downwards(strips, panels, 4);
+      is_finite &= multiply_downwards(strips, panels, 4, p.a.row_range(top + height, height));
       continue;
     }
     for (Index i = 0, rows; i < height; i += rows) {

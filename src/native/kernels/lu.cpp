@@ -5,6 +5,8 @@
 // (Higham, theorem 9.3). The rule for pivots is LAPACK's, so growth is the same.
 #include "kernels/lu.hpp"
 
+#include <numeric>
+
 #include "kernels/copy.hpp"
 #include "kernels/substitute.hpp"
 #include "kernels/tile.hpp"
@@ -165,19 +167,12 @@ void factor_by_halves(Matrix<T> a, Pivot* pivots, const Tuning& tuning) {
   for (Index i = half; i < a.cols; ++i) pivots[i] += static_cast<Pivot>(half);
 }
 
-// Narrow strips keep more threads busy, and wide ones make faster products.
-template <class T>
-Index strip_width(Index n) {
-  static const char* w=getenv("W"); if (w) return atoi(w);
-  return std::clamp<Index>(round_up(n / 32, kTileCols<T>), 32 / kParts<T>, 128);
-}
-
 // The strips are worked on in compact copies, unless those would take much memory.
 template <class T>
 void factor_by_strips(Matrix<T> given, Matrix<T> a, Pivot* pivots, int threads,
                       const Tuning& serial) {
   constexpr Index kMostCopiedBytes = 64 << 20;
-  const Index width = strip_width<T>(a.cols), strips = ceil_div(a.cols, width);
+  const Index width = strip_width<T>(a.cols, kTileCols<T>), strips = ceil_div(a.cols, width);
   const bool is_copied = strips * width * a.rows * Index{sizeof(T)} <= kMostCopiedBytes;
   const Scratch<T> copies(is_copied ? strips * width * a.rows : 0);
   const auto part = [&](Index top, Index strip) {
@@ -192,16 +187,26 @@ void factor_by_strips(Matrix<T> given, Matrix<T> a, Pivot* pivots, int threads,
   const auto update = [&](Index source, Index strip) {
     eliminate(part(source, source), pivots + source * width, part(source, strip), serial);
   };
-  run_pipeline(strips, threads, load, update, [&](Index strip) {
+  const auto factor = [&](Index strip) {
     return factor_by_halves(part(strip, strip), pivots + strip * width, serial), true;
-  });
-  parallel_for(strips, threads, [&](Index strip) {
-    for (Index later = strip + 1; later < strips; ++later) {
-      exchange_rows(part(later, strip), pivots + later * width, part(later, later).cols, false, 1);
-    }
-    if (is_copied) copy(part(0, strip), a.col_range(strip * width, width));
+  };
+  // Later exchanges move only the rows below a strip's square.
+  run_pipeline(strips, threads, load, update, factor, [&](Index strip) {
+    const Index end = (strip + 1) * width;
+    if (is_copied) copy(part(0, strip).row_range(0, end), a.row_range(0, end).col_range(strip * width, width));
   });
   for (Index i = width; i < a.cols; ++i) pivots[i] += static_cast<Pivot>(i / width * width);
+  parallel_for(strips, threads, [&](Index strip) {
+    const Index top = (strip + 1) * width;
+    if (top >= a.rows) return;
+    const Scratch<Pivot> places(a.rows);
+    std::iota(places.data(), places.data() + a.rows, 0);
+    for (Index i = a.cols - 1; i >= top; --i) std::swap(places[i], places[pivots[i]]);
+    const CopyUnless<T> held(is_copied, part(strip + 1, strip).t());
+    const Matrix<T> below = held.view.t(), target = a.col_range(strip * width, width);
+    for (Index i = 0; i < below.rows; ++i)
+      copy_run(below.at(i, 0), target.at(places[top + i], 0), below.cols);
+  });
 }
 
 }  // namespace
@@ -211,12 +216,10 @@ void lu(Matrix<T> a, Matrix<T> factors, Pivot* pivots, const Tuning& tuning) {
   const Matrix<T> left = factors.col_range(0, a.rows), right = factors.col_range(left.cols, a.cols);
   const double work =
       static_cast<double>(left.cols * left.cols) * a.rows * kParts<T> * kParts<T> / 3;
-  static const char* g=getenv("G");
-  const int threads = threads_for(work, (g?atoi(g):16) * kMultiplyAddsPerThread, tuning.threads);
+  const int threads = threads_for(work, 16 * kMultiplyAddsPerThread, tuning.threads);
   const bool copies = a.data != factors.data;
-  const bool has_three_strips = left.cols > 2 * strip_width<T>(left.cols);
-  static const char* f=getenv("F");
-  if (has_three_strips && (f || can_be_shared(work, 4 * kMultiplyAddsPerThread))) {
+  const bool has_three_strips = left.cols > 2 * strip_width<T>(left.cols, kTileCols<T>);
+  if (has_three_strips && can_be_shared(work, 4 * kMultiplyAddsPerThread)) {
     factor_by_strips(a.col_range(0, left.cols), left, pivots, threads, tuning.serial());
   } else {
     if (copies) copy(a.col_range(0, left.cols), left, threads);

@@ -132,24 +132,25 @@ bool unused_part_is_finite(Triangle<T> a, int threads) {
   return finite;
 }
 
-// As integers, the bits of sizes are in their order, with NaN above them all.
 template <class T>
 Real<T> largest_magnitude(Matrix<T> a, int threads) {
-  using Sizes = Bits<Reals<T>>;
+  // As integers, the bits of sizes are in their order, with NaN above them all.
+  using Size = Element<Bits<Reals<T>>>;
   if (a.prefers_columns()) a = a.t();
-  std::atomic<Element<Sizes>> peak = 0;
+  std::atomic<Size> peak = 0;
   parallel_ranges(a.rows, 8, threads_to_visit(a, threads), [&](Index first, Index count) {
     const Index step = a.has_contiguous_rows() ? kLanes<T> : 1;
-    Sizes peaks{};
+    Reals<T> peaks{};
+    FiniteCheck<Reals<T>> check;
     const auto take = [&](Reals<T> entries) {
-      peaks = larger(Sizes(entry_magnitudes<T>(entries)), peaks);
+      peaks = larger(entry_magnitudes<T>(entries), peaks), check.add(entries);
     };
     for (Index i = first; i < first + count; ++i) {
       Index j = 0;
       for (; step == kLanes<T> && j + step <= a.cols; j += step) take(load(a.at(i, j)));
       for (; j < a.cols; j += step) take(load_first(a.at(i, j), std::min(step, a.cols - j)));
     }
-    const auto own = largest(peaks)[0];
+    const auto own = std::bit_cast<Size>(check.passed() ? largest(peaks)[0] : Real<T>(NAN));
     for (auto seen = peak.load(); seen < own && !peak.compare_exchange_weak(seen, own);) continue;
   });
   return std::bit_cast<Real<T>>(peak.load());

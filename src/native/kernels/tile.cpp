@@ -62,11 +62,12 @@ bool multiply_sized(const Product<T>& p, const Repeats& repeats) {
         LINWISE_UNROLL for (Index v = 1; v <= Vectors; ++v) __builtin_prefetch(row + v * kStep - 1);
       }
     }
-    const T* ahead = left <= repeats.ahead_rows
-                         ? static_cast<const T*>(repeats.ahead) + (left - 1) * repeats.ahead_step
-                         : a.data;
+    const Index line = repeats.count - left, pace = repeats.pace * sizeof(T);
+    // An integer, since it may pass the end of its array.
+    auto ahead = reinterpret_cast<std::uintptr_t>(line < repeats.ahead_lines ? repeats.ahead : a.data);
+    if (line < repeats.ahead_lines) ahead += line * repeats.ahead_step * sizeof(T);
     const Tile<T, Rows, Vectors> tile(a, b, p.b.row_stride, a.cols, [&](const T* row, Index v) {
-      if (!Ragged && v == 0) __builtin_prefetch(ahead++, 0, 2);
+      if (!Ragged && v == 0) __builtin_prefetch(reinterpret_cast<void*>(std::exchange(ahead, ahead + pace)), 0, 2);
       return read(row, v);
     });
     const auto each = [&](auto body) __attribute__((always_inline)) {

@@ -53,9 +53,16 @@ struct Tile {
 // Products that are evenly spaced in memory: along a strip of a large one, or through a stack.
 struct Repeats {
   Index count, a_step, b_step, c_step;
-  // Rows like a's, to be fetched from memory meanwhile: one in each repeat.
+  // Lines to be fetched from memory meanwhile: one in each repeat, and `pace` entries of it with
+  // each term of the sums.
   const void* ahead = nullptr;
-  Index ahead_rows = 0, ahead_step = 0;
+  Index ahead_lines = 0, ahead_step = 0, pace = 1;
+
+  // The same, fetching entries that adjoin. Each repeat sums `depth` terms.
+  Repeats fetching(const void* first, Index entries, Index depth) const {
+    const Index each = ceil_div(entries, count * depth);
+    return {count, a_step, b_step, c_step, first, count, each * depth, each};
+  }
 };
 
 // For products of at most one tile, or one last tile, with contiguous rows in b and c. `part` is

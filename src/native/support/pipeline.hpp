@@ -9,10 +9,16 @@
 
 namespace linwise {
 
-// Calls load(strip), update(source, strip) and factor(strip). Stops, and returns false, if `factor`
-// does.
-template <class Load, class Update, class Factor>
-bool run_pipeline(Index strips, int threads, Load load, Update update, Factor factor) {
+// Narrow strips keep more threads busy, and wide ones make faster products.
+template <class T>
+Index strip_width(Index n, Index grain) {
+  return std::clamp<Index>(round_up(n * kParts<T> / 32, grain), 32 / kParts<T>, 128);
+}
+
+// Calls load(strip), update(source, strip), factor(strip), and then store(strip), for which no other
+// strip waits. Stops, and returns false, if `factor` does.
+template <class Load, class Update, class Factor, class Store>
+bool run_pipeline(Index strips, int threads, Load load, Update update, Factor factor, Store store) {
   constexpr Index kFailed = std::numeric_limits<Index>::max();
   struct alignas(64) {
     std::atomic<Index> factored = 0;
@@ -33,7 +39,7 @@ bool run_pipeline(Index strips, int threads, Load load, Update update, Factor fa
   parallel_for(strips, threads, [&](Index strip) {
     try {
       // A later strip may have run out of memory meanwhile.
-      if (complete(strip) && shared.factored.compare_exchange_strong(strip, strip + 1)) return;
+      if (complete(strip) && shared.factored.compare_exchange_strong(strip, strip + 1)) return store(strip);
     } catch (const std::bad_alloc&) {
       shared.factored = kFailed;  // Nobody must wait for it.
       throw;

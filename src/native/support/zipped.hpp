@@ -26,6 +26,16 @@ LINWISE_INLINE void store_first(std::complex<R>* target, Vec<R> v, Index count) 
   store_first(reinterpret_cast<R*>(target), v, 2 * count);
 }
 
+// Short runs are common, and a call to memcpy would dominate them.
+template <class T>
+LINWISE_INLINE void copy_run(const T* source, T* target, Index count) {
+  constexpr Index kStep = kLanes<T>;
+  if (count < kStep) return store_first(target, load_first(source, count), count);
+  if (count > 256) return void(std::copy_n(source, count, target));
+  store(target + count - kStep, load(source + count - kStep));
+  for (Index j = 0; j + kStep < count; j += kStep) store(target + j, load(source + j));
+}
+
 // Which entry each lane belongs to.
 template <class T, class Number = Real<T>>
 LINWISE_INLINE Vec<Number> entry_numbers() {
