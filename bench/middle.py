@@ -59,7 +59,9 @@ def random_sizes(seed):
             cells[row], ratios[row] = measure(row)
 
     def mean(kind, ops):
-        found = [row for row in ratios if row.op in ops and (row.dtype[0] == "c") == (kind != "Real")]
+        found = [
+            row for row in ratios if row.op in ops and (row.dtype[0] == "c") == (kind != "Real")
+        ]
         return statistics.geometric_mean(ratios[row] for row in found)
 
     means = [
@@ -101,7 +103,9 @@ def shares_of_peak(seed):
 
 def known_shapes(seed):
     measured = {row: measure(row, rounds=9) for row in SHAPES}
-    rows = [[*cells, against(SHAPES[row], r >= SHAPES[row])] for row, (cells, r) in measured.items()]
+    rows = [
+        [*cells, against(SHAPES[row], r >= SHAPES[row])] for row, (cells, r) in measured.items()
+    ]
     return (table([*HEADERS, "Target"], rows),)
 
 

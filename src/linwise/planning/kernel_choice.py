@@ -14,6 +14,7 @@ from linwise.executor.route import Route
 from linwise.ops.base import CallOptions
 from linwise.planning.chooser import Choice
 from linwise.planning.decider import Decider
+from linwise.planning.many_cores import may_trail_library
 from linwise.planning.ranking import Ranking
 from linwise.tasks.base import Task
 from linwise.timing.op_problem import OpProblem
@@ -35,7 +36,8 @@ class KernelChoice:
     def winner(self, is_gain_expected: bool) -> Choice | None:
         """Of our kernels. None if the framework's own op is ahead, or may well be."""
         own = KINDS[self.tuning.problem.kind].backends[0]
-        may_guess = is_gain_expected or bool(self._decider.settings.backends)
+        may_trail = may_trail_library(self.tuning.task, self.tuning.threads)
+        may_guess = (is_gain_expected and not may_trail) or bool(self._decider.settings.backends)
         for choice in self._choices():
             backend = backend_of(choice.candidate)
             if backend == own or (choice.source == "estimate" and not may_guess):

@@ -14,8 +14,10 @@ from linwise.executor.route import Members, Route, Source
 from linwise.planning import measuring
 from linwise.planning.chooser import Choice, Chooser
 from linwise.planning.late_race import LateRace
+from linwise.planning.many_cores import may_trail_library
 from linwise.planning.ranking import Ranking
 from linwise.planning.size_class import SizeClass
+from linwise.timing.op_problem import OpProblem
 from linwise.timing.problem import TuningProblem
 
 MOST_ROUTES = 4096
@@ -102,7 +104,15 @@ class Router:
             ranking = chooser.ranking_by_nearest(shared.largest, shared.known, view.entry)
         else:
             ranking = chooser.ranking(chooser.tuning_problem(problem), view)
-        return ranking, chooser.choices(ranking, view, is_routed=True)
+        choices, tuning = chooser.choices(ranking, view, is_routed=True), ranking.tuning
+        is_free = not (chooser.settings.backends or tuning.incumbent)
+        if (
+            is_free
+            and isinstance(tuning, OpProblem)
+            and may_trail_library(tuning.task, tuning.threads)
+        ):
+            choices = (choice for choice in choices if choice.source != "estimate")
+        return ranking, choices
 
     def _choose(
         self, tuning: TuningProblem, is_chosen: bool = False

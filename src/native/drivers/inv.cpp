@@ -18,8 +18,8 @@ int threads_to_invert(const Engine<T>& engine, Index n) {
                      kMultiplyAddsPerThread, engine.threads());
 }
 
-// Calls body(engine, start, first, count) on columns of the block that begins at `start`. The blocks
-// decide the arithmetic, so more threads only cut them into narrower pieces.
+// Calls body(engine, start, first, count) on columns of the block that begins at `start`. The
+// blocks decide the arithmetic, so more threads only cut them into narrower pieces.
 template <class T, class Body>
 void for_each_piece(const Engine<T>& engine, Index n, Index width, Body body) {
   const int threads = threads_to_invert(engine, n);
@@ -59,9 +59,10 @@ void invert_over_cholesky_factor(const Engine<T>& engine, Matrix<T> factor, Matr
   invert_triangle(engine, {factor.t(), false}, z);
   for_each_piece(engine, n, width, [&](const Engine<T>& own, Index top, Index first, Index count) {
     const Index end = std::min(top + width, n);
-    multiply<T>({factor.block(first, 0, count, end).t(), z.block(0, top, end, n - top),
-                 z.block(first, top, count, n - top).t(), Update::kAssign, Part::kAll, 0, Factor::kB},
-                own.tuning);
+    multiply<T>(
+        {factor.block(first, 0, count, end).t(), z.block(0, top, end, n - top),
+         z.block(first, top, count, n - top).t(), Update::kAssign, Part::kAll, 0, Factor::kB},
+        own.tuning);
   });
 }
 
@@ -90,16 +91,17 @@ void invert_lu(const Engine<T>& engine, const Factored<T>& a, Matrix<T> x) {
     engine.substitute({a.factors, false}, x);
   } else {
     const Triangle<T> lower{a.factors, true, true};
-    for_each_piece(engine, n, width, [&](const Engine<T>& own, Index left, Index first, Index count) {
-      const Matrix<T> target = x.col_range(first, count);
-      const ScratchMatrix<T> room(target.cols, n);
-      const Matrix<T> work = room.view.t();
-      std::fill_n(work.data, n * work.row_stride, T{});
-      for (Index j = 0; j < work.cols; ++j) work(first + j, j) = 1;
-      own.substitute(lower.diagonal_block(left, n - left), work.row_range(left, n));
-      own.substitute({a.factors, false}, work);
-      copy(work, target);
-    });
+    for_each_piece(engine, n, width,
+                   [&](const Engine<T>& own, Index left, Index first, Index count) {
+                     const Matrix<T> target = x.col_range(first, count);
+                     const ScratchMatrix<T> room(target.cols, n);
+                     const Matrix<T> work = room.view.t();
+                     std::fill_n(work.data, n * work.row_stride, T{});
+                     for (Index j = 0; j < work.cols; ++j) work(first + j, j) = 1;
+                     own.substitute(lower.diagonal_block(left, n - left), work.row_range(left, n));
+                     own.substitute({a.factors, false}, work);
+                     copy(work, target);
+                   });
   }
   exchange_columns(x, a.pivots.data(), engine.threads());
 }

@@ -81,15 +81,20 @@ bool multiply_in_parts(const Engine<T>& engine, Matrix<T> c, Matrix<T> a, Matrix
   const Index size = round_up(c.rows * c.cols, 64);
   const Scratch<T> memory((parts - 1) * size);
   const auto sum = [&](Index part) {
-    return part == 0 ? c : Matrix<T>{&memory[(part - 1) * size], c.rows, c.cols, c.row_stride, c.col_stride};
+    return part == 0
+               ? c
+               : Matrix<T>{&memory[(part - 1) * size], c.rows, c.cols, c.row_stride, c.col_stride};
   };
-  const auto start = [&](Index part) { return part == parts ? a.cols : a.cols * part / parts / 16 * 16; };
+  const auto start = [&](Index part) {
+    return part == parts ? a.cols : a.cols * part / parts / 16 * 16;
+  };
   // Whoever finishes the second of two sums adds them, so most stay in one thread's cache.
   const Scratch<std::atomic<bool>> has_half(parts);
   std::uninitialized_fill_n(has_half.data(), parts, false);
   for_each_part(parts, engine.threads(), [&](Index part) {
     const Index first = start(part), count = start(part + 1) - first;
-    multiply_pairwise(engine.serial(), sum(part), a.col_range(first, count), b.row_range(first, count), symmetry);
+    multiply_pairwise(engine.serial(), sum(part), a.col_range(first, count),
+                      b.row_range(first, count), symmetry);
     for (Index step = 1; step < parts && has_half[part | step].exchange(true); step *= 2) {
       part &= ~step;
       add(sum(part), sum(part + step), symmetry);

@@ -39,7 +39,8 @@ bool by_our_kernel(Matrix<T> a, const Results<T>& to, int threads) {
   const Matrix<T> expanded = to.mode == QrMode::kFactors ? to.q : Matrix<T>{};
   std::optional<Qr<T>> qr;
   const auto factor = [&](Index widest) {
-    if (!qr.emplace(QrProblem<T>{a, {}, to.order, threads}, widest, expanded).is_finite()) return false;
+    if (!qr.emplace(QrProblem<T>{a, {}, to.order, threads}, widest, expanded).is_finite())
+      return false;
     qr->write_triangle(to.r);
     qr->write_taus(to.taus);
     return true;

@@ -141,7 +141,8 @@ class Reduction {
         weights[g] = pass<false, true>(sweep, 0, P{}, start + g * step);
       for (Index g = 0, i = start; g < groups; ++g, i += step) {
         P& own = weights[g % 2];
-        own = g + 2 < groups ? pass<true, true>(sweep, i, own, i + 2 * step) : pass<true, false>(sweep, i, own, 0);
+        own = g + 2 < groups ? pass<true, true>(sweep, i, own, i + 2 * step)
+                             : pass<true, false>(sweep, i, own, 0);
       }
     };
     for_each_part(parts, threads_, sweep_part, is_backwards);
@@ -164,7 +165,8 @@ class Reduction {
   // row's weight is in the lane that it has in the column.
   template <bool Updates, bool Weighs>
   LINWISE_INLINE P pass(const Sweep& sweep, std::size_t top, const P& weights, std::size_t later) {
-    const Index first = sweep.first, width = width_, lane = top % kWidth, own_lane = sweep.k - first * kWidth;
+    const Index first = sweep.first, width = width_, lane = top % kWidth,
+                own_lane = sweep.k - first * kWidth;
     const P *const ws = left(), *const us = right(), *const b = row(later);
     P *const a = row(top), *const sums = sweep.sums;
     P dots[kRows] = {}, y[kRows], z[kRows], x[kRows];
@@ -177,7 +179,8 @@ class Reduction {
       P& next = column()[top / kWidth];
       LINWISE_UNROLL for (Index i = 0; i < kRows; ++i) store_lanes<1>(next, lane + i, x[i]);
       if (Index(top) <= sweep.k) [[unlikely]] {
-        LINWISE_UNROLL for (Index i = 0; i < kRows; ++i) x[i] = Index(top) + i <= sweep.k ? P{} : x[i];
+        LINWISE_UNROLL for (Index i = 0; i < kRows; ++i) x[i] =
+            Index(top) + i <= sweep.k ? P{} : x[i];
       }
     }
     for (Index p = first; p < width; ++p) {

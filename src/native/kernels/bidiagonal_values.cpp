@@ -3,7 +3,8 @@
 // the bidiagonal matrix has a small relative error, however small it is (Demmel and Kahan, Accurate
 // singular values of bidiagonal matrices, 1990).
 //
-// Most blocks are quicker by sturm.cpp, which is as accurate. Single precision is iterated in double, which lets it take more shifts.
+// Most blocks are quicker by sturm.cpp, which is as accurate. Single precision is iterated in
+// double, which lets it take more shifts.
 #include "kernels/bidiagonal_values.hpp"
 
 #include "kernels/bidiagonal_sweeps.hpp"
@@ -47,7 +48,8 @@ bool find_bidiagonal_values(Index n, double* d, double* e, int threads) {
     if (first > 0) e[first - 1] = 0;
     if (first == last) continue;
     const bool is_new = last < std::exchange(unseen, std::min(unseen, first));
-    if (is_new && find_singular_values_in_lanes(last + 1 - first, d + first, e + first, kEpsilon<R>, threads)) {
+    if (is_new && find_singular_values_in_lanes(last + 1 - first, d + first, e + first, kEpsilon<R>,
+                                                threads)) {
       last = first - 1;
       continue;
     }

@@ -102,13 +102,17 @@ template <class T>
 void subtract_inner_products(Matrix<T> c, Matrix<T> a, Matrix<T> b, Index depth) {
   const Index whole = c.cols / kTileCols<T>;
   for (Index k = 0; k < a.rows; k += depth) {
-    const Product<T> p = Product<T>{c, a.t(), b, Update::kSubtract, Part::kAll, 0, Factor::kA}.depth_range(k, depth);
+    const Product<T> p =
+        Product<T>{c, a.t(), b, Update::kSubtract, Part::kAll, 0, Factor::kA}.depth_range(k, depth);
     const Index terms = p.a.cols;
     for (Index i = 0, rows; i < c.rows; i += rows) {
       const Product<T> strip = p.row_range(i, rows = strip_rows<T>(c.rows - i));
       const Repeats along{whole, 0, kTileCols<T>, kTileCols<T>};
-      if (whole > 0) multiply_tiles(strip.col_range(0, kTileCols<T>), along.fetching(a.at(k + terms, 0) + i * terms, rows * terms, terms));
-      if (whole * kTileCols<T> < c.cols) multiply_tiles(strip.col_range(whole * kTileCols<T>, c.cols), {1, 0, 0, 0});
+      if (whole > 0)
+        multiply_tiles(strip.col_range(0, kTileCols<T>),
+                       along.fetching(a.at(k + terms, 0) + i * terms, rows * terms, terms));
+      if (whole * kTileCols<T> < c.cols)
+        multiply_tiles(strip.col_range(whole * kTileCols<T>, c.cols), {1, 0, 0, 0});
     }
   }
 }
@@ -117,7 +121,8 @@ void subtract_inner_products(Matrix<T> c, Matrix<T> a, Matrix<T> b, Index depth)
 // transposed, which is the form that products want for either operand, so nothing is packed again.
 template <class T>
 bool factor_by_strips(Matrix<T> a, Matrix<T> factor, int threads, const Tuning& serial) {
-  const Index n = a.rows, width = std::min<Index>(strip_width<T>(n, kTileCols<T>), kTrsmRows), strips = ceil_div(n, width);
+  const Index n = a.rows, width = std::min<Index>(strip_width<T>(n, kTileCols<T>), kTrsmRows),
+              strips = ceil_div(n, width);
   const Scratch<T> memory(strips * (strips + 1) / 2 * width * width);
   const auto held = [&](Index strip) {
     const Index top = strip * width, rows = std::min(width, n - top);
@@ -138,8 +143,10 @@ bool factor_by_strips(Matrix<T> a, Matrix<T> factor, int threads, const Tuning& 
     trsm<T>({square(source, source).t(), true}, x);
     for (Index j = 0; j < x.cols; j += kTileCols<T>) {
       const Index end = j + kTileCols<T>;
-      multiply_unpacked<T>({corner.row_range(0, end).col_range(j, kTileCols<T>), x.col_range(0, end).t(),
-                            x.col_range(j, kTileCols<T>), Update::kSubtract, Part::kAll, 0, Factor::kA}, {1, 0, 0, 0});
+      multiply_unpacked<T>(
+          {corner.row_range(0, end).col_range(j, kTileCols<T>), x.col_range(0, end).t(),
+           x.col_range(j, kTileCols<T>), Update::kSubtract, Part::kAll, 0, Factor::kA},
+          {1, 0, 0, 0});
     }
   };
   // The strips below solve with the conjugate of its triangle.
@@ -152,7 +159,8 @@ bool factor_by_strips(Matrix<T> a, Matrix<T> factor, int threads, const Tuning& 
     if (top > 0) copy(held(strip).row_range(0, top).t(), factor.block(top, 0, rows, top));
     const Matrix<T> corner = factor.block(top, top, rows, rows);
     copy_lower(square(strip, strip).t(), corner);
-    for (Index i = 0; kIsComplex<T> && i < rows; ++i) conjugate_in_place(corner.block(i, 0, 1, i + 1));
+    for (Index i = 0; kIsComplex<T> && i < rows; ++i)
+      conjugate_in_place(corner.block(i, 0, 1, i + 1));
     if (top + rows < n) fill_with_zeros(factor.block(top, top + rows, rows, n - top - rows));
   });
 }

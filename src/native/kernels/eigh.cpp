@@ -2,9 +2,9 @@
 // value is right to a small multiple of n epsilon |A|.
 //
 // The values alone come from sturm.cpp, or else from the QL iteration without square roots of Pal,
-// Walker and Kahan (Parlett, The Symmetric Eigenvalue Problem, section 8.15). Both, and the reduction, keep the small
-// values of a matrix that is graded upwards, so a graded one is put in that order first, unless
-// that would spoil its structure.
+// Walker and Kahan (Parlett, The Symmetric Eigenvalue Problem, section 8.15). Both, and the
+// reduction, keep the small values of a matrix that is graded upwards, so a graded one is put in
+// that order first, unless that would spoil its structure.
 #include "kernels/eigh.hpp"
 
 #include <numeric>
@@ -42,7 +42,8 @@ bool iterate(Index n, double* d, double* e, double epsilon, double floor, int th
     if (--budget < 0) return false;
     if (last + 1 < n) e[last] = 0;
     const bool is_new = top >= std::exchange(seen, std::max(seen, last + 1));
-    if (is_new && find_eigenvalues_in_lanes(last + 1 - top, d + top, e + top, 2 * epsilon, threads)) {
+    if (is_new &&
+        find_eigenvalues_in_lanes(last + 1 - top, d + top, e + top, 2 * epsilon, threads)) {
       top = last + 1;
       continue;
     }

@@ -98,8 +98,11 @@ bool multiply_strip(const Product<T>& strip, const Panels<T>& panels, Matrix<T> 
   bool is_finite = true;
   if (const Index whole = std::min(end, panels.whole) - first; whole > 0) {
     const Repeats along{whole, 0, panels.step, kWidth, ahead.data, ahead.rows, ahead.row_stride};
-    is_finite &= multiply_tiles(panels.tile(strip, first),
-        whole < ahead.rows && ahead.is_dense() ? along.fetching(ahead.data, ahead.rows * ahead.cols, ahead.cols) : along);
+    is_finite &=
+        multiply_tiles(panels.tile(strip, first),
+                       whole < ahead.rows && ahead.is_dense()
+                           ? along.fetching(ahead.data, ahead.rows * ahead.cols, ahead.cols)
+                           : along);
   }
   if (first < end && end > panels.whole)
     is_finite &= multiply_tiles(panels.tile(strip, panels.whole), kOnce);
@@ -112,15 +115,17 @@ bool multiply_strip(const Product<T>& strip, const Panels<T>& panels, Matrix<T> 
 
 // Where a strip has only a tile or two, it is the strips that repeat.
 template <class T>
-bool multiply_downwards(const Product<T>& p, const Panels<T>& panels, Index strips, Matrix<T> ahead) {
+bool multiply_downwards(const Product<T>& p, const Panels<T>& panels, Index strips,
+                        Matrix<T> ahead) {
   constexpr Index kRows = kTileRows<T>;
   bool is_finite = true;
   const Repeats down{strips, kRows * p.a.row_stride, 0, kRows * p.c.row_stride};
   const Index count = panels.whole + (panels.last.cols > 0);
   const Index share = ahead.is_dense() ? ahead.rows * ahead.cols / count : 0;
   for (Index panel = 0; panel < count; ++panel) {
-    is_finite &= multiply_tiles(panels.tile(p.row_range(0, kRows), panel),
-                                share ? down.fetching(ahead.data + panel * share, share, p.a.cols) : down);
+    is_finite &=
+        multiply_tiles(panels.tile(p.row_range(0, kRows), panel),
+                       share ? down.fetching(ahead.data + panel * share, share, p.a.cols) : down);
   }
   return is_finite;
 }
@@ -247,13 +252,15 @@ bool gemm(Product<T> p, const Tuning& tuning) {
   const int threads = threads_for(p.multiply_adds(), kMultiplyAddsPerThread, tuning.threads);
   if (threads == 1) return gemm_serially(p, depth, tuning);
   const Grid grid = grid_for(p, threads);
-  const Index across = ceil_div(p.c.cols, grid.width), pieces = across * ceil_div(p.c.rows, grid.height);
+  const Index across = ceil_div(p.c.cols, grid.width),
+              pieces = across * ceil_div(p.c.rows, grid.height);
   std::atomic<bool> is_finite = true;
   parallel_for(pieces, threads, [&](Index task) {
     // The full pieces of a triangle go first, so the threads finish together.
     if (p.part == Part::kLower) task = pieces - 1 - task;
     const Index top = task / across * grid.height;
-    const Index left = (p.part == Part::kAll ? task % across : across - 1 - task % across) * grid.width;
+    const Index left =
+        (p.part == Part::kAll ? task % across : across - 1 - task % across) * grid.width;
     Product<T> own = p.row_range(top, grid.height).col_range(left, grid.width);
     // Small pieces of c share cache lines, which would go from thread to thread at every pass.
     const bool is_small = own.c.rows * own.c.cols * Index{sizeof(T)} <= kL1Bytes / 4;

@@ -25,14 +25,15 @@ struct ProductCosts {
   }
 };
 
-// The cheapest pieces of which there are no more than that. Beyond two, the cuts may add no more than a
-// fifth to the work, since the other cores may have work of their own.
+// The cheapest pieces of which there are no more than that. Beyond two, the cuts may add no more
+// than a fifth to the work, since the other cores may have work of their own.
 inline Grid cut_into(int most, const ProductCosts& costs) {
   const Grid whole{costs.rows, round_up(costs.cols, costs.grain)};
   Grid best = whole;
   for (int down = 1; down <= most; ++down) {
     for (int across = most / down; across > 0; --across) {
-      const Grid piece{ceil_div(costs.rows, down), round_up(ceil_div(costs.cols, across), costs.grain)};
+      const Grid piece{ceil_div(costs.rows, down),
+                       round_up(ceil_div(costs.cols, across), costs.grain)};
       if (costs.of_piece(piece) > costs.of_piece(best)) break;
       if (down * across <= 2 || 5 * costs.in_all(piece) <= 6 * costs.in_all(whole)) best = piece;
     }

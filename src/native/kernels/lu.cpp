@@ -193,7 +193,8 @@ void factor_by_strips(Matrix<T> given, Matrix<T> a, Pivot* pivots, int threads,
   // Later exchanges move only the rows below a strip's square.
   run_pipeline(strips, threads, load, update, factor, [&](Index strip) {
     const Index end = (strip + 1) * width;
-    if (is_copied) copy(part(0, strip).row_range(0, end), a.row_range(0, end).col_range(strip * width, width));
+    if (is_copied)
+      copy(part(0, strip).row_range(0, end), a.row_range(0, end).col_range(strip * width, width));
   });
   for (Index i = width; i < a.cols; ++i) pivots[i] += static_cast<Pivot>(i / width * width);
   parallel_for(strips, threads, [&](Index strip) {

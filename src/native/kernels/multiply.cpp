@@ -26,7 +26,8 @@ bool multiply_points_in_parts(const Product<R>& p, int limit) {
   constexpr Index kGrain = 32;
   const Index grains = p.c.rows / kGrain;  // The last takes the rows that are left over.
   return all_ranges(grains, 1, threads_to_visit(p.a, limit), [&](Index first, Index count) {
-    const Product<R> own = p.row_range(first * kGrain, first + count < grains ? count * kGrain : p.c.rows);
+    const Product<R> own =
+        p.row_range(first * kGrain, first + count < grains ? count * kGrain : p.c.rows);
     return multiply_points(own.c, own.a, own.b);
   });
 }
@@ -74,7 +75,8 @@ template <class T>
 bool multiply(const Product<T>& p, const Tuning& tuning) {
   if constexpr (!kIsComplex<T>) {
     if (!tuning.whole_cols && are_points(p)) return multiply_points_in_parts(p, tuning.threads);
-    if (!tuning.whole_cols && are_points(p.t())) return multiply_points_in_parts(p.t(), tuning.threads);
+    if (!tuning.whole_cols && are_points(p.t()))
+      return multiply_points_in_parts(p.t(), tuning.threads);
   }
   const Product<T> whole = p.whole(tuning);
   const bool is_tall = is_skinny(whole) && whole.c.rows >= whole.c.cols;

@@ -46,11 +46,12 @@ bool multiply_points(Matrix<R> c, Matrix<R> a, Matrix<R> b) {
   return with_fixed<1, kPointSide>(b.rows, [&](auto depth) {
     return with_fixed<1, kPointSide>(b.cols, [&](auto cols) {
       const auto multiply_rows = [&](Index first, Index count) {
-        return multiply_whole<R, depth, cols>(c.row_range(first, count), a.row_range(first, count), b);
+        return multiply_whole<R, depth, cols>(c.row_range(first, count), a.row_range(first, count),
+                                              b);
       };
       // The last vector overlaps the one before.
       const bool is_finite = multiply_rows(0, a.rows / kLanes<R> * kLanes<R>);
- return multiply_rows(a.rows - kLanes<R>, kLanes<R>) && is_finite;
+      return multiply_rows(a.rows - kLanes<R>, kLanes<R>) && is_finite;
     });
   });
 }

@@ -166,13 +166,15 @@ class Polynomial {
     }
   }
 
-  [[gnu::noinline]] void find_some(Index first, double low, double high, double* roots, double epsilon) const {
+  [[gnu::noinline]] void find_some(Index first, double low, double high, double* roots,
+                                   double epsilon) const {
     Bracket brackets[kVectors];
     V x[kVectors];
     for_each_vector([&](Index v) {
       Bracket& b = brackets[v];
       // Spare lanes repeat the last root.
-      b.number = smaller(lane_numbers<double>() + double(first + v * kLanes<double>), splat(n_ - 1.0));
+      b.number =
+          smaller(lane_numbers<double>() + double(first + v * kLanes<double>), splat(n_ - 1.0));
       b.low = splat(low), b.high = splat(high);
       b.clear_from = b.number == 0 ? -1 : b.clear_from;
       b.clear_to = b.number == n_ - 1.0 ? 1 : b.clear_to;
@@ -186,7 +188,8 @@ class Polynomial {
   // The lanes spread evenly over the span of all their roots, for as long as that shrinks quickly.
   void search_together(Bracket* brackets, double epsilon) const {
     for (double old_span = INFINITY;;) {
-      const double low = brackets[0].low[0], span = brackets[kVectors - 1].high[kLanes<double> - 1] - low;
+      const double low = brackets[0].low[0],
+                   span = brackets[kVectors - 1].high[kLanes<double> - 1] - low;
       if (2 * span > std::exchange(old_span, span) || are_parted(brackets, epsilon)) return;
       V x[kVectors];
       for_each_vector([&](Index v) {
@@ -235,13 +238,15 @@ class Polynomial {
       for_each_vector([&](Index v) {
         Bracket& b = brackets[v];
         const auto [value, slope, bend] = series[v].terms;
-        const Mask<V> is_odd = (Mask<V>(b.number + 0x1p52) & 1) != 0, is_above = (value < 0) == is_odd;
+        const Mask<V> is_odd = (Mask<V>(b.number + 0x1p52) & 1) != 0,
+                      is_above = (value < 0) == is_odd;
         b.narrow(x[v], is_above);
         const V reciprocal = 1 / value, ratio = slope * reciprocal;
         const V variance = (n - 1) * ((n - 1) * ratio * ratio - 2 * n * bend * reciprocal);
         const V step = n / (square_root(variance) - (is_above ? ratio : -ratio));
         const V next = x[v] + (is_above ? step : -step);
-        const Mask<V> is_good = (step > 0) & (step <= longest[v]) & (next >= b.low) & (next <= b.high);
+        const Mask<V> is_good =
+            (step > 0) & (step <= longest[v]) & (next >= b.low) & (next <= b.high);
         // The step misses by its cube times half the other roots' sum of reciprocal squared gaps.
         const V gap = smaller(x[v] - b.clear_from, b.clear_to - x[v]), share = step / gap;
         const Mask<V> is_exact = is_good & (n * step * share * share <= epsilon * magnitude(next));
@@ -294,8 +299,7 @@ bool find_singular_values_in_lanes(Index n, double* d, const double* e, double e
   for (Index i = 0; i < n; ++i)
     polynomial.rows[i] = {squared(d[i] * scale), i > 0 ? squared(e[i - 1] * scale) : 0};
   const Scratch<double> roots(n);
-  if (!polynomial.find_roots(0, 0.25, roots.data(), epsilon, threads))
-    return false;
+  if (!polynomial.find_roots(0, 0.25, roots.data(), epsilon, threads)) return false;
   for (Index i = 0; i < n; ++i) d[i] = std::sqrt(roots[i]) / scale;
   return true;
 }

@@ -43,7 +43,8 @@ bool values_directly(Matrix<T> a, Real<T>* values, Matrix<T> original, int threa
   const Scratch<double> entries(2 * n);
   const std::span d(entries.data(), n);
   const Real<T> level = bidiagonalise<T>(a, {d.data(), d.data() + n, {}, {}}, threads);
-  if (level == 0 || !find_bidiagonal_values<Real<T>>(n, d.data(), d.data() + n, threads)) return false;
+  if (level == 0 || !find_bidiagonal_values<Real<T>>(n, d.data(), d.data() + n, threads))
+    return false;
   for (double& value : d) value = std::abs(value);
   std::ranges::sort(d, std::greater{});
   return write_values(d, level, values, original);

@@ -64,10 +64,12 @@ bool multiply_sized(const Product<T>& p, const Repeats& repeats) {
     }
     const Index line = repeats.count - left, pace = repeats.pace * sizeof(T);
     // An integer, since it may pass the end of its array.
-    auto ahead = reinterpret_cast<std::uintptr_t>(line < repeats.ahead_lines ? repeats.ahead : a.data);
+    auto ahead =
+        reinterpret_cast<std::uintptr_t>(line < repeats.ahead_lines ? repeats.ahead : a.data);
     if (line < repeats.ahead_lines) ahead += line * repeats.ahead_step * sizeof(T);
     const Tile<T, Rows, Vectors> tile(a, b, p.b.row_stride, a.cols, [&](const T* row, Index v) {
-      if (!Ragged && v == 0) __builtin_prefetch(reinterpret_cast<void*>(std::exchange(ahead, ahead + pace)), 0, 2);
+      if (!Ragged && v == 0)
+        __builtin_prefetch(reinterpret_cast<void*>(std::exchange(ahead, ahead + pace)), 0, 2);
       return read(row, v);
     });
     const auto each = [&](auto body) __attribute__((always_inline)) {

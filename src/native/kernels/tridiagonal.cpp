@@ -28,7 +28,9 @@ class Reduction {
     parallel_for(width_, threads_to_visit(lower, threads_), [&](Index p) {
       const Index top = p * kWidth, height = n_ - top, cols = std::min(kWidth, height);
       const Scratch<P> panel(height);
-      interleave(is_turned ? lower.t().block(0, height - cols, height, cols) : lower.block(top, top, height, cols), panel.data());
+      interleave(is_turned ? lower.t().block(0, height - cols, height, cols)
+                           : lower.block(top, top, height, cols),
+                 panel.data());
       for (Index i = top; i < n_; ++i) {
         P entries = is_turned ? conjugate_reversed(panel[n_ - 1 - i], cols) : panel[i - top];
         entries = entries * splat(level) * splat(kCeiling<T>);
@@ -90,7 +92,7 @@ class Reduction {
   // Makes `next` from row k.
   LINWISE_INLINE Reflector<T> reflect(Index k) {
     const Index last = (k - 1) / kWidth;
-    P *const __restrict u = next(), *const __restrict a = row(k);
+    P* const __restrict u = next(), * const __restrict a = row(k);
     const P of_v = conjugate(splat(entry(w(), k))), of_w = conjugate(splat(entry(v(), k)));
     Reals<T> tail{};
     for (Index p = 0; p <= last; ++p) {
@@ -165,7 +167,7 @@ class Reduction {
   // Makes v and w for the reflection in `next`.
   LINWISE_INLINE void advance(Index k, T tau) {
     const Index packs = ceil_div(k, kWidth);
-    P *const __restrict vs = v(), *const __restrict ws = w();
+    P* const __restrict vs = v(), * const __restrict ws = w();
     P overlap{};
     for (Index p = 0; p < packs; ++p) {
       vs[p] = next()[p];
@@ -197,9 +199,8 @@ void tridiagonalise(Matrix<T> lower, bool is_turned, Real<T> level, double* d, d
   reduction.run(d, e, q);
 }
 
-#define INSTANTIATE(T)                                                             \
-  template void tridiagonalise(Matrix<T>, bool, Real<T>, double*, double*, \
-                               const Packed<T>&, int);
+#define INSTANTIATE(T) \
+  template void tridiagonalise(Matrix<T>, bool, Real<T>, double*, double*, const Packed<T>&, int);
 LINWISE_FOR_SCALARS(INSTANTIATE)
 
 }  // namespace linwise

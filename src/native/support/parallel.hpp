@@ -95,7 +95,8 @@ void parallel_ranges(Index total, Index grain, int threads, Body body, int piece
   });
 }
 
-// Whether the threads gain more by taking a stack's matrices apart than by working together on each.
+// Whether the threads gain more by taking a stack's matrices apart than by working together on
+// each.
 inline bool is_shared_out(const Job& job) {
   constexpr double kRowsPerSpeedUp = 128;
   const int threads = job.tuning.threads;

@@ -1,7 +1,7 @@
-// The order of work in a factorisation by strips. A thread takes the next strip, gives it the update
-// from each strip before it while it stays in that thread's cache, and factors it. So each follows a
-// little behind the one before, and the strips are the same on any number of threads (Kurzak et al.,
-// Scheduling dense linear algebra operations on multicore processors, 2010).
+// The order of work in a factorisation by strips. A thread takes the next strip, gives it the
+// update from each strip before it while it stays in that thread's cache, and factors it. So each
+// follows a little behind the one before, and the strips are the same on any number of threads
+// (Kurzak et al., Scheduling dense linear algebra operations on multicore processors, 2010).
 #pragma once
 
 #include "support/parallel.hpp"
@@ -15,8 +15,8 @@ Index strip_width(Index n, Index grain) {
   return std::clamp<Index>(round_up(n * kParts<T> / 32, grain), 32 / kParts<T>, 128);
 }
 
-// Calls load(strip), update(source, strip), factor(strip), and then store(strip), for which no other
-// strip waits. Stops, and returns false, if `factor` does.
+// Calls load(strip), update(source, strip), factor(strip), and then store(strip), for which no
+// other strip waits. Stops, and returns false, if `factor` does.
 template <class Load, class Update, class Factor, class Store>
 bool run_pipeline(Index strips, int threads, Load load, Update update, Factor factor, Store store) {
   constexpr Index kFailed = std::numeric_limits<Index>::max();
@@ -39,7 +39,8 @@ bool run_pipeline(Index strips, int threads, Load load, Update update, Factor fa
   parallel_for(strips, threads, [&](Index strip) {
     try {
       // A later strip may have run out of memory meanwhile.
-      if (complete(strip) && shared.factored.compare_exchange_strong(strip, strip + 1)) return store(strip);
+      if (complete(strip) && shared.factored.compare_exchange_strong(strip, strip + 1))
+        return store(strip);
     } catch (const std::bad_alloc&) {
       shared.factored = kFailed;  // Nobody must wait for it.
       throw;
