@@ -14,7 +14,7 @@ BIN := $(VENV)/bin
 PIP := $(BIN)/python -m pip install --quiet
 # With the build tools in .venv, a second build compiles only what has changed.
 IN_VENV := PATH="$(abspath $(BIN)):$$PATH"
-BENCHMARKS := kernels choosing suite orthogonal vectors general contractions backends tvm_products standalone hit_path planner_costs tensors framework_calls frameworks keras_steps functions startup idle_threads programs routed_calls plots
+BENCHMARKS := kernels middle cores prior choosing suite orthogonal vectors general contractions backends tvm_products standalone hit_path planner_costs tensors framework_calls frameworks keras_steps functions startup idle_threads programs routed_calls plots
 NATIVE := $(shell find src -name '*.cpp' -o -name '*.hpp' -o -name '*.cc')
 OTHER_NATIVE := $(shell find examples tests -name '*.c' -o -name '*.cpp')
 BUILT = $(wildcard build/cp$(shell $(BIN)/python -c "import sys; print(*sys.version_info[:2], sep='')")-*)

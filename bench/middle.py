@@ -1,4 +1,4 @@
-"""One matrix of 33 to 700 rows: python bench/middle.py {sample,peak,shapes} [--seed N]
+"""One matrix of 33 to 700 rows: python bench/middle.py [--seed N] [PART...]
 
 `sample` and `shapes` follow the method of sample.py. `peak` gives each kernel's share, on one
 thread, of the rate of the fastest product, or for a solve with one column of the rate of reading.
@@ -112,10 +112,11 @@ def known_shapes(seed):
 def main():
     parts = {"sample": random_sizes, "peak": shares_of_peak, "shapes": known_shapes}
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("part", choices=parts)
+    parser.add_argument("part", nargs="*", help=", ".join(parts))
     parser.add_argument("--seed", type=int, default=0)
     arguments = parser.parse_args()
-    publish(f"middle-{arguments.part}", *parts[arguments.part](arguments.seed))
+    for name in arguments.part or parts:
+        publish(f"middle-{name}", *parts[name](arguments.seed))
 
 
 if __name__ == "__main__":

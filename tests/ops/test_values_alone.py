@@ -1,9 +1,11 @@
 """`cpp`'s values of tridiagonal and bidiagonal matrices, each checked by Sturm's count."""
 
+import platform
+
 import numpy as np
 import pytest
 from precise import extended
-from support import candidates
+from support import candidates, python
 
 from linwise.core.effort import Effort
 
@@ -59,7 +61,8 @@ def assert_are_eigenvalues(d, e, values, errors, about):
 
 def blocked(name, a):
     found = candidates("cpp", name, a, effort=Effort.EXHAUSTIVE)
-    assert (found := [function for function in found if "blocked" in function.candidate])
+    found = [function for function in found if "blocked" in function.candidate]
+    assert found
     return found
 
 
@@ -100,3 +103,18 @@ def test_entries_of_any_range_keep_the_small_eigenvalues(least):
         values = function(a)
         assert_are_eigenvalues(d, e, values, 1e-14 * np.abs(values), function.candidate)
         assert function.reruns == 0
+
+
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="the modes have other numbers")
+@pytest.mark.parametrize("mode", [0x400, 0x800, 0xC00], ids=["down", "up", "to zero"])
+def test_bisection_ends_under_directed_rounding(mode):
+    script = """
+        import ctypes, sys, numpy as np, linwise
+        planner = linwise.Planner(effort="estimate", backends=["cpp"])
+        noise = np.random.default_rng(0).standard_normal((100, 40, 40))
+        ctypes.CDLL(None).fesetround(int(sys.argv[1]))
+        for sign in (1, -1):
+            for a in sign * np.eye(40) + 1e-16 * noise:
+                assert np.allclose(planner.eigvalsh(a), sign) and np.allclose(planner.svdvals(a), 1)
+    """
+    python(script, mode, timeout=20)

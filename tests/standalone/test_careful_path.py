@@ -156,3 +156,9 @@ def test_rounding_error_does_not_decide_a_rank(dtype):
     assert_allclose(x, np.linalg.pinv(a, 1e-9) @ b, atol=100 * np.finfo(dtype).eps)
     kept = np.eye(3, 2) * [1, 3 * np.finfo(dtype).eps]
     assert answer("lstsq", kept.astype(dtype), np.ones(3, dtype))[2] == 2
+
+
+def test_one_point_that_is_not_finite_spoils_no_other():
+    points = np.ones((200_000, 3))
+    points[0, 0] = np.nan
+    assert_array_equal(answer("matmul", points, np.eye(3) + 1), points @ (np.eye(3) + 1))

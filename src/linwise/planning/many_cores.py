@@ -1,4 +1,4 @@
-"""Where a library's threads may well outdo ours, for want of wisdom. `bench/cores.py` measures it."""
+"""Where a library's threads may well outdo ours, for want of wisdom. See `bench/cores.py`."""
 
 from linwise.tasks.base import Task
 

@@ -23,7 +23,8 @@ int threads_to_invert(const Engine<T>& engine, Index n) {
 template <class T, class Body>
 void for_each_piece(const Engine<T>& engine, Index n, Index width, Body body) {
   const int threads = threads_to_invert(engine, n);
-  const Index blocks = ceil_div(n, width), wanted = ceil_div(3 * threads, blocks);
+  const Index blocks = ceil_div(n, width),
+              wanted = engine.library ? 1 : ceil_div(3 * threads, blocks);
   const Index piece = round_up(ceil_div(width, wanted), std::min(width, 32 / Index{kParts<T>}));
   const Index each = ceil_div(width, piece);
   parallel_for(blocks * each, threads, [&](Index task) {

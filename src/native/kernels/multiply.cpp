@@ -25,11 +25,13 @@ template <class R>
 bool multiply_points_in_parts(const Product<R>& p, int limit) {
   constexpr Index kGrain = 32;
   const Index grains = p.c.rows / kGrain;  // The last takes the rows that are left over.
-  return all_ranges(grains, 1, threads_to_visit(p.a, limit), [&](Index first, Index count) {
+  std::atomic<bool> is_finite = true;
+  parallel_ranges(grains, 1, threads_to_visit(p.a, limit), [&](Index first, Index count) {
     const Product<R> own =
         p.row_range(first * kGrain, first + count < grains ? count * kGrain : p.c.rows);
-    return multiply_points(own.c, own.a, own.b);
+    if (!multiply_points(own.c, own.a, own.b)) is_finite = false;
   });
+  return is_finite;
 }
 
 template <class T>

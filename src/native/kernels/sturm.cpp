@@ -81,7 +81,9 @@ struct Bracket {
   V far() const { return magnitude(low) > magnitude(high) ? low : high; }
   Mask<V> is_isolated() const { return (clear_from < 1) & (clear_to > -1); }
   Mask<V> is_closed(double epsilon) const {
-    return (high - low <= epsilon * magnitude(far())) | (magnitude(far()) < kLeast);
+    // Under directed rounding, the middle of a narrower bracket could be one of its ends.
+    const double narrowest = std::max(epsilon, 1.5 * kEpsilon<double>);
+    return (high - low <= narrowest * magnitude(far())) | (magnitude(far()) < kLeast);
   }
 
   // A root may be any number of binades nearer to zero than the far end is.
