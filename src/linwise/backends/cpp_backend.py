@@ -54,12 +54,15 @@ def _in_panels_or_lanes(task: Task) -> list[str]:
     if task.count < 4:
         both = ["lanes", "blocked"] if min(a.rows, a.cols) <= 5 else ["blocked", "lanes"]
         return both if a.rows * a.cols <= 64 else ["blocked"]
+    lanes = _vector_bytes() // task.dtype.itemsize
     # Lanes find the singular values that `lstsq` returns several times as fast.
     most_entries = 1024 if task.name == "lstsq" and task.count >= 16 else 512
     if task.name == "qr" and task.dtype.kind == "f":
         most_entries = 700
     elif task.name == "svd":
-        most_entries = 64 * _vector_bytes() // task.dtype.itemsize
+        most_entries = 64 * lanes
+    elif task.name == "svdvals" and min(a.rows, a.cols) ** 2 > 80 * math.sqrt(lanes):
+        most_entries = 0  # Each sweep of Jacobi's method costs the cube of the side.
     return ["lanes", "blocked"] if a.rows * a.cols <= most_entries else ["blocked", "lanes"]
 
 

@@ -1,5 +1,6 @@
 // Recursive Cholesky: factor one half, solve for the block below it, update and factor the rest
-// (Gustavson, Recursion leads to automatic variable blocking, 1997).
+// (Gustavson, Recursion leads to automatic variable blocking, 1997). A larger matrix is first cut
+// into strips of rows.
 //
 // L L^H = A + E with |E| <= gamma(n + 1) |L| |L^H|, as for the textbook order, but for one more
 // rounding where a reciprocal replaces a division (Higham, theorem 10.3).

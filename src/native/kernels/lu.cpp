@@ -1,5 +1,6 @@
 // Recursive LU with partial pivoting: factor the left columns, bring the right ones up to date,
-// factor what is left (Toledo, Locality of reference in LU decomposition, 1997).
+// factor what is left (Toledo, Locality of reference in LU decomposition, 1997). A larger matrix is
+// first cut into strips of columns.
 //
 // L U = P A + E with |E| <= gamma(n) |L| |U|, and one more rounding for the pivot's reciprocal
 // (Higham, theorem 9.3). The rule for pivots is LAPACK's, so growth is the same.
