@@ -9,11 +9,11 @@ import linwise
 from linwise.core import system
 
 CALLS = {
-    "small": lambda a: np.linalg.cholesky(a[:200, :200]),
+    "small": lambda a: np.linalg.cholesky(a[:600, :600]),
     "cholesky": np.linalg.cholesky,
-    "inv": np.linalg.inv,
+    "inv": lambda a: np.linalg.inv(a[:800, :800]),
     "one column": lambda a: scipy.linalg.solve_triangular(a, a[0]),
-    "stack": lambda a: np.linalg.cholesky(np.stack([a[:450, :450]] * 8)),
+    "stack": lambda a: np.linalg.cholesky(np.stack([a[:700, :700]] * 32)),
 }
 
 
@@ -22,13 +22,13 @@ CALLS = {
     [
         (4, None, set()),
         (16, None, {"cholesky"}),
-        (64, None, {"cholesky", "inv", "stack"}),
+        (64, None, {"cholesky", "inv"}),
         (64, ["cpp"], set()),
     ],
 )
 def test_a_large_factorisation_stays_with_its_library(monkeypatch, cores, backends, left):
     monkeypatch.setattr(system, "usable_cores", lambda: cores)
-    a, found = np.eye(800) + 0.01, set()
+    a, found = np.eye(1600) + 0.01, set()
     for name, call in CALLS.items():
         planner = linwise.Planner(wisdom=":memory:", threads=cores, backends=backends)
         monkeypatch.setattr(linwise, "planner", planner)
