@@ -31,7 +31,8 @@ def _in_blocks_or_lanes(task: Task) -> list[str]:
     # One matrix fills a lane, so a wide vector wastes more.
     alone = 7 if _vector_bytes() > 32 else 10
     most_rows = alone if task.count < 4 else 16 if task.count < 16 else 32
-    lanes_are_likely = a.rows <= most_rows and a.rows * columns <= 8 * most_rows
+    most_entries = 40 if task.count < 4 else 8 * most_rows
+    lanes_are_likely = a.rows <= most_rows and a.rows * columns <= most_entries
     return ["lanes", "blocked"] if lanes_are_likely else ["blocked", "lanes"]
 
 
