@@ -20,7 +20,7 @@ bool exponentiate(Matrix<T> a, Matrix<T> result, Tuning tuning) {
   };
   const auto product = [&](R* c, R* left, R* right) {
     const Product<T> p{square(c), square(left), square(right), Update::kAssign};
-    n* kParts<T> <= kLargestUnpacked ? multiply_unpacked(p, Repeats{1, 0, 0, 0}) : gemm(p, tuning);
+    n* kParts<T> <= kLargestUnpacked ? multiply_unpacked(p, kOnce) : gemm(p, tuning);
   };
   generic::Exponential<T, R, decltype(product)> exponential(n, product);
   copy(a, square(exponential.operand()), tuning.threads);

@@ -1,7 +1,5 @@
 // The inverse, by solving A X = I with the factors and skipping the identity's zeros. The residual
 // |A X - I| is at most a small multiple of gamma(n) |L| |U| |X| (Higham, section 14.3, method A).
-#include <numeric>
-
 #include "drivers/factored.hpp"
 #include "kernels/condition.hpp"
 #include "task_options.hpp"
@@ -72,8 +70,7 @@ template <class T>
 void exchange_columns(Matrix<T> x, const Pivot* pivots, int threads) {
   const Index n = x.rows;
   const Scratch<Pivot> sources(n);
-  std::iota(sources.data(), sources.data() + n, 0);
-  for (Index i = n - 1; i >= 0; --i) std::swap(sources[i], sources[pivots[i]]);
+  find_places(pivots, n, n, sources.data());
   parallel_ranges(n, 1, threads_to_visit(x, threads), [&](Index first, Index count) {
     const Scratch<T> old(n);
     for (T* row = x.at(first, 0); count-- > 0; row += x.row_stride) {

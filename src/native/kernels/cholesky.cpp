@@ -113,7 +113,7 @@ void subtract_inner_products(Matrix<T> c, Matrix<T> a, Matrix<T> b, Index depth)
         multiply_tiles(strip.col_range(0, kTileCols<T>),
                        along.fetching(a.at(k + terms, 0) + i * terms, rows * terms, terms));
       if (whole * kTileCols<T> < c.cols)
-        multiply_tiles(strip.col_range(whole * kTileCols<T>, c.cols), {1, 0, 0, 0});
+        multiply_tiles(strip.col_range(whole * kTileCols<T>, c.cols), kOnce);
     }
   }
 }
@@ -147,7 +147,7 @@ bool factor_by_strips(Matrix<T> a, Matrix<T> factor, int threads, const Tuning& 
       multiply_unpacked<T>(
           {corner.row_range(0, end).col_range(j, kTileCols<T>), x.col_range(0, end).t(),
            x.col_range(j, kTileCols<T>), Update::kSubtract, Part::kAll, 0, Factor::kA},
-          {1, 0, 0, 0});
+          kOnce);
     }
   };
   // The strips below solve with the conjugate of its triangle.

@@ -59,8 +59,6 @@ struct Panels {
   }
 };
 
-constexpr Repeats kOnce{1, 0, 0, 0};
-
 // For a tile that the diagonal of its part crosses, in column `diagonal` of its first row.
 template <class T>
 bool multiply_across_diagonal(Product<T> tile, Index diagonal) {

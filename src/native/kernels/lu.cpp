@@ -6,8 +6,6 @@
 // (Higham, theorem 9.3). The rule for pivots is LAPACK's, so growth is the same.
 #include "kernels/lu.hpp"
 
-#include <numeric>
-
 #include "kernels/copy.hpp"
 #include "kernels/substitute.hpp"
 #include "kernels/tile.hpp"
@@ -202,8 +200,7 @@ void factor_by_strips(Matrix<T> given, Matrix<T> a, Pivot* pivots, int threads,
     const Index top = (strip + 1) * width;
     if (top >= a.rows) return;
     const Scratch<Pivot> places(a.rows);
-    std::iota(places.data(), places.data() + a.rows, 0);
-    for (Index i = a.cols - 1; i >= top; --i) std::swap(places[i], places[pivots[i]]);
+    find_places(pivots, a.cols, a.rows, places.data(), top);
     const CopyUnless<T> held(is_copied, part(strip + 1, strip).t());
     const Matrix<T> below = held.view.t(), target = a.col_range(strip * width, width);
     for (Index i = 0; i < below.rows; ++i)

@@ -47,16 +47,13 @@ bool all_finite_by_rows(Matrix<T> a) {
 
 template <Index Rows, class T>
 LINWISE_INLINE void add_magnitudes(Matrix<T> a, Reals<T>* totals) {
-  const auto add = [&](Index j, Index count) __attribute__((always_inline)) {
+  for_each_vector<T>(a.cols, [&](Index j, auto count) __attribute__((always_inline)) {
     Reals<T> total = magnitude(load_first(a.data + j, count));
     LINWISE_UNROLL for (Index i = 1; i < Rows; ++i) {
       total += magnitude(load_first(a.data + i * a.row_stride + j, count));
     }
     *totals++ += total;
-  };
-  Index j = 0;
-  for (; j + kLanes<T> <= a.cols; j += kLanes<T>) add(j, kLanes<T>);
-  if (j < a.cols) add(j, a.cols - j);
+  });
 }
 
 template <class T>

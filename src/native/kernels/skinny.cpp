@@ -45,14 +45,6 @@ struct Dot {
   }
 };
 
-// Calls body(first, count) for each vector of a line. All but the last have a constant count.
-template <class T, class Body>
-LINWISE_INLINE void for_each_vector(Index length, Body body) {
-  Index k = 0;
-  for (; k + kLanes<T> <= length; k += kLanes<T>) body(k, Fixed<kLanes<T>>{});
-  if (k < length) body(k, length - k);
-}
-
 template <class T, Index Rows, Index Cols>
 LINWISE_INLINE void dot_rows(const Product<T>& p, Index top) {
   const T *a = p.a.at(top, 0), *b = p.b.data;

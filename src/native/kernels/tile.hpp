@@ -65,6 +65,8 @@ struct Repeats {
   }
 };
 
+constexpr Repeats kOnce{1, 0, 0, 0};
+
 // For products of at most one tile, or one last tile, with contiguous rows in b and c. `part` is
 // ignored. Unless it subtracts, it returns whether all that it wrote is finite.
 template <class T>

@@ -1,18 +1,10 @@
 // LAPACK's packed LU factors and row exchanges, as three separate results.
 #pragma once
 
-#include <numeric>
-
 #include "kernels/copy.hpp"
 #include "kernels/lu.hpp"
 
 namespace linwise {
-
-// Row i of the matrix is row places[i] of L U.
-inline void find_places(const Pivot* pivots, Index count, Index rows, Pivot* places) {
-  std::iota(places, places + rows, 0);
-  for (Index i = count - 1; i >= 0; --i) std::swap(places[i], places[pivots[i]]);
-}
 
 // Both results have contiguous rows. With `places`, `lower` becomes P L.
 template <class T>

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "support/simd.hpp"
+#include "support/sizes.hpp"
 
 namespace linwise {
 
@@ -24,6 +25,14 @@ LINWISE_INLINE Vec<R> load_first(const std::complex<R>* source, Index count) {
 template <class R>
 LINWISE_INLINE void store_first(std::complex<R>* target, Vec<R> v, Index count) {
   store_first(reinterpret_cast<R*>(target), v, 2 * count);
+}
+
+// Calls body(first, count) for each vector of a line. All but the last have a constant count.
+template <class T, class Body>
+LINWISE_INLINE void for_each_vector(Index length, Body body) {
+  Index k = 0;
+  for (; k + kLanes<T> <= length; k += kLanes<T>) body(k, Fixed<kLanes<T>>{});
+  if (k < length) body(k, length - k);
 }
 
 // Short runs are common, and a call to memcpy would dominate them.
